@@ -1,0 +1,40 @@
+"""Remove unknown noise from images, by learning it from the images themselves.
+
+>>> import napari_gcbd as gcbd
+>>> clean = gcbd.denoise(image, axes="TYX")  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that napari and `gcbd --help` start without torch.
+_HOMES = {
+    "denoise": "pipeline",
+    "fit": "pipeline",
+    "extract_blocks": "blocks.extract",
+    "Blocks": "blocks.extract",
+    "Region": "arrays.planes",
+    "train_noise_model": "noise.model",
+    "NoiseModel": "noise.model",
+    "train_denoiser": "denoiser.train",
+    "Model": "denoiser.model",
+    "load": "files.model_file",
+    "Recipe": "presets",
+    "Paper": "presets",
+    "Update": "progress",
+    "GCBDError": "errors",
+    "Cancelled": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

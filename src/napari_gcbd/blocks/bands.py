@@ -1,0 +1,49 @@
+"""The DCT of a block, and its power pooled into the bands that describe a noise spectrum."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+SIZE = 16
+# Band 0 is alone on each axis, because row and column banding lands there and nowhere else.
+EDGES = (0, 1, 2, 4, 7, 10, 13, SIZE)
+BANDS = len(EDGES) - 1
+BAND_OF = np.repeat(np.arange(BANDS), np.diff(EDGES))
+SIGNATURE_LENGTH = BANDS * BANDS - 1
+
+DCT = fft.dct(np.eye(SIZE), norm="ortho", axis=0)
+_POOL = np.eye(BANDS)[:, BAND_OF] / np.diff(EDGES)[:, None]
+_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+
+
+def dct2(blocks: NDArray) -> NDArray:
+    """Orthonormal DCT over the last two axes."""
+    basis = DCT.astype(blocks.dtype)
+    return basis @ blocks @ basis.T
+
+
+def opponent_basis(channels: int) -> NDArray:
+    """Rows that turn R, G, B into brightness and two colour differences; one channel stays."""
+    return _OPPONENT if channels == 3 else np.eye(channels)
+
+
+def pool(power: NDArray) -> NDArray:
+    """Mean power in each band: (..., 16, 16) to (..., 7, 7)."""
+    return _POOL @ power @ _POOL.T
+
+
+def signature(power: NDArray) -> NDArray:
+    """What the denoiser is told of a spectrum: (..., channels, 16, 16) to log band powers."""
+    bands = pool(power).reshape(*power.shape[:-2], -1)[..., 1:]
+    return (np.log(bands + 0.003) / 2).reshape(*power.shape[:-3], -1).astype(np.float32)
+
+
+def fourier_response(side: int) -> NDArray:
+    """How much each of a field's `side` frequencies adds to each DCT coefficient's power."""
+    return np.abs(fft.fft(DCT, side)) ** 2 / side
+
+
+def block_power(fourier_power: NDArray) -> NDArray:
+    """Expected DCT power of a block cut from a stationary field with this square FFT spectrum."""
+    response = fourier_response(fourier_power.shape[-1])
+    return response @ fourier_power @ response.T

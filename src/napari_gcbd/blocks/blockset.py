@@ -1,0 +1,66 @@
+"""The noise blocks of one channel, or of R, G and B together."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.planes import Region
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.curve import Curve
+from napari_gcbd.blocks.profile import Profile, Units, measure_curves, measure_spectrum, standardise
+
+
+@dataclass(frozen=True)
+class BlockSet:
+    """Blocks in working units, less their means.
+
+    All of them give the curve of noise against level, from their high frequencies. The pure ones
+    hold noise alone, and are the examples that a noise model learns from.
+    """
+
+    noise: NDArray  # (n, samples, side, side)
+    level: NDArray  # (n, samples)
+    pure: NDArray  # (n,)
+    places: list[Region]
+    units: Units
+    sparse: bool = False
+    follows_level: bool = True  # the paper takes noise to be the same at every level
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def profile(self) -> Profile:
+        if not self.follows_level:
+            curves = tuple(Curve.flat(v) for v in self.noise.var((0, 2, 3), dtype=np.float64))
+            white = np.ones((len(curves), bands.SIZE, bands.SIZE))
+            return Profile(self.units, curves, white, self.sparse)
+        curves = measure_curves(self.noise, self.level, self.pure)
+        examples = standardise(self.noise[self.pure], self.level[self.pure], curves)
+        return Profile(self.units, curves, measure_spectrum(examples), self.sparse)
+
+    @cached_property
+    def examples(self) -> tuple[NDArray, NDArray]:
+        """The pure blocks divided by their sigma, and their levels."""
+        level = self.level[self.pure]
+        return standardise(self.noise[self.pure], level, self.profile.curves), level
+
+    def subset(self, keep: NDArray) -> "BlockSet":
+        """The blocks that a mask keeps. If no pure one is left, the rest must serve."""
+        places = [place for place, kept in zip(self.places, keep, strict=True) if kept]
+        pure = self.pure[keep] if self.pure[keep].any() else ~self.pure[keep]
+        return replace(
+            self, noise=self.noise[keep], level=self.level[keep], pure=pure, places=places
+        )
+
+    def plus(self, *others: "BlockSet") -> "BlockSet":
+        sets = (self, *others)
+        return replace(
+            self,
+            noise=np.concatenate([s.noise for s in sets]),
+            level=np.concatenate([s.level for s in sets]),
+            pure=np.concatenate([s.pure for s in sets]),
+            places=[place for s in sets for place in s.places],
+        )

@@ -1,0 +1,76 @@
+"""Reading a channel's sample of windows, and deciding which samples share a noise model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_gcbd.arrays.bad_pixels import lone_share
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.sampling import spread_windows
+from napari_gcbd.blocks.windows import Window
+from napari_gcbd.progress import Monitor
+
+_MOST_READS = 4_000
+_SPARSE_FROM = 0.002
+
+
+class Channel(NamedTuple):
+    """What one noise model covers: an index along C, and one or three along S."""
+
+    index: int
+    samples: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"channel {self.index}, sample {'+'.join(map(str, self.samples))}"
+
+
+def read_sample(
+    images: Sequence[Planes], index: int, pixels: int, stride: int, monitor: Monitor
+) -> list[Window]:
+    """About `pixels` pixels of one channel. Blank windows do not count, up to a limit."""
+    windows, useful, read = [], 0, 0
+    for region in islice(spread_windows(images, index, pixels, stride), _MOST_READS):
+        monitor.check()
+        values = images[region.image].read(region)
+        read += values[0].size
+        known = values[~np.isnan(values)]
+        if known.size and (np.ptp(known) > 0 or not windows):
+            windows.append(Window(region, values))
+            useful += values[0].size
+        if useful >= pixels or read >= 16 * pixels:
+            break
+    return windows
+
+
+def select(windows: Sequence[Window], samples: tuple[int, ...]) -> list[Window]:
+    windows = [replace(w, values=w.values[list(samples)]) for w in windows]
+    lone = np.mean([lone_share(plane) for w in windows for plane in w.values])
+    return [replace(w, sparse=bool(lone > _SPARSE_FROM)) for w in windows]
+
+
+def sample_groups(windows: Sequence[Window]) -> list[tuple[int, ...]]:
+    """R, G and B go together, because their noise is correlated. Alpha is left out.
+
+    They go apart where one is blank or a copy of another, as in grey saved as colour.
+    """
+    count = len(windows[0].values)
+    if count not in (3, 4):
+        return [(sample,) for sample in range(count)]
+    flat = np.mean([w.clipped.mean((1, 2)) for w in windows], axis=0)
+    if count == 4 and flat[3] < 0.5 and _varies_finely(windows, 3):
+        return [(0,), (1,), (2,), (3,)]
+    copies = any(
+        all(np.array_equal(w.values[a], w.values[b], equal_nan=True) for w in windows)
+        for a, b in combinations(range(3), 2)
+    )
+    return [(0,), (1,), (2,)] if copies or np.ptp(flat[:3]) > 0.3 else [(0, 1, 2)]
+
+
+def _varies_finely(windows: Sequence[Window], sample: int) -> bool:
+    """Noise turns back at most pixels where it moves; an alpha ramp or feathered edge does not."""
+    steps = [np.diff(w.values[sample]) for w in windows]
+    turns = np.concatenate([(s[:, 1:] * s[:, :-1]).ravel() for s in steps])
+    return bool(np.sum(turns < 0) > 0.2 * np.sum(turns > 0))

@@ -1,0 +1,96 @@
+"""The default block search, which depends on neither offset nor gain."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_gcbd.blocks import bands, leak
+from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.curve import level_bins
+from napari_gcbd.blocks.profile import CHOOSE, RADIUS, Units
+from napari_gcbd.blocks.windows import Window
+
+STRIDE = 8
+_FEWEST_PURE, _MOST_PURE = 40, 4_000
+# Row and column 0 are left out, so that banding does not pass for scene.
+_OFF_AXIS = np.minimum(*np.indices(RADIUS.shape)) > 0
+_COARSE = (RADIUS > 0) * (RADIUS < 6) * np.where(_OFF_AXIS, 1.0, 0.3) / (1 + RADIUS)
+_MIDDLE = CHOOSE * (RADIUS >= 4) * (RADIUS < 10)
+_FINE = CHOOSE * (RADIUS >= 10)
+_RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)  # neighbours that share no pixel
+
+
+def working_units(windows: Sequence[Window]) -> Units | None:
+    """The median, and the typical step between neighbours. None where nothing varies."""
+    values = np.concatenate([w.values[:, w.good] for w in windows], axis=1)
+    steps = np.concatenate(
+        [np.diff(w.values)[:, w.good[:, 1:] & w.good[:, :-1]] for w in windows], axis=1
+    )
+    thinned = max(1, steps.shape[1] // 200_000) | 1
+    sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
+    if not all(len(s) for s in sizes):
+        return None
+    return Units(np.median(values[:, ::thinned], axis=1), np.array([np.median(s) for s in sizes]))
+
+
+def cut_blocks(window: Window, units: Units) -> tuple[BlockSet, NDArray]:
+    """Every usable block of a window, and where they lie on its grid."""
+    patches, corners, usable = window.patches(bands.SIZE, STRIDE)
+    usable &= (np.ptp(patches, axis=(-2, -1)) > 0).all(-1)
+    values = np.clip(units.convert(patches[usable]), -1e9, 1e9)
+    level = values.mean((-2, -1))
+    noise = (values - level[..., None, None]).astype(np.float32)
+    places = [window.place(corner, bands.SIZE) for corner in corners[usable]]
+    return BlockSet(noise, level, np.ones(len(places), bool), places, units, window.sparse), usable
+
+
+def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
+    top, bottom = (np.tensordot(power, w / w.sum(), 2) + 1e-12 for w in (above, below))
+    return np.log(top / bottom)
+
+
+def _surroundings(score: NDArray, usable: NDArray) -> NDArray:
+    """The mean score round each block. It says how pure a block is without looking at its noise."""
+    grid = np.zeros(usable.shape)
+    grid[usable] = score
+    total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
+    return ((total + 0.01 * grid) / (count + 0.01))[usable]
+
+
+def _lowest(score: NDArray, count: int) -> NDArray:
+    return np.argsort(score, kind="stable")[:count]
+
+
+def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, BlockSet]:
+    """The blocks to keep, and all the candidates."""
+    sets = [blocks for blocks, _ in cuts]
+    every = sets[0].plus(*sets[1:])
+    power = bands.dct2(every.noise.mean(1)) ** 2
+    coarse = _log_ratio(power, _COARSE, _MIDDLE + _FINE / 2)
+    scores = np.split(coarse, np.cumsum([len(blocks) for blocks in sets]))
+    around = np.concatenate(
+        [_surroundings(s, cut[1]) for s, cut in zip(scores, cuts, strict=False)]
+    )
+
+    # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
+    count = int(np.clip(0.2 * len(every), _FEWEST_PURE, _MOST_PURE))
+    chosen = _lowest(around + 10 * (coarse > np.quantile(coarse, 0.1) + 1.3), count)
+    chosen = chosen[coarse[chosen] <= np.quantile(coarse[chosen], 0.3) + 0.9]
+    energy = power[chosen].sum((1, 2))
+    pure = np.zeros(len(every), bool)
+    pure[chosen[energy <= 30 * np.quantile(energy, 0.75)]] = True
+
+    # At each level, the blocks with least in their middle frequencies give the curve.
+    structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4)
+    keep = pure.copy()
+    for level in every.level.T:
+        for members in level_bins(level, 25):
+            keep[members[_lowest(structure[members], min(250, 1 + int(0.4 * len(members))))]] = True
+    return replace(every, pure=pure).subset(keep), every
+
+
+def search(cuts: Sequence[tuple[BlockSet, NDArray]]) -> BlockSet:
+    return leak.without_scene(*choose_blocks(cuts))

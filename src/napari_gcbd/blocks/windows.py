@@ -1,0 +1,49 @@
+"""The windows read from the user's images, and the square patches cut from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.bad_pixels import plateaus
+from napari_gcbd.arrays.planes import Region
+
+
+@dataclass(frozen=True)
+class Window:
+    region: Region
+    values: NDArray  # (samples, height, width) in the image's units; NaN where bad
+    sparse: bool = False
+
+    @cached_property
+    def clipped(self) -> NDArray:
+        return np.stack([plateaus(plane, self.sparse) for plane in self.values])
+
+    @cached_property
+    def good(self) -> NDArray:
+        return ~(self.clipped | np.isnan(self.values)).any(0)
+
+    def patches(self, side: int, stride: int) -> tuple[NDArray, NDArray, NDArray]:
+        """Patches as (rows, columns, samples, side, side), their corners, and which are usable."""
+        rows, columns = np.meshgrid(
+            *(starts(length, side, stride) for length in self.good.shape), indexing="ij"
+        )
+        corners = np.stack([rows, columns], axis=-1)
+        if not rows.size:
+            return np.zeros((*rows.shape, len(self.values), side, side)), corners, rows > 0
+        patches = sliding_window_view(self.values, (side, side), (1, 2))[:, rows, columns]
+        usable = sliding_window_view(self.good, (side, side))[rows, columns].all((-2, -1))
+        return np.moveaxis(patches, 0, 2), corners, usable
+
+    def place(self, corner: NDArray, side: int) -> Region:
+        top, left = self.region.top + int(corner[0]), self.region.left + int(corner[1])
+        return self.region._replace(top=top, left=left, height=side, width=side)
+
+
+def starts(length: int, side: int, stride: int) -> NDArray:
+    """Multiples of the stride, and one more start where they would miss the last pixels."""
+    if length < side:
+        return np.zeros(0, int)
+    return np.unique([*range(0, length - side + 1, stride), length - side])

@@ -1,0 +1,1 @@
+"""Stages 3 and 4: training a denoiser and applying it."""

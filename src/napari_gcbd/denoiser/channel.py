@@ -1,0 +1,90 @@
+"""One channel's denoiser, applied to one tile."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from napari_gcbd.arrays.bad_pixels import filled, masked_mean, plateaus, saturated_cores
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.blocks.windows import Window
+from napari_gcbd.denoiser.network import STRIDE, NoiseMaps, UNet, local_mean
+
+_FLUX_BOX = 21  # three passes of it make a near-Gaussian of sigma 10 pixels
+
+
+def network_inputs(
+    noisy: NDArray, profile: Profile, device: torch.device
+) -> tuple[Tensor, Tensor, NoiseMaps]:
+    """A batch in working units, with its local mean and the noise read from the curve there."""
+    image = torch.from_numpy(noisy)
+    mean = local_mean(image)
+    sigma = profile.sigma(mean.numpy())
+    maps = sigma, profile.slope(mean.numpy()) / sigma, bands.signature(profile.spectrum)[None]
+    return (
+        image.to(device),
+        mean.to(device),
+        NoiseMaps(*(torch.from_numpy(m).to(device) for m in maps)),
+    )
+
+
+@dataclass(frozen=True)
+class ChannelDenoiser:
+    profile: Profile
+    network: nn.Module
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    def on(self, device: torch.device) -> "ChannelDenoiser":
+        """A copy on another device; the model itself stays on the CPU, and can be shared."""
+        return (
+            self
+            if device == self.device
+            else replace(self, network=deepcopy(self.network).to(device))
+        )
+
+    def arrays(self) -> dict[str, NDArray]:
+        """Every number that decides the result."""
+        profile = self.profile
+        arrays = {f"network.{name}": w.numpy() for name, w in self.network.state_dict().items()}
+        arrays |= {"offset": profile.units.offset, "scale": profile.units.scale}
+        arrays |= {
+            f"curve.{s}": np.stack([c.levels, c.variances]) for s, c in enumerate(profile.curves)
+        }
+        return arrays | {"spectrum": profile.spectrum}
+
+    def noise_in(self, values: NDArray) -> NDArray:
+        """The noise to take from (samples, height, width), in its units; zero on bad pixels."""
+        units = self.profile.units
+        good = ~np.isnan(values)
+        for sample, (plane, curve) in enumerate(zip(values, self.profile.curves, strict=True)):
+            good[sample] &= ~plateaus(plane, self.profile.sparse)
+            drop = 8 * np.sqrt(curve.variances.max()) * units.scale[sample]
+            good[sample] &= ~saturated_cores(plane, drop)
+        if not good.any():
+            return np.zeros(values.shape, np.float32)
+        noise = self._predict(filled(units.convert(values).clip(-1e9, 1e9), good))
+        if isinstance(self.network, UNet):
+            # Noise has no mean, so what the prediction has of one is flux: give it back.
+            noise -= masked_mean(noise, good, _FLUX_BOX, passes=3)
+        return np.where(good, noise, 0) * units.scale[:, None, None]
+
+    def preview(self, window: Window) -> tuple[NDArray, NDArray]:
+        """The middle of a window's first sample, before and after."""
+        top, left = (max(0, length // 2 - 64) for length in window.values.shape[1:])
+        before = window.values[:, top : top + 128, left : left + 128]
+        return before[0], (before - self.noise_in(before))[0]
+
+    @torch.inference_mode()
+    def _predict(self, values: NDArray) -> NDArray:
+        height, width = values.shape[1:]
+        padding = (0, 0), (0, -height % STRIDE), (0, -width % STRIDE)
+        padded = np.pad(values.astype(np.float32), padding, mode="reflect")
+        noise = self.network(*network_inputs(padded[None], self.profile, self.device))
+        return noise[0, :, :height, :width].cpu().numpy()

@@ -1,0 +1,73 @@
+"""Stage 3: train a denoiser on clean images plus the learned noise."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
+
+from napari_gcbd.arrays.planes import open_all
+from napari_gcbd.denoiser import content, paper
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.model import Model
+from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.denoiser.tuning import fine_tune
+from napari_gcbd.devices import choose_device, describe
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.noise.model import NoiseModel
+from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
+from napari_gcbd.progress import Monitor, Progress, Stop, duration
+
+
+def train_denoiser(
+    noise: NoiseModel,
+    clean: Any = None,
+    *,
+    clean_axes: str | Sequence[str | None] | None = None,
+    preset: Preset | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+    stop: Stop | None = None,
+) -> Model:
+    """Train a network to remove the noise that a noise model draws.
+
+    Parameters
+    ----------
+    clean
+        Optional clean images or layers of similar specimens, in any units, to train on beside the
+        built-in ones.
+    preset
+        Left out, that of the noise model.
+
+    Examples
+    --------
+    >>> model = gcbd.train_denoiser(noise)  # doctest: +SKIP
+    """
+    if not isinstance(noise, NoiseModel):
+        raise GCBDError("train_denoiser takes the result of train_noise_model. Call that first.")
+    settings, seed = settings_for(preset, noise.settings), checked_seed(seed)
+    where, blocks = choose_device(device), noise.blocks
+    steps = paper.steps_of(settings) if isinstance(settings, Paper) else settings.tuning_steps
+    monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets))
+    none_given = clean is None or (isinstance(clean, list | tuple) and not clean)
+    given = [] if none_given else open_all(clean, clean_axes)
+    images = {
+        c: content.users_clean(given, c, settings.sample_pixels, monitor) for c in blocks.sets
+    }
+    monitor.note(f"Training on {describe(where)}.")
+    if isinstance(settings, Paper):
+        seconds = sum(
+            paper.seconds_needed(len(c.samples), settings, where, monitor) for c in images
+        )
+        monitor.note(f"The paper's DnCNN will take about {duration(seconds)}.")
+    denoisers = {}
+    for channel, own in blocks.sets.items():
+        pairs, windows = Pairs(own, noise.samplers[channel], seed), blocks.windows[channel]
+        network: nn.Module
+        if isinstance(settings, Paper):
+            network = paper.train_dncnn(pairs, windows, images[channel], settings, where, monitor)
+        else:
+            network = fine_tune(pairs, windows, images[channel], steps, where, monitor)
+        denoisers[channel] = ChannelDenoiser(own.profile, network)
+    first = blocks.images[0]
+    return Model(denoisers, first.channels, first.samples, settings.name, seed)

@@ -1,0 +1,1 @@
+"""Stage 2: models that draw more of the noise."""

@@ -1,0 +1,127 @@
+"""Stage 2: learn to make more of the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.extract import Blocks
+from napari_gcbd.devices import choose_device, describe
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.noise import paper
+from napari_gcbd.noise.gan import train_gan
+from napari_gcbd.noise.likeness import side_by_side
+from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
+from napari_gcbd.presets import Paper, Preset, Settings, checked_seed, settings_for
+from napari_gcbd.progress import Monitor, Progress, Stop, duration
+
+KINDS = ("gan", "gmm", "blocks")
+
+
+@dataclass(frozen=True, repr=False)
+class NoiseModel:
+    """A source of noise for each channel, with the blocks that it was learned from."""
+
+    kind: str
+    samplers: dict[Channel, Sampler]
+    blocks: Blocks
+    settings: Settings
+
+    def __repr__(self) -> str:
+        return f"<noise model {self.kind!r} from {len(self.blocks)} blocks>"
+
+    def sample(self, clean: NDArray, channel: int = 0, seed: int = 0) -> NDArray:
+        """Noise for a clean plane, YX or YXS, in the image's units.
+
+        `channel` counts the channels that have noise.
+        """
+        key = list(self.samplers)[channel]
+        profile = self.blocks.sets[key].profile
+        planes = np.moveaxis(np.atleast_3d(clean), -1, 0)
+        if np.ndim(clean) not in (2, 3) or len(planes) != len(key.samples):
+            raise GCBDError(f"Pass one plane with {len(key.samples)} samples along its last axis.")
+        sigma = profile.sigma(profile.units.convert(planes)[None])
+        noise = (sigma * self.samplers[key].draw(sigma, np.random.default_rng(seed)))[0]
+        return (np.moveaxis(noise, 0, -1) * profile.units.scale).reshape(np.shape(clean))
+
+    def preview(self) -> tuple[NDArray, NDArray]:
+        """Real and generated noise of the first channel, each divided by its sigma."""
+        key, sampler = next(iter(self.samplers.items()))
+        real, level = self.blocks.sets[key].examples
+        rng = np.random.default_rng(0)
+        sigma = self.blocks.sets[key].profile.sigma(rng.choice(level, 36))[..., None, None]
+        fake = sampler.draw(sigma + np.zeros(real.shape[1:], np.float32), rng)
+        return side_by_side(real, fake - fake.mean((2, 3), keepdims=True))
+
+
+def bare_blocks(blocks: BlockSet) -> BareBlocks:
+    lost_mean = np.sqrt(blocks.profile.spectrum[0, 0, 0] / len(blocks.profile.curves)) / bands.SIZE
+    return BareBlocks(blocks.examples[0], lost_mean if blocks.follows_level else 0)
+
+
+def train_noise_model(
+    blocks: Blocks,
+    kind: str = "gan",
+    *,
+    preset: Preset | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+    stop: Stop | None = None,
+) -> NoiseModel:
+    """Fit a model that draws new noise like that in the blocks.
+
+    Parameters
+    ----------
+    kind
+        "gan"; "gmm", independent pixels from a Gaussian mixture; or "blocks", the blocks alone.
+    preset
+        Left out, the one that the blocks were extracted with.
+
+    Examples
+    --------
+    >>> noise = gcbd.train_noise_model(blocks)  # doctest: +SKIP
+    """
+    if not isinstance(blocks, Blocks):
+        raise GCBDError("train_noise_model takes the result of extract_blocks. Call that first.")
+    if kind not in KINDS:
+        raise GCBDError(f"There is no noise model {kind!r}. Choose one of {', '.join(KINDS)}.")
+    settings, seed, where = (
+        settings_for(preset, blocks.settings),
+        checked_seed(seed),
+        choose_device(device),
+    )
+    steps = settings.gan_steps if kind == "gan" else 1
+    monitor = Monitor("noise", progress, stop, total=steps * len(blocks.sets))
+    if kind == "gan" and isinstance(settings, Paper):
+        seconds = sum(
+            paper.seconds_needed(b, settings, where, monitor) for b in blocks.sets.values()
+        )
+        monitor.note(f"The paper's GAN will take about {duration(seconds)} on {describe(where)}.")
+    samplers = {
+        channel: _train(own, kind, settings, seed, where, monitor)
+        for channel, own in blocks.sets.items()
+    }
+    return NoiseModel(kind, samplers, blocks, settings)
+
+
+def _train(
+    blocks: BlockSet,
+    kind: str,
+    settings: Settings,
+    seed: int,
+    device: torch.device,
+    monitor: Monitor,
+) -> Sampler:
+    if kind == "gan" and isinstance(settings, Paper):
+        return paper.train_dcgan(blocks, settings, seed, device, monitor)
+    if kind == "gan":
+        return train_gan(blocks, settings.gan_steps, seed, device, monitor)
+    monitor.advance()
+    if kind == "gmm":
+        return GaussianMixture(blocks.examples[0], np.random.default_rng(seed))
+    return bare_blocks(blocks)

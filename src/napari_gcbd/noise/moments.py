@@ -1,0 +1,76 @@
+"""The moment-matched start of the GAN: a filter for the spectrum, a quantile map for the tails."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import fft, special
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.profile import from_opponent
+
+_GRID = 64
+_KNOTS = np.linspace(-4.5, 4.5, 181)
+
+
+def _resample(power: NDArray, known: NDArray, height: int, width: int) -> NDArray:
+    """Power given at the frequencies `known` along each axis, on an FFT grid of any size."""
+    rows, columns = (
+        np.stack([np.interp(np.abs(fft.fftfreq(n)), known, unit) for unit in np.eye(len(known))], 1)
+        for n in (height, width)
+    )
+    return rows @ power @ columns.T
+
+
+def fourier_power(spectrum: NDArray) -> NDArray:
+    """A field's FFT power whose 16×16 blocks have this DCT power (Richardson-Lucy).
+
+    A block is too short to resolve narrow lines, such as banding, so they come out blurred.
+    """
+    response = bands.fourier_response(_GRID)
+    power = _resample(spectrum, np.arange(bands.SIZE) / (2 * bands.SIZE), _GRID, _GRID)
+    for _ in range(12):
+        ratio = spectrum / bands.block_power(power)
+        power *= response.T @ ratio @ response / np.outer(*[response.sum(0)] * 2)
+    return power
+
+
+class MomentMatched:
+    """Gaussian noise with the blocks' spectrum, bent to their distribution."""
+
+    def __init__(self, blocks: BlockSet) -> None:
+        examples, level = blocks.examples
+        self.power = fourier_power(blocks.profile.spectrum)
+        self.typical_sigma = np.median(blocks.profile.sigma(level), axis=0)[:, None, None]
+        share = special.ndtr(_KNOTS)
+        tables = np.stack([np.quantile(s, share) for s in examples.swapaxes(0, 1)])
+        weight = np.exp(-(_KNOTS**2) / 2) / np.exp(-(_KNOTS**2) / 2).sum()
+        tables -= (tables @ weight)[:, None]
+        self.tables = tables / np.sqrt(tables**2 @ weight + 1e-12)[:, None]
+        self.agreement = ((self.tables * _KNOTS) @ weight)[:, None, None]
+        self._filters: dict[tuple[int, int], NDArray] = {}
+
+    def _filter(self, height: int, width: int) -> NDArray:
+        if (height, width) not in self._filters:
+            half = _GRID // 2 + 1
+            power = _resample(self.power[:, :half, :half], np.arange(half) / _GRID, height, width)
+            amplitude = np.sqrt(power / power.mean())[..., : width // 2 + 1]
+            self._filters[height, width] = amplitude.astype(np.float32)
+        return self._filters[height, width]
+
+    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
+        white = rng.standard_normal(sigma.shape, np.float32)
+        size = sigma.shape[-2:]
+        gaussian = from_opponent(fft.irfft2(fft.rfft2(white) * self._filter(*size), size))
+        bent = np.stack([_look_up(gaussian[:, s], table) for s, table in enumerate(self.tables)], 1)
+        # More photons make noise more Gaussian: its skew falls as 1/sigma.
+        w = np.minimum(1, self.typical_sigma / sigma)
+        variance = 1 - 2 * w * (1 - w) * (1 - self.agreement)
+        return ((gaussian + w * (bent - gaussian)) / np.sqrt(variance)).astype(np.float32)
+
+
+def _look_up(x: NDArray, table: NDArray) -> NDArray:
+    """`np.interp` without its search, since the knots are evenly spaced."""
+    position = np.clip((x - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0]), 0, len(table) - 1.001)
+    index = position.astype(np.intp)
+    return table[index] + (position - index) * np.diff(table)[index]

@@ -1,0 +1,66 @@
+"""Progress reports and cancelling, shared by every stage."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from numpy.typing import NDArray
+
+from napari_gcbd.errors import Cancelled
+
+
+@dataclass(frozen=True)
+class Update:
+    """One report from a stage: "blocks", "noise", "denoiser" or "apply".
+
+    An update with a `note` carries a sentence for the user, and no count.
+    """
+
+    stage: str
+    done: int = 0
+    total: int = 0
+    note: str = ""
+    loss: float | None = None
+    # Two images to show side by side: real and generated noise, or before and after.
+    preview: tuple[NDArray, NDArray] | None = None
+
+
+Progress = Callable[[Update], None]
+Stop = Callable[[], bool]
+
+
+@dataclass
+class Monitor:
+    """A stage's line to its caller. Without a `progress` callback, notes go to standard error."""
+
+    stage: str
+    progress: Progress | None = None
+    stop: Stop | None = None
+    total: int = 0
+    done: int = field(default=0, init=False)
+
+    def check(self) -> None:
+        if self.stop is not None and self.stop():
+            raise Cancelled("Cancelled.")
+
+    def note(self, sentence: str) -> None:
+        if self.progress is None:
+            print(f"gcbd: {sentence}", file=sys.stderr)
+        else:
+            self.progress(Update(self.stage, note=sentence))
+
+    def advance(
+        self, loss: float | None = None, preview: tuple[NDArray, NDArray] | None = None
+    ) -> None:
+        self.check()
+        self.done += 1
+        if self.progress is not None:
+            self.progress(Update(self.stage, self.done, self.total, loss=loss, preview=preview))
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time in words."""
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"

@@ -1,0 +1,102 @@
+"""The range of detector noise that the base weights are trained on."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.denoiser.scenes import log_uniform
+
+
+def _correlated(rng: Generator, fy: np.ndarray, fx: np.ndarray, width: float) -> np.ndarray:
+    radius = (
+        2 * np.pi * width * np.hypot(fy * rng.uniform(0.85, 1.15), fx * rng.uniform(0.85, 1.15))
+    )
+    power = np.exp(-(radius ** rng.uniform(1.3, 2.6)))
+    if rng.random() < 0.5:
+        power += log_uniform(rng, 0.1, 2) * np.exp(-((radius * rng.uniform(2, 4)) ** 2))
+    return power / power.mean() + log_uniform(rng, 0.003, 0.4)
+
+
+def _lines(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
+    """Row banding, or read-out pick-up: a few frequencies along the row."""
+    side = len(fx)
+    centres = [0.0] if rng.random() < 0.5 else rng.integers(side // 10, side // 2, 2) / side
+    power = sum(np.exp(-(((np.abs(fx) - f) * side / rng.uniform(0.2, 1)) ** 2)) for f in centres)
+    power = power * (1 + rng.uniform(-0.7, 0.7) * np.cos(2 * np.pi * fy))
+    return power / power.mean() * log_uniform(rng, 0.02, 1)
+
+
+def random_spectrum(rng: Generator, side: int, channels: int) -> np.ndarray:
+    """FFT power of each opponent channel, with a mean of one."""
+    fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
+    kind, width = rng.random(), rng.uniform(0.3, 1.1)
+    if kind < (0.33 if channels == 1 else 0.75):
+        widths = width * np.array([1, *[rng.uniform(1, 2.2)] * (channels - 1)])
+        power = np.stack([_correlated(rng, fy, fx, w) for w in widths])
+    else:  # white, or a scanner's detector that lags along the row
+        lag = rng.choice([0, rng.uniform(0, 0.12), rng.uniform(-0.1, 0.4)])
+        power = np.ones((channels, side, 1)) * (1 + 2 * lag * np.cos(2 * np.pi * fx))
+    if rng.random() < 0.12:
+        power = power + _lines(rng, fy, fx)
+    if channels == 3 and kind < 0.8:
+        power[1:] *= log_uniform(rng, 0.03, 1) * rng.uniform(0.7, 1.3, (2, 1, 1))
+    return (power.transpose(0, 2, 1) if rng.random() < 0.3 else power) / power.mean()
+
+
+class SimulatedNoise:
+    """One detector for each crop: variance = sigma² · (floor + share · level) ^ exponent."""
+
+    def __init__(self, rng: Generator, sigma: Tensor, level: Tensor, channels: int, side: int):
+        crops = len(sigma)
+
+        def each(values: np.ndarray) -> Tensor:
+            return torch.from_numpy(values).float().view(crops, -1, 1, 1)
+
+        kind = rng.random(crops)
+        shot = np.where(
+            kind < 0.5, 1 - 10 ** rng.uniform(-2.3, 0, crops), rng.uniform(0, 0.8, crops)
+        )
+        self.share = each(np.where(kind < 0.75, shot, 0)) / level
+        self.floor = 1 - self.share * level
+        # Gamma-encoded and stretched images have noise that grows slowly, or falls.
+        self.exponent = each(
+            np.where((kind > 0.6) & (kind < 0.75), rng.uniform(-0.8, 0.8, crops), 1)
+        )
+        self.sigma = sigma * each(rng.uniform(0.85, 1.15, (crops, channels)))
+        self.counted = each(1.0 * (kind < 0.45))
+        self.excess = each(rng.uniform(0, 0.6, crops) * (rng.random(crops) < 0.7))
+        self.error = each(rng.normal(1, 0.035, crops))
+        self.slope_error = each(rng.lognormal(0, 0.2, crops))
+        self.power = np.stack([random_spectrum(rng, side, channels) for _ in range(crops)])
+        self.rng = rng
+
+    def _base(self, level: Tensor) -> Tensor:
+        return self.floor + self.share * level.clamp(min=0)
+
+    def _sigma_at(self, level: Tensor) -> Tensor:
+        return self.sigma * self._base(level) ** (self.exponent / 2)
+
+    def draw(self, clean: Tensor) -> Tensor:
+        """Poisson counts with a photomultiplier's excess, plus read noise, then the spectrum."""
+        sigma, white = self._sigma_at(clean), torch.randn_like(clean)
+        gain = (self.sigma**2 * self.share / (1 + self.excess**2)).clamp(min=1e-6)
+        photons = (clean.clamp(min=0) / gain).clamp(max=400)
+        counts = torch.poisson(photons * self.counted)
+        shot = gain * (counts - photons + self.excess * counts.sqrt() * torch.randn_like(clean))
+        counted = (shot + self.sigma * self.floor.sqrt() * white) / sigma
+        white = torch.where((self.counted > 0) & (photons < 400) & (gain > 1e-6), counted, white)
+        basis = torch.from_numpy(bands.opponent_basis(clean.shape[1])).float()
+        amplitude = torch.from_numpy(self.power[..., : clean.shape[-1] // 2 + 1]).float().sqrt()
+        spectrum = torch.fft.rfft2(torch.einsum("oc,nchw->nohw", basis, white)) * amplitude
+        return sigma * torch.einsum("oc,nohw->nchw", basis, torch.fft.irfft2(spectrum))
+
+    def as_measured(self, level: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Sigma, slope and signature, each a little wrong, as a blind estimate is."""
+        sigma = self._sigma_at(level) * self.error
+        slope = sigma * self.exponent * self.share / self._base(level) * self.slope_error
+        power = bands.block_power(self.power)
+        doubt = 0.03 + 0.3 / (1 + np.add.outer(*[np.arange(bands.SIZE)] * 2))
+        power = power * np.exp(doubt * self.rng.standard_normal(power.shape))
+        return sigma, slope, torch.from_numpy(bands.signature(power))

@@ -1,0 +1,153 @@
+"""Train the shipped base weights from procedural scenes and the open clean images.
+
+    python training/train_base.py CLEAN_OPEN grey.safetensors
+    python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start GREY
+
+A run that is stopped resumes from the checkpoint beside its output.
+"""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+from clean_images import micrographs, photographs
+from safetensors.torch import load_file, save_file
+from simulated_noise import SimulatedNoise
+from torch import Tensor
+
+from napari_gcbd.denoiser.content import random_crop
+from napari_gcbd.denoiser.loss import crop_loss
+from napari_gcbd.denoiser.network import NoiseMaps, UNet, local_mean
+from napari_gcbd.denoiser.scenes import coloured_scene
+from napari_gcbd.denoiser.sources import point_sources
+
+STAR_CROPS = 2
+
+
+class Crops:
+    """Batches of sixteen: star fields, procedural scenes, photographs and micrographs."""
+
+    def __init__(self, folder: Path, channels: int, rng: np.random.Generator):
+        self.rng, self.channels = rng, channels
+        self.scenes = [coloured_scene(rng, 160, channels) for _ in range(300)]
+        photos, cells = photographs(folder, channels), micrographs(folder, channels)
+        scenes = 9 if channels == 1 else 3
+        self.mix = [self.scenes] * (STAR_CROPS + scenes) + [photos] * (13 - scenes) + [cells]
+
+    def renew_one(self) -> None:
+        self.scenes[self.rng.integers(len(self.scenes))] = coloured_scene(
+            self.rng, 160, self.channels
+        )
+
+    def batch(self, side: int) -> tuple[Tensor, Tensor, SimulatedNoise]:
+        rng, count = self.rng, len(self.mix)
+        clean = np.stack([random_crop(rng, images, side) for images in self.mix])
+        if self.channels == 3:
+            clean[::2] = clean[::2][:, rng.permutation(3)]
+        low, high = np.transpose(
+            [(0.02, 0.5) if m is self.scenes else (0.01, 0.2) for m in self.mix]
+        )
+        low = np.where(rng.random(count) < 0.1, low / 5, low)
+        sigma = (
+            np.exp(rng.uniform(np.log(low), np.log(high))).astype(np.float32).reshape(-1, 1, 1, 1)
+        )
+        clean[:STAR_CROPS] *= sigma[:STAR_CROPS] * rng.choice([0, 0, 1, 5], (STAR_CROPS, 1, 1, 1))
+        clean[:STAR_CROPS] += sigma[:STAR_CROPS] * 10 ** rng.uniform(0, 2, (STAR_CROPS, 1, 1, 1))
+        clean += (10 ** rng.uniform(-2.5, -0.7, (count, 1, 1, 1))).astype(np.float32)
+        clean, sigma = torch.from_numpy(clean).clamp(min=0), torch.from_numpy(sigma)
+        level = clean.mean((1, 2, 3), keepdim=True).clamp(min=0.1)
+        sources = torch.zeros(count, 1, side, side)
+        stars, sources[:STAR_CROPS] = point_sources(rng, STAR_CROPS, side)
+        clean[:STAR_CROPS] += stars * sigma[:STAR_CROPS]
+        return clean, sources, SimulatedNoise(rng, sigma, level, self.channels, side)
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, orthogonalised (Jordan et al. 2024). torch's own takes no convolution kernels."""
+
+    def __init__(self, parameters: list[Tensor], lr: float):
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                update = weight.grad.lerp(velocity.lerp_(weight.grad, 0.05), 0.95).flatten(1)
+                update = (update / (update.norm() + 1e-12)).bfloat16()
+                for _ in range(4):
+                    gram = update @ update.T
+                    update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
+                weight.mul_(1 - 0.01 * group["lr"]).sub_(update.view_as(weight), alpha=group["lr"])
+
+
+def start_from(network: UNet, weights: dict[str, Tensor]) -> None:
+    """Load weights; grey ones start a colour network off as a denoiser of brightness."""
+    if weights["head.bias"].shape != network.head.bias.shape:
+        stem, head = weights["stem.weight"].unflatten(1, (4, 1, 4)), weights["head.weight"]
+        weights["stem.weight"] = stem.repeat(1, 1, 3, 1, 1, 1).flatten(1, 3) / 3**0.5
+        weights["head.weight"] = head.unflatten(0, (2, 1, 4)).repeat(1, 3, 1, 1, 1, 1).flatten(0, 2)
+        weights["head.bias"] = weights["head.bias"].view(2, 1, 4).repeat(1, 3, 1).flatten()
+        embed = weights["embed.0.weight"]
+        weights["embed.0.weight"] = torch.cat([embed, 0 * embed, 0 * embed], dim=1)
+    network.load_state_dict(weights)
+
+
+def main(
+    clean_open: Path,
+    output: Path,
+    steps: int = 50_000,
+    channels: int = 1,
+    start: Path | None = None,
+    rate: float = 0.006,
+    seed: int = 0,
+    device: str = "cpu",
+) -> None:
+    torch.set_flush_denormal(True)
+    torch.manual_seed(seed)
+    network = UNet(channels).to(device, memory_format=torch.channels_last)
+    if start:
+        start_from(network, load_file(start))
+    hidden = {
+        n: p for n, p in network.named_parameters() if p.ndim == 4 and n[:4] not in "stem head"
+    }
+    others = [p for name, p in network.named_parameters() if name not in hidden]
+    rates = {Muon([*hidden.values()], rate): rate, torch.optim.Adam(others, fused=True): rate / 4}
+    parts, checkpoint, first = [network, *rates], output.with_suffix(".checkpoint"), 0
+    if checkpoint.exists():
+        first, *states = torch.load(checkpoint)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+    crops = Crops(clean_open, channels, np.random.default_rng([seed, first]))
+    losses, began = [], time.monotonic()
+    for step in range(first + 1, steps + 1):
+        if step % 5 == 0:
+            crops.renew_one()
+        # Larger crops at the end teach the coarse levels what lies away from an edge.
+        clean, sources, detector = crops.batch(64 if step < 0.92 * steps else 96)
+        noise = detector.draw(clean)
+        noisy = clean + noise
+        mean = local_mean(noisy)
+        maps = NoiseMaps(*(m.to(device) for m in detector.as_measured(mean)))
+        with torch.autocast(torch.device(device).type, torch.bfloat16):
+            predicted = network(noisy.to(device), mean.to(device), maps)
+        loss = crop_loss(predicted, noise.to(device), maps.sigma, sources.to(device))
+        network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+        for optimiser, peak in rates.items():
+            optimiser.param_groups[0]["lr"] = peak * min(step / 200, 1.005 - step / steps)
+            optimiser.step()
+        losses.append(loss.item())
+        if step % 500 == 0 or step == steps:
+            print(
+                f"{step} {np.mean(losses[-500:]):.4f} {time.monotonic() - began:.0f} s", flush=True
+            )
+            torch.save([step, *(part.state_dict() for part in parts)], checkpoint)
+            save_file({k: v.half().contiguous() for k, v in network.state_dict().items()}, output)
+
+
+if __name__ == "__main__":
+    typer.run(main)
