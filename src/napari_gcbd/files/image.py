@@ -1,0 +1,85 @@
+"""An image as the readers give it and the writers take it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_gcbd import __version__
+
+if TYPE_CHECKING:
+    from napari_gcbd.denoiser.model import Model
+
+NO_UNIT = "pixel"
+_RECORD = re.compile(r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What made a result. Every format records it as the sentence that `str` gives."""
+
+    version: str
+    model: str  # the model's fingerprint
+    preset: str
+    seed: int
+
+    @classmethod
+    def of(cls, model: "Model") -> "Provenance":
+        return cls(__version__, model.fingerprint, model.preset, model.seed)
+
+    @classmethod
+    def parse(cls, text: object) -> "Provenance | None":
+        """The last record in a text, if it holds any."""
+        if not (found := _RECORD.findall(str(text))):
+            return None
+        version, model, preset, seed = found[-1]
+        return cls(version, model, preset, int(seed))
+
+    def __str__(self) -> str:
+        preset = self.preset.encode("unicode_escape").decode()  # most headers hold only ASCII
+        return f"napari-gcbd {self.version}, model {self.model}, preset {preset}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an image was read from. Each format adds what its writer keeps."""
+
+    files: tuple[Path, ...]  # the first is the one that was opened
+    shape: tuple[int, ...]  # the header describes no image of another shape
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Pixels, and what is known of them.
+
+    `scale`, `units` and `translate` have an entry for each letter of `axes`, C and S included.
+    Units are names such as "micrometer" and "second", and "pixel" where an axis has none.
+    """
+
+    data: Any  # numpy, or when large an array-like that reads only what is indexed
+    axes: str  # letters of TZCYXS, and Q for an unnamed axis
+    name: str = "image"
+    scale: tuple[float, ...] | None = None
+    units: tuple[str, ...] | None = None
+    translate: tuple[float, ...] | None = None
+    channel_names: tuple[str, ...] | None = None
+    # Coarser pyramid levels. Writers take only their shapes, and compute them again from `data`.
+    levels: tuple[Any, ...] = ()
+    origin: Origin | None = None
+    provenance: Provenance | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.data.shape)
+
+    def length(self, letter: str) -> int:
+        return self.shape[self.axes.index(letter)] if letter in self.axes else 1
+
+    def step(self, letter: str) -> tuple[float, str] | None:
+        """The spacing along an axis and its unit, if either is known."""
+        if letter not in self.axes:
+            return None
+        axis = self.axes.index(letter)
+        size = float(self.scale[axis]) if self.scale else 1.0
+        unit = self.units[axis] if self.units else NO_UNIT
+        return None if (size, unit) == (1.0, NO_UNIT) else (size, unit)
