@@ -30,6 +30,8 @@ _HOMES = {
     "Update": "progress",
     "GCBDError": "errors",
     "Cancelled": "errors",
+    "in_background": "plugin.console",
+    "results": "plugin.results",
 }
 __all__ = list(_HOMES)
 

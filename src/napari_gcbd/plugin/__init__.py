@@ -1,0 +1,1 @@
+"""The napari plugin: the only part of the package that imports napari or Qt."""

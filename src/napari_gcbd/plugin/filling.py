@@ -1,0 +1,135 @@
+"""A result that is computed tile by tile, starting from where the user is looking."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.plugin import storage
+from napari_gcbd.progress import Monitor
+
+if TYPE_CHECKING:
+    from napari_gcbd.denoiser.job import Job as Plan
+
+TILE = 768  # about a second's work on two cores, which is how long Cancel can take
+_MOST_LEVELS = 9  # a tile can be halved eight times
+_COARSEST_SIDE = 1024
+
+
+class Unfinished:
+    """An array under way, for display: NaN where no tile has come yet, and never read whole."""
+
+    def __init__(self, store: NDArray, done: NDArray, chunks: tuple[int, ...]) -> None:
+        self._store, self._done, self._chunks = store, done, chunks
+        self.shape, self.ndim, self.size = store.shape, store.ndim, store.size
+        self.dtype = np.result_type(store.dtype, np.float32)
+
+    def __getitem__(self, key: Any) -> NDArray:
+        key = key if isinstance(key, tuple) else (key,)
+        if not all(isinstance(part, slice | int | np.integer) for part in key):
+            self._refuse()
+        done = self._done.copy()  # before the values, which the worker writes first
+        for axis, part in reversed(
+            list(enumerate((*key, *[slice(None)] * (self.ndim - len(key)))))
+        ):
+            done = done.take(np.arange(self.shape[axis])[part] // self._chunks[axis], axis)
+        return np.where(done, self._store[key], self.dtype.type(np.nan))
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise GCBDError("This result is unfinished. Wait until its name no longer says so.")
+
+    __array__ = __deepcopy__ = __iter__ = _refuse
+
+
+def result_bytes(planes: Planes, dtype: np.dtype, multiscale: bool) -> int:
+    return math.prod(planes.shape) * dtype.itemsize * (4 if multiscale else 3) // 3
+
+
+class Filling:
+    """The arrays of one result, finest first, and which of their tiles are done."""
+
+    def __init__(self, plan: "Plan", levels: int, focus: tuple[int, ...]) -> None:
+        self.plan, self.planes = plan, plan.planes
+        self.focus = focus  # an index into the array; the viewer's thread moves it
+        folder = storage.folder_for(result_bytes(self.planes, plan.dtype, levels > 1))
+        self.on_disk = folder is not None
+        self.levels = [
+            storage.allocate(self._shrunk(plan.shape, level), plan.dtype, folder)
+            for level in range(self._count_levels(levels))
+        ]
+        self.done = np.zeros(
+            [-(-n // c) for n, c in zip(plan.shape, plan.chunks, strict=True)], bool
+        )
+
+    def _count_levels(self, of_source: int) -> int:
+        if of_source == 1:
+            return 1
+        needed = math.log2(max(self.planes.height, self.planes.width) / _COARSEST_SIDE)
+        return min(_MOST_LEVELS, max(of_source, 1 + math.ceil(needed)))
+
+    def _shrunk(self, sizes: tuple[int, ...], level: int) -> tuple[int, ...]:
+        pairs = zip(self.planes.axes, sizes, strict=True)
+        return tuple(-(-n // 2**level) if letter in "YX" else n for letter, n in pairs)
+
+    def views(self) -> list[Unfinished]:
+        return [
+            Unfinished(store, self.done, self._shrunk(self.plan.chunks, level))
+            for level, store in enumerate(self.levels)
+        ]
+
+    def tile_at(self, index: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(i // chunk for i, chunk in zip(index, self.plan.chunks, strict=True))
+
+    def run(self, monitor: Monitor) -> None:
+        for region in self._nearest_first():
+            monitor.check()
+            self._store(region, self.plan.compute(region))
+            monitor.advance()
+        if not self.plan.denoise_tile.saw_valid_pixel:
+            raise GCBDError(NO_VALID_PIXEL)
+
+    def _nearest_first(self) -> Iterator[Region]:
+        """The plane in view from its middle outwards, then the planes nearest to it."""
+        weights = [1 if letter in "YX" else 2**20 for letter in self.planes.axes]
+        taken = np.zeros(self.done.shape, bool)
+        while not taken.all():
+            focus = self.tile_at(self.focus)
+            grids = zip(np.indices(taken.shape, sparse=True), focus, weights, strict=True)
+            distance = sum(weight * np.abs(grid - at) for grid, at, weight in grids)
+            order = np.argsort(distance, axis=None, kind="stable")
+            for flat in order[~taken.flat[order]]:
+                if self.tile_at(self.focus) != focus:
+                    break
+                taken.flat[flat] = True
+                yield self._region(np.unravel_index(flat, taken.shape))
+
+    def _region(self, tile: tuple[Any, ...]) -> Region:
+        planes, side = self.planes, self.plan.tile
+        top, left = (int(tile[planes.axes.index(letter)]) * side for letter in "YX")
+        plane = tuple(int(tile[axis]) for axis in planes.plane_axes)
+        height, width = min(side, planes.height - top), min(side, planes.width - left)
+        return Region(0, plane, top, left, height, width)
+
+    def _store(self, region: Region, values: NDArray) -> None:
+        corner = tuple(part.start for part in self.planes.slices(region))
+        for level, store in enumerate(self.levels):
+            if level:
+                values = _halved(values, self.planes.axes)
+            starts = zip(self._shrunk(corner, level), values.shape, strict=True)
+            rounded = np.rint(values) if level and store.dtype.kind != "f" else values
+            store[tuple(slice(start, start + n) for start, n in starts)] = rounded
+        self.done[self.tile_at(corner)] = True
+
+
+def _halved(values: NDArray, axes: str) -> NDArray:
+    """Means of 2×2 pixels; an odd last row or column stands for itself."""
+    for axis in (axes.index("Y"), axes.index("X")):
+        first = np.arange(0, values.shape[axis], 2)
+        second = np.minimum(first + 1, values.shape[axis] - 1)
+        values = values.take(first, axis) / 2 + values.take(second, axis) / 2
+    return values

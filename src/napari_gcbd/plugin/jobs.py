@@ -1,0 +1,125 @@
+"""Work on a background thread. No other file starts one.
+
+The worker never touches Qt. It queues its reports, and the viewer's thread collects them a few
+times a second, so a fast stage cannot flood the event loop.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, ClassVar
+
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_gcbd.errors import Cancelled, GCBDError
+from napari_gcbd.plugin.status import Status, sentence
+from napari_gcbd.progress import Update
+
+_COLLECT_MS = 100
+
+
+class Job(QObject):
+    """Runs `work(job)` in the background, then `finish(its value)` on the viewer's thread.
+
+    `state` is "running", then "done", "cancelled" or "failed". A job that is done has a `result`,
+    and one that failed has a sentence in `error`.
+    """
+
+    changed = Signal()
+    ended = Signal()
+    alive: ClassVar[set["Job"]] = set()  # every job whose thread has not ended
+
+    def __init__(
+        self, work: Callable[["Job"], Any], finish: Callable[[Any], Any], *, writes: bool = False
+    ) -> None:
+        super().__init__()
+        self._writes = writes
+        self.state, self.status, self.error = "running", Status(), ""
+        self.result: Any = None
+        self._finish, self._stop = finish, threading.Event()
+        self._mail: SimpleQueue[Callable[[], Any]] = SimpleQueue()
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._collect)
+        self._timer.start(_COLLECT_MS)
+        self._thread = threading.Thread(target=self._run, args=(work,), name="gcbd")
+        Job.alive.add(self)
+        self._thread.start()
+
+    def __repr__(self) -> str:
+        detail = {"running": self.status, "failed": self.error, "done": repr(self.result)}
+        return f"<GCBD job, {self.state}. {detail.get(self.state, 'It left nothing.')}>"
+
+    @property
+    def hooks(self) -> dict[str, Any]:
+        """The `progress` and `stop` arguments of the core's functions."""
+        return {"progress": self.report, "stop": self.stopping}
+
+    def post(self, action: Callable[[], Any]) -> None:
+        """From the worker: have the viewer's thread do something, unless the job ends first."""
+        self._mail.put(action)
+
+    def report(self, update: Update) -> None:
+        now = time.monotonic()
+        self.post(lambda: self.status.take(update, now))
+
+    def stopping(self) -> bool:
+        # Python waits for its threads before it exits, so quitting napari must end the work.
+        return self._stop.is_set() or not threading.main_thread().is_alive()
+
+    def cancel(self) -> None:
+        """End the job now. The thread follows at its next step, and what it made is dropped.
+
+        A job that writes a file ends with its thread, since only that knows if it was too late.
+        """
+        self._stop.set()
+        if not self._writes:
+            self._end("cancelled")
+
+    def _run(self, work: Callable[["Job"], Any]) -> None:
+        try:
+            value = work(self)
+        except Cancelled:
+            self.post(lambda: self._end("cancelled"))
+        except Exception as error:
+            self._fail(error)
+        else:
+            self.post(lambda: self._succeed(value))
+
+    def _succeed(self, value: Any) -> None:
+        self.result = self._finish(value)
+        self._end("done")
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, GCBDError):
+            logging.getLogger("napari.gcbd").error("GCBD failed", exc_info=error)
+        self.error = sentence(error)
+        self._stop.set()
+        self.post(lambda: self._end("failed"))
+
+    def _end(self, state: str) -> None:
+        if self.state == "running":
+            self.state = state
+            self._stop.set()
+            self.ended.emit()
+
+    def _collect(self) -> None:
+        over = not self._thread.is_alive()
+        while not self._mail.empty():
+            action = self._mail.get()
+            if self.state == "running":
+                self._attempt(action)
+        if self.state == "running":
+            self.changed.emit()
+        if over:
+            self._timer.stop()
+            self._finish = id  # lets go of the images that it holds
+            Job.alive.discard(self)
+
+    def _attempt(self, action: Callable[[], Any]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self._fail(error)
+            self._end("failed")

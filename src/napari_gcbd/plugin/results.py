@@ -1,0 +1,76 @@
+"""What the stages have made, by name. The widgets and the console share it."""
+
+from collections.abc import Callable, Iterator, MutableMapping
+from itertools import count
+from typing import Any
+
+
+class Results(MutableMapping[str, Any]):
+    """Blocks, noise models and denoisers by name. The widgets offer whatever is put here.
+
+    Examples
+    --------
+    >>> model = gcbd.results["cells denoiser"]  # doctest: +SKIP
+    >>> gcbd.results["mine"] = gcbd.load("scope.gcbd")  # doctest: +SKIP
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Any] = {}
+        self.listeners: list[Callable[[], None]] = []
+
+    def __getitem__(self, name: str) -> Any:
+        return self.snapshot(name)()
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._entries[name] = value
+        self._announce()
+
+    def __delitem__(self, name: str) -> None:
+        del self._entries[name]
+        self._announce()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._announce()
+
+    def entry(self, name: str) -> Any:
+        """The stored object. For blocks that are shown in layers, it is their `BlockLayers`."""
+        return self._entries[name]
+
+    def snapshot(self, name: str) -> Callable[[], Any]:
+        """Look at a result's layers now. The function returned does the rest, on any thread."""
+        entry = self._entries[name]
+        return entry.snapshot() if hasattr(entry, "snapshot") else lambda: entry
+
+    def names(self, kind: str) -> list[str]:
+        """The results of one class, which is given by name so that torch need not be imported."""
+        kinds = {
+            name: getattr(e, "stands_for", type(e).__name__) for name, e in self._entries.items()
+        }
+        return [name for name in kinds if kinds[name] == kind]
+
+    def add(self, name: str, value: Any) -> str:
+        """Store a result beside any earlier one of that name, and give the name that it got."""
+        candidates = (f"{name} [{n}]" if n else name for n in count())
+        free = next(candidate for candidate in candidates if candidate not in self)
+        self[free] = value
+        return free
+
+    def _announce(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+results = Results()

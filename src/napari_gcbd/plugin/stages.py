@@ -1,0 +1,165 @@
+"""Each stage as a background job: checked now, run by the core, and put in the viewer.
+
+The core's names are looked up inside the workers, which is where torch gets imported.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import napari_gcbd as gcbd
+from napari_gcbd.arrays.planes import Planes, as_list
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.image import Provenance
+from napari_gcbd.plugin import storage
+from napari_gcbd.plugin.block_layers import BlockLayers, Marks
+from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.result_layer import ResultLayer, in_view
+from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.sources import Source
+from napari_gcbd.progress import Monitor, Update
+
+Axes = str | Sequence[str | None] | None
+_WANTED = {
+    "Blocks": "There are no blocks yet. Run step 1, Extract noise blocks.",
+    "NoiseModel": "There is no noise model yet. Run step 2, Train noise model.",
+    "Model": "There is no denoiser yet. Run step 3, Train denoiser, or load a model file.",
+}
+
+
+def extract_blocks(viewer: Any, images: Any, axes: Axes = None, **options: Any) -> Job:
+    sources = _sources(images, axes)
+
+    def work(job: Job) -> Marks:
+        job.report(Update("blocks"))
+        return Marks.of(gcbd.extract_blocks(*_arrays(sources), **options, **job.hooks), sources)
+
+    return Job(work, lambda marks: _show_blocks(BlockLayers(viewer, sources, marks)))
+
+
+def _show_blocks(layers: BlockLayers) -> str:
+    name = results.add(layers.points[0].name, layers)
+
+    def forget_once_removed() -> None:
+        if not layers.in_viewer:
+            layers.viewer.layers.events.removed.disconnect(forget_once_removed)
+            if name in results and results.entry(name) is layers:
+                del results[name]
+
+    layers.viewer.layers.events.removed.connect(forget_once_removed)
+    return name
+
+
+def train_noise_model(blocks: Any, kind: str = "gan", **options: Any) -> Job:
+    get_blocks, stem = _earlier(blocks, "Blocks")
+
+    def work(job: Job) -> Any:
+        edited = get_blocks()
+        job.report(Update("noise", note=f"Learning from {len(edited)} blocks."))
+        noise = gcbd.train_noise_model(edited, kind, **options, **job.hooks)
+        job.report(Update("noise", preview=noise.preview()))
+        return noise
+
+    return Job(work, lambda noise: results.add(f"{stem} noise", noise))
+
+
+def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **options: Any) -> Job:
+    get_noise, stem = _earlier(noise, "NoiseModel")
+    arrays, axes = _arrays(_sources(clean, clean_axes) if clean else [])
+
+    def work(job: Job) -> Any:
+        return gcbd.train_denoiser(get_noise(), arrays, clean_axes=axes, **options, **job.hooks)
+
+    return Job(work, lambda model: results.add(f"{stem} denoiser", model))
+
+
+def fit(images: Any, axes: Axes = None, **options: Any) -> Job:
+    sources = _sources(images, axes)
+    return Job(
+        lambda job: gcbd.fit(*_arrays(sources), **options, **job.hooks),
+        lambda model: results.add(f"{sources[0].name} denoiser", model),
+    )
+
+
+def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
+    get_model, _ = _earlier(model, "Model")
+    return _fill(viewer, Source.of(image, axes), lambda _: get_model(), options)
+
+
+def denoise(
+    viewer: Any, image: Any, axes: str | None = None, *, keep_dtype: bool = False, **options: Any
+) -> Job:
+    source = Source.of(image, axes)
+
+    def fitted(job: Job) -> Any:
+        model = gcbd.fit(source.data, source.axes, **options, **job.hooks)
+        job.post(lambda: results.add(f"{source.name} denoiser", model))
+        return model
+
+    device = options.get("device", "auto")
+    return _fill(viewer, source, fitted, {"keep_dtype": keep_dtype, "device": device})
+
+
+def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options: dict) -> Job:
+    planes = Planes(source.data, source.axes)
+    dtype = planes.dtype if options.get("keep_dtype") else np.result_type(planes.dtype, np.float32)
+    storage.folder_for(result_bytes(planes, dtype, source.levels > 1))  # refused before training
+    focus, shown = [in_view(viewer, source.layer)], []
+
+    def work(job: Job) -> Any:
+        model = get_model(job)
+        plan = model.plan(source.data, source.axes, tile=TILE, **options)
+        filling = Filling(plan, source.levels, focus[0])
+        job.post(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
+        monitor = Monitor("apply", total=len(plan), **job.hooks)
+        monitor.note(_describe(filling))
+        filling.run(monitor)
+        return Provenance.of(model)
+
+    def follow() -> None:  # the slider may move while the model trains
+        focus[0] = in_view(viewer, source.layer)
+
+    job = Job(work, lambda provenance: shown[0].finish(provenance))
+    job.changed.connect(follow)
+    return job
+
+
+def _describe(filling: Filling) -> str:
+    kept = " It is too large for memory, and is kept in a scratch file until you save it."
+    return f"The result is {filling.plan.dtype}, in the image's units.{kept * filling.on_disk}"
+
+
+def load_model(path: str | Path) -> Job:
+    return Job(lambda _: gcbd.load(path), lambda model: results.add(Path(path).stem, model))
+
+
+def save_model(model: Any, path: str | Path, overwrite: bool) -> Job:
+    get_model, _ = _earlier(model, "Model")
+    return Job(lambda _: get_model().save(path, overwrite=overwrite), lambda _: path, writes=True)
+
+
+def _sources(images: Any, axes: Axes) -> list[Source]:
+    if isinstance(images, list | tuple) and not images:
+        raise GCBDError("No image layer is ticked. Open an image, and tick it.")
+    layers = as_list(images)
+    each = list(axes) if isinstance(axes, list | tuple) else [axes] * len(layers)
+    if len(each) != len(layers):
+        raise GCBDError(f"There are {len(layers)} layers but {len(each)} axes strings.")
+    return [Source.of(layer, own) for layer, own in zip(layers, each, strict=True)]
+
+
+def _arrays(sources: Sequence[Source]) -> tuple[list[Any], list[str]]:
+    return [source.data for source in sources], [source.axes for source in sources]
+
+
+def _earlier(result: Any, kind: str) -> tuple[Callable[[], Any], str]:
+    """An earlier stage's result, given itself or by name, and the stem of the next one's name."""
+    if type(result).__name__ == kind:
+        return lambda: result, "console"
+    if result in (names := results.names(kind)):
+        return results.snapshot(result), re.sub(r" (blocks|noise)( \[\d+\])*$", "", result)
+    raise GCBDError(f"{result!r} is not one of {names}." if names else _WANTED[kind])

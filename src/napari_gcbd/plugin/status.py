@@ -1,0 +1,75 @@
+"""What a piece of work has reported so far, and how that reads."""
+
+import re
+from dataclasses import dataclass, field
+
+from numpy.typing import NDArray
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.progress import Update, duration
+
+STAGES = {
+    "blocks": "Finding noise",
+    "noise": "Learning the noise",
+    "denoiser": "Training the denoiser",
+    "apply": "Denoising",
+    "save": "Saving",
+}
+_DLL_INIT_FAILED = 1114
+TORCH_FIRST = 'python -c "import torch, napari; napari.Viewer(); napari.run()"'
+
+
+@dataclass
+class Status:
+    stage: str = ""
+    done: int = 0
+    total: int = 0
+    notes: list[str] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+    preview: tuple[NDArray, NDArray] | None = None
+    seconds_left: float | None = None
+    _first: tuple[int, float] | None = None  # a stage's first step also pays for setting up
+
+    def take(self, update: Update, now: float) -> None:
+        if update.stage != self.stage:
+            self.stage, self.done, self.total = update.stage, 0, 0
+            self.losses, self.preview, self.seconds_left, self._first = [], None, None, None
+        if update.note:
+            self.notes.append(update.note)
+        if update.loss is not None:
+            self.losses.append(update.loss)
+        if update.preview is not None:
+            self.preview = update.preview
+        if update.total:
+            self._count(update, now)
+
+    def _count(self, update: Update, now: float) -> None:
+        self.done, self.total = update.done, update.total
+        done, then = self._first = self._first or (self.done, now)
+        if self.done > done:
+            self.seconds_left = (now - then) / (self.done - done) * (self.total - self.done)
+
+    def __str__(self) -> str:
+        doing = STAGES.get(self.stage, "Starting")
+        if not self.seconds_left:
+            return f"{doing}…"
+        return f"{doing}: about {duration(self.seconds_left)} left."
+
+
+def sentence(error: BaseException) -> str:
+    """An error in words for the user: the cause, and the way out."""
+    if isinstance(error, GCBDError):
+        return str(error)
+    if getattr(error, "winerror", None) == _DLL_INIT_FAILED:
+        return (
+            "Windows could not load PyTorch after Qt (WinError 1114). Update the Microsoft Visual "
+            f"C++ Redistributable, or start napari with PyTorch first: {TORCH_FIRST}"
+        )
+    if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
+        return "The computer ran out of memory. Close other layers or programs, and try again."
+    if isinstance(error, OSError):
+        return f"{error}. Check that the file or disk is there, has room and may be used."
+    return (
+        f"GCBD stopped on an unexpected {type(error).__name__}: {str(error)[:300]}. "
+        "Please report it, with the details from Help > Show logs."
+    )

@@ -1,0 +1,121 @@
+"""The two docks that make a denoised layer: all in one, and step 4."""
+
+from typing import Any
+
+from magicgui.widgets import CheckBox
+from napari.layers import Image
+from qtpy.QtWidgets import QPushButton
+
+from napari_gcbd.plugin import reader, sources, stages, writer
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.status import STAGES
+from napari_gcbd.plugin.widgets import dialogs, parts
+from napari_gcbd.plugin.widgets.panel import Panel
+from napari_gcbd.plugin.widgets.pickers import AxesField, LayerPicker, ResultPicker, relay
+
+_NAMES = {"T": "time", "Z": "depth", "C": "channels", "S": "colours", "Q": "planes"}
+
+
+class _LayerPanel(Panel):
+    """Takes one layer, and offers to save what it makes of it."""
+
+    def __init__(self, viewer: Any, about: str, action: str) -> None:
+        super().__init__(viewer, about, action)
+        self.image, self.axes, self.hint = LayerPicker(self.viewer), AxesField(), parts.Text()
+        self.reopen_button = QPushButton("Reopen with the GCBD reader")
+        self.save_button = QPushButton("Save result…")
+        self.form.addRow("Image", self.image)
+        self.form.addRow("Axes", self.axes)
+        self.form.addRow(self.hint)
+        self.form.addRow(self.reopen_button)
+        self.add_below(self.save_button)
+        self._result: Image | None = None
+        self.save_button.hide()
+        self.save_button.clicked.connect(self._save)
+        self.reopen_button.clicked.connect(self._reopen)
+        self.viewer.layers.events.removed.connect(self._on_removed)
+        self.image.picked.connect(self._show_layer)
+        relay.axes_changed.connect(self._show_layer)
+        self._show_layer()
+
+    def _show_layer(self) -> None:
+        layer = self.axes.layer = self.image.layer
+        self.axes.refresh()
+        self.hint.say("Try File > Open Sample > GCBD." if layer is None else _hint(layer))
+        self.reopen_button.setVisible(layer is not None and sources.better_reopened(layer))
+
+    def outcome(self, result: Image) -> str:
+        self._result = result
+        self.save_button.show()
+        return f"Added the layer “{result.name}”."
+
+    def _on_removed(self, event: Any) -> None:
+        if event.value is self._result:
+            self._result = None
+            self.save_button.hide()
+
+    def _reopen(self) -> None:
+        self.launch(lambda: reader.reopen(self.viewer, self.image.layer), lambda _: "Reopened.")
+
+    def _save(self) -> None:
+        if (layer := self._result) is None or self.busy:
+            return
+        suffix = writer.usual_suffix(layer.metadata)
+        if target := dialogs.ask_to_save(self, layer.name, suffix, writer.FILE_KINDS):
+            self.launch(lambda: writer.save(layer, *target), lambda path: f"Saved {path}.")
+
+
+def _hint(layer: Image) -> str:
+    if sources.holds_wrong_fits(layer):
+        return "napari's built-in reader has changed this FITS file's values. Open it again."
+    axes, guessed = sources.assumed_axes(layer)
+    lengths = dict(enumerate(layer.data.shape))
+    plane = "×".join(str(lengths[axes.index(letter)]) for letter in "YX")
+    others = [f"{_NAMES[a]} {lengths[i]}" for i, a in enumerate(axes) if a in _NAMES]
+    hint = ", ".join([*others, f"{plane} pixels."]).capitalize()
+    if guessed:
+        hint += " If a Q is channels, type C in its place: each has noise of its own."
+    if sources.better_reopened(layer):
+        hint += " napari's built-in reader has left out any pixel size and channel names."
+    return hint
+
+
+class Denoise(_LayerPanel):
+    """All four stages from one button."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        about = "Learns the noise from the image itself, and adds a denoised layer."
+        super().__init__(napari_viewer, about, "Denoise")
+
+    def start(self) -> Job:
+        return stages.denoise(self.viewer, self.image.layer, self.axes.text())
+
+    def doing(self, job: Job) -> str:
+        steps = list(STAGES)[:4]
+        if job.status.stage not in steps:
+            return str(job.status)
+        return f"Step {steps.index(job.status.stage) + 1} of 4. {job.status}"
+
+
+class Apply(_LayerPanel):
+    """Step 4."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        about = "Denoises any image taken under the same conditions. The plane in view comes first."
+        super().__init__(napari_viewer, about, "Apply")
+        self.model, self.device = ResultPicker("Model", "Run step 3, or load"), parts.device()
+        self.load_button = QPushButton("Load…")
+        self.keep_dtype = CheckBox(text="Round to the image's own type")
+        self.form.insertRow(0, "Denoiser", parts.row(self.model, self.load_button))
+        self.form.addRow("Device", self.device.native)
+        self.form.addRow(self.keep_dtype.native)
+        self.load_button.clicked.connect(self._load)
+
+    def start(self) -> Job:
+        chosen = self.model.currentText(), self.image.layer, self.axes.text()
+        options = {"device": self.device.value, "keep_dtype": self.keep_dtype.value}
+        return stages.apply(self.viewer, *chosen, **options)
+
+    def _load(self) -> None:
+        if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):
+            self.launch(lambda: stages.load_model(path), lambda name: f"Loaded “{name}”.")

@@ -1,0 +1,24 @@
+"""Asking for file names."""
+
+import re
+from pathlib import Path
+
+from napari.utils.history import get_save_history, update_save_history
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+MODEL_FILES = "GCBD models (*.gcbd)"
+
+
+def ask_to_open(parent: QWidget, kinds: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, "Open", get_save_history()[0], kinds)
+    return Path(name) if name else None
+
+
+def ask_to_save(parent: QWidget, name: str, suffix: str, kinds: str) -> tuple[Path, bool] | None:
+    """A path, and whether the dialog has asked about replacing that very file."""
+    proposal = Path(get_save_history()[0], re.sub(r"[^\w\- ]+", "_", name) + suffix)
+    chosen, _ = QFileDialog.getSaveFileName(parent, "Save", str(proposal), kinds)
+    if not chosen:
+        return None
+    update_save_history(chosen)
+    return (Path(chosen), True) if Path(chosen).suffix else (Path(chosen + suffix), False)

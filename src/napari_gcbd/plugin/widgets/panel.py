@@ -1,0 +1,144 @@
+"""What every dock has: a form, a button that starts a job, its progress, and Cancel."""
+
+from collections.abc import Callable
+from typing import Any
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.sources import bare
+from napari_gcbd.plugin.status import sentence
+from napari_gcbd.plugin.widgets.charts import Charts
+from napari_gcbd.plugin.widgets.parts import Text, row
+
+_STYLE = """
+#run {{ font-weight: bold; padding: 8px; }}
+#run:enabled {{ background-color: {current}; }}
+#run:enabled:hover {{ background-color: {highlight}; }}
+#problem {{ border-left: 3px solid {error}; padding-left: 4px; }}
+QProgressBar::chunk {{ background-color: {current}; }}
+QTreeWidget {{ border: 1px solid {primary}; background-color: {background}; }}
+"""
+
+
+class Panel(QScrollArea):
+    """A dock fills in `form`, and says in `start` and `outcome` what its button does."""
+
+    def __init__(self, viewer: Any, about: str, action: str, charts: Charts | None = None) -> None:
+        super().__init__()
+        self.viewer, self.charts = bare(viewer), charts
+        self.job: Job | None = None
+        self._outcome: Callable[[Any], str] = str
+        self.run_button, self.cancel_button = QPushButton(action), QPushButton("Cancel")
+        self.bar = QProgressBar()
+        self.headline, self.notes, self.problem = Text(), Text(), Text()
+        self._lay_out(about)
+        self.run_button.clicked.connect(self._run)
+        self.cancel_button.clicked.connect(self.cancel)
+        self.viewer.events.theme.connect(self._set_theme)
+        self._set_theme()
+
+    def _lay_out(self, about: str) -> None:
+        self._inputs, self._progress = QWidget(), row(self.bar, self.cancel_button)
+        self.form = QFormLayout(self._inputs)
+        self.form.setContentsMargins(0, 4, 0, 4)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.run_button.setObjectName("run")
+        self.problem.setObjectName("problem")
+        self._progress.hide()
+        self.setWidget(QWidget())
+        self._column = QVBoxLayout(self.widget())
+        top = Text(about), self._inputs, self.run_button, self._progress
+        for widget in (*top, self.problem, self.headline, self.notes, self.charts):
+            if widget is not None:
+                self._column.addWidget(widget)
+        self._column.addStretch()
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(300)
+
+    def sizeHint(self) -> QSize:
+        return QSize(320, 560)
+
+    def add_below(self, widget: QWidget) -> None:
+        self._column.insertWidget(self._column.count() - 1, widget)
+
+    def start(self) -> Job:
+        raise NotImplementedError
+
+    def outcome(self, result: Any) -> str:
+        raise NotImplementedError
+
+    def doing(self, job: Job) -> str:
+        return str(job.status)
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None and self.job.state == "running"
+
+    def _run(self) -> None:
+        self.launch(self.start, self.outcome)
+
+    def attempt(self, action: Callable[[], Any]) -> Any:
+        """Do something now. If it fails, say why in the dock and give None."""
+        self.problem.say("")
+        try:
+            return action()
+        except (ValueError, OSError) as error:
+            self.headline.say("")
+            self.notes.say("")
+            self.problem.say(sentence(error))
+            return None
+
+    def launch(self, start: Callable[[], Job], outcome: Callable[[Any], str]) -> None:
+        if not self.busy and (job := self.attempt(start)) is not None:
+            self.job, self._outcome = job, outcome
+            job.changed.connect(self._show_job)
+            job.ended.connect(self._show_job)
+            self.destroyed.connect(job.cancel)
+            self._show_job()
+
+    def cancel(self) -> None:
+        if self.job is not None:
+            self.job.cancel()
+
+    def changeEvent(self, event: QEvent | None) -> None:
+        # Closing a dock only takes its widget out of it.
+        if event is not None and event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.cancel()
+        super().changeEvent(event)
+
+    def _show_job(self) -> None:
+        if (job := self.job) is None:
+            return
+        self._progress.setVisible(self.busy)
+        self._inputs.setEnabled(not self.busy)
+        self.run_button.setEnabled(not self.busy)
+        self.bar.setRange(0, 1000 if job.status.total else 0)
+        self.bar.setValue(1000 * job.status.done // max(job.status.total, 1))
+        self.problem.say(job.error if job.state == "failed" else "")
+        self.notes.say("\n".join(job.status.notes) if job.state in ("running", "done") else "")
+        self.headline.say(self._headline(job))
+        if self.charts is not None:
+            self.charts.show_status(job.status)
+
+    def _headline(self, job: Job) -> str:
+        if job.state == "done":
+            return self._outcome(job.result)
+        return {"running": self.doing(job), "cancelled": "Cancelled."}.get(job.state, "")
+
+    def _set_theme(self) -> None:
+        self.setStyleSheet(_STYLE.format(**get_theme(self.viewer.theme).to_rgb_dict()))
+        if self.charts is not None:
+            self.charts.set_theme(self.viewer.theme)

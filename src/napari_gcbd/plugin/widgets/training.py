@@ -1,0 +1,118 @@
+"""The docks of steps 1 to 3, which lead to a denoiser."""
+
+from typing import Any
+
+from magicgui.widgets import ComboBox
+from qtpy.QtWidgets import QLabel, QPushButton
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.plugin import stages
+from napari_gcbd.plugin.block_layers import BlockLayers
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.widgets import dialogs, parts
+from napari_gcbd.plugin.widgets.charts import Charts
+from napari_gcbd.plugin.widgets.panel import Panel
+from napari_gcbd.plugin.widgets.pickers import LayerList, ResultPicker
+
+_KINDS = [("GAN", "gan"), ("Gaussian mixture", "gmm"), ("the blocks alone", "blocks")]
+
+
+class ExtractBlocks(Panel):
+    """Step 1."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        about = "Finds patches that hold noise and little else, and marks each with a point."
+        super().__init__(napari_viewer, about, "Extract blocks")
+        self.images, self.preset = LayerList(self.viewer, tick_one=True), parts.first_preset()
+        self.blocks = ResultPicker("Blocks", "None yet")
+        self.draw_button = QPushButton("Draw rectangles")
+        self.form.addRow(QLabel("Images that share one noise, and their axes"))
+        self.form.addRow(self.images)
+        self.form.addRow("Preset", self.preset.native)
+        self.add_below(parts.Text("To add blocks of your own, draw over empty background:"))
+        self.add_below(parts.row(self.blocks, self.draw_button))
+        self.draw_button.clicked.connect(self._draw)
+
+    def start(self) -> Job:
+        return stages.extract_blocks(self.viewer, *self.images.ticked, preset=self.preset.value)
+
+    def outcome(self, result: str) -> str:
+        return (
+            f"Made “{result}”. Green blocks are examples of the noise; orange ones only give its "
+            "strength. Delete any that you distrust, then go to step 2."
+        )
+
+    def _draw(self) -> None:
+        self.attempt(lambda: self._chosen_layers().start_drawing())
+
+    def _chosen_layers(self) -> BlockLayers:
+        name = self.blocks.currentText()
+        if name not in results or not isinstance(results.entry(name), BlockLayers):
+            raise GCBDError("Rectangles add to a layer of blocks. Press Extract blocks first.")
+        return results.entry(name)
+
+
+class _Training(Panel):
+    def __init__(self, viewer: Any, about: str, action: str, charts: Charts) -> None:
+        super().__init__(viewer, about, action, charts)
+        self.preset, self.device, self.seed = parts.later_preset(), parts.device(), parts.seed()
+        self.form.addRow("Preset", self.preset.native)
+        self.form.addRow("Device", self.device.native)
+        self.form.addRow("Seed", self.seed.native)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"preset": self.preset.value, "device": self.device.value, "seed": self.seed.value}
+
+
+class TrainNoiseModel(_Training):
+    """Step 2."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        about = "Learns to make more noise like that in the blocks, as their layers now stand."
+        charts = Charts("Distance from real noise, by step", ("Real noise", "Generated"))
+        super().__init__(napari_viewer, about, "Train noise model", charts)
+        self.blocks, self.kind = (
+            ResultPicker("Blocks", "Run step 1 first"),
+            ComboBox(choices=_KINDS),
+        )
+        self.form.insertRow(0, "Blocks", self.blocks)
+        self.form.insertRow(1, "Model", self.kind.native)
+
+    def start(self) -> Job:
+        return stages.train_noise_model(self.blocks.currentText(), self.kind.value, **self.options)
+
+    def outcome(self, result: str) -> str:
+        return f"Made “{result}”. Go to step 3."
+
+
+class TrainDenoiser(_Training):
+    """Step 3."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        about = "Trains a network to remove that noise. Clean images are built in."
+        charts = Charts("Loss, by step", ("Noisy", "Denoised"))
+        super().__init__(napari_viewer, about, "Train denoiser", charts)
+        self.noise = ResultPicker("NoiseModel", "Run step 2 first")
+        self.clean = LayerList(self.viewer, tick_one=False)
+        self.model, self.save_button = ResultPicker("Model", "None yet"), QPushButton("Save model…")
+        self.form.insertRow(0, "Noise", self.noise)
+        self.form.addRow(QLabel("Clean images of your own (optional)"))
+        self.form.addRow(self.clean)
+        self.add_below(parts.row(self.model, self.save_button))
+        self.save_button.clicked.connect(self._save)
+
+    def start(self) -> Job:
+        return stages.train_denoiser(self.noise.currentText(), *self.clean.ticked, **self.options)
+
+    def outcome(self, result: str) -> str:
+        return f"Made “{result}”. Go to step 4."
+
+    def _save(self) -> None:
+        if not (name := self.model.currentText()):
+            self.problem.say("There is no denoiser to save yet. Train one first.")
+        elif not self.busy and (
+            to := dialogs.ask_to_save(self, name, ".gcbd", dialogs.MODEL_FILES)
+        ):
+            self.launch(lambda: stages.save_model(name, *to), lambda path: f"Saved {path}.")
