@@ -1,0 +1,119 @@
+"""Writing FITS. HDUs that were not denoised are copied from the source, byte for byte."""
+
+import gzip
+import math
+import shutil
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+from numpy.typing import NDArray
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.atomic import check_writable, whole_file
+from napari_gcbd.files.fits_header import header_for, own_origin, storage
+from napari_gcbd.files.fits_reader import FitsOrigin, open_bytes, opened
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.lazy import Box, RawArray
+from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.paths import stamp
+from napari_gcbd.files.stream import fill
+
+_BLOCK = 2880
+_COPY_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """An HDU's bytes in the source."""
+
+    path: Path
+    start: int
+    stop: int
+    padding: bytes
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """Stores values less BZERO, which is half the type's range: that flips the top bit."""
+
+    array: RawArray
+
+    def __setitem__(self, box: Box, values: NDArray) -> None:
+        bits = values.astype(f"u{values.itemsize}")
+        self.array[box] = (bits ^ (1 << (8 * values.itemsize - 1))).astype(self.array.dtype)
+
+
+def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    check_writable(path, overwrite)
+    check_space(path, sum(size_in_bytes(image.data) for image in images))
+    if frame := _frame(images):
+        source = frame.files[0]
+        if not source.exists() or stamp([source]) != frame.stamp:
+            raise GCBDError(
+                f"{source} has moved or changed since it was read, so its other extensions cannot "
+                "be copied. Open it again, or write a TIFF."
+            )
+
+
+def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    with whole_file(path, overwrite) as scratch:
+        plain = scratch.with_name("unpacked") if path.suffix.lower() == ".gz" else scratch
+        with plain.open("wb") as file:
+            for part in _parts(images):
+                if isinstance(part, _Copy):
+                    _copy(part, file)
+                else:
+                    _append(part, file, plain)
+        if plain != scratch:
+            with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=6) as packed:
+                shutil.copyfileobj(source, packed)
+
+
+def _frame(images: Sequence[Image]) -> FitsOrigin | None:
+    """The source whose other HDUs the output takes."""
+    origin = next(filter(None, map(own_origin, images)), None)
+    return origin if origin and origin.count > 1 else None
+
+
+def _parts(images: Sequence[Image]) -> list[Image | _Copy]:
+    """Each image takes its source HDU's place. Any that has none goes at the end."""
+    if (frame := _frame(images)) is None:
+        return list(images)
+    parts: list[Image | _Copy] = []
+    with opened(frame.files[0], disable_image_compression=True) as hdus:
+        for hdu in hdus:
+            info, padding = hdu.fileinfo(), b" " if isinstance(hdu, fits.TableHDU) else b"\0"
+            parts.append(_Copy(frame.files[0], info["hdrLoc"], info["datLoc"] + hdu.size, padding))
+    for image in images:
+        origin = own_origin(image)
+        if origin and origin.stamp == frame.stamp and isinstance(parts[origin.index], _Copy):
+            parts[origin.index] = image
+        else:
+            parts.append(image)
+    return parts
+
+
+def _copy(part: _Copy, file: BinaryIO) -> None:
+    with open_bytes(part.path) as source:
+        source.seek(part.start)
+        for start in range(part.start, part.stop, _COPY_BYTES):
+            file.write(source.read(min(_COPY_BYTES, part.stop - start)))
+    file.write(part.padding * (-file.tell() % _BLOCK))
+
+
+def _append(image: Image, file: BinaryIO, path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AstropyWarning)  # about the source's cards, which it mends
+        file.write(header_for(image, primary=file.tell() == 0).tostring().encode("ascii"))
+    stored, zero = storage(np.dtype(image.data.dtype))
+    array = RawArray(path, file.tell(), image.shape, stored)
+    end = array.offset + math.ceil(size_in_bytes(array) / _BLOCK) * _BLOCK
+    file.truncate(end)
+    file.seek(end)
+    fill(_Shifted(array) if zero else array, image)

@@ -1,0 +1,70 @@
+"""The parts of OME-XML that are read, and those that are added to what tifffile writes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from napari_gcbd.files.image import NO_UNIT, Image
+from napari_gcbd.files.units import calibration, is_known, symbol
+
+_NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+_STEPS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def pixels_of(xml: str, names: Sequence[str]) -> list[Element | None]:
+    """Each series' Pixels element. tifffile leaves out an Image that has no data."""
+    images = ElementTree.fromstring(xml).findall("{*}Image")
+    if len(images) == len(names):
+        return [image.find("{*}Pixels") for image in images]
+    by_name = {image.get("Name"): image.find("{*}Pixels") for image in images}
+    return [by_name.get(name) for name in names]
+
+
+def description(pixels: Element, axes: str) -> dict[str, Any]:
+    """An image's scale, units and channel names."""
+    steps = {
+        letter: (pixels.get(key), pixels.get(f"{key}Unit", "s" if letter == "T" else "µm"))
+        for letter, key in _STEPS.items()
+    }
+    names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
+    return {**calibration(axes, steps), "channel_names": names if any(names) else None}
+
+
+def completed(xml: str, images: Sequence[Image], sources: Sequence[Element | None]) -> bytes:
+    """tifffile's XML with the images' descriptions. ElementTree keeps any name as text."""
+    root = ElementTree.fromstring(xml)
+    for element, image, source in zip(root.findall("{*}Image"), images, sources, strict=True):
+        element.set("Name", _NOT_XML.sub("?", image.name))
+        (pixels,) = element.findall("{*}Pixels")
+        if source is not None:
+            _keep(source, pixels)
+        _describe(image, pixels)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    root.set("xmlns", _NAMESPACE)
+    return ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
+
+
+def _keep(source: Element, pixels: Element) -> None:
+    """Colours and wavelengths of channels, and the times and stage positions of planes."""
+    for key in (f"{step}{unit}" for step in _STEPS.values() for unit in ("", "Unit")):
+        if key in source.attrib:  # an axis of length one has a spacing too
+            pixels.set(key, source.attrib[key])
+    if any(source.get(f"Size{letter}") != pixels.get(f"Size{letter}") for letter in "TZC"):
+        return
+    for old, new in zip(source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False):
+        new.attrib = {**old.attrib, **new.attrib}
+    pixels.extend(Element("Plane", plane.attrib) for plane in source.findall("{*}Plane"))
+
+
+def _describe(image: Image, pixels: Element) -> None:
+    for letter, key in _STEPS.items():
+        size, unit = image.step(letter) or (0, NO_UNIT)
+        if size and (is_known(unit) or letter != "T"):  # time has no unit for "unknown"
+            pixels.set(key, repr(abs(size)))
+            pixels.set(f"{key}Unit", symbol(unit if is_known(unit) else NO_UNIT))
+    for channel, name in zip(pixels.findall("{*}Channel"), image.channel_names or (), strict=False):
+        channel.set("Name", _NOT_XML.sub("?", name))

@@ -1,0 +1,81 @@
+"""Moving an image into a file a tile at a time, in the order of axes that the format wants."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.containers import is_dask
+from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.lazy import Box
+
+
+@runtime_checkable
+class Computed(Protocol):
+    """Pixels that are made while they are written, in tiles of a fixed order."""
+
+    def ticket(self) -> str:
+        """Equal for two runs only if they give the same tiles."""
+
+    def tiles(self, start: int) -> Iterator[tuple[Box, NDArray]]:
+        """The tiles from number `start` on."""
+
+
+def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, ...]:
+    sides = {"Y": side, "X": side, "S": side}
+    return tuple(min(sides.get(letter, 1), n) for letter, n in zip(axes, shape, strict=True))
+
+
+def boxes(shape: Sequence[int], tile: Sequence[int]) -> Iterator[Box]:
+    return product(
+        *(
+            [slice(start, min(start + side, length)) for start in range(0, length, side)]
+            for length, side in zip(shape, tile, strict=True)
+        )
+    )
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Takes tiles in an image's axes, for an array that has those listed in `order`."""
+
+    array: Any
+    order: Sequence[int]  # axes that it leaves out have length one
+
+    def __setitem__(self, box: Box, values: NDArray) -> None:
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values, np.nan) if values.dtype.kind == "f" else values.data  # type: ignore[assignment]
+        dropped = [axis for axis in range(len(box)) if axis not in self.order]
+        ordered = np.asarray(values).transpose(*dropped, *self.order)[(0,) * len(dropped)]
+        self.array[tuple(box[axis] for axis in self.order)] = ordered
+
+
+def fill(array: Any, image: Image, order: Sequence[int] | None = None) -> None:
+    sink, data = Sink(array, order or range(len(image.axes))), image.data
+    if isinstance(data, Computed):
+        for box, values in data.tiles(0):
+            sink[box] = values
+    elif is_dask(data):  # slicing it tile by tile would compute a large chunk many times
+        data.store(sink, lock=True, scheduler="threads")
+    else:
+        for box in boxes(image.shape, tile_shape(image.axes, image.shape)):
+            sink[box] = data[box]
+
+
+def without_unnamed(image: Image, format_name: str) -> str:
+    """The axes with each long Q called Z or T, for formats that have no unnamed axis."""
+    letters, free = list(image.axes), [letter for letter in "TZ" if letter not in image.axes]
+    for axis in reversed(range(len(letters))):
+        if letters[axis] == "Q" and image.shape[axis] > 1:
+            if not free:
+                raise GCBDError(
+                    f"{format_name} cannot hold axes {image.axes} of shape {image.shape}. Name the "
+                    "Q axes with letters of TZC, or write a plain .tif or a .fits file."
+                )
+            letters[axis] = free.pop()
+    return "".join(letters)

@@ -1,0 +1,129 @@
+"""Writing TIFF, uncompressed: as OME-TIFF, as an ImageJ hyperstack, or plain."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import TiffWriter, tiffcomment
+
+from napari_gcbd.files import imagej, ome_xml
+from napari_gcbd.files.atomic import check_writable, whole_file
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.lazy import RawArray
+from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.stream import fill, without_unnamed
+from napari_gcbd.files.tiff_reader import TiffOrigin
+
+_CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
+_PAGE_BYTES = 256
+_OWN_FIELDS = ("scale", "units", "translate", "channel_names")
+
+
+def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    check_writable(path, overwrite)
+    check_space(path, sum(size_in_bytes(image.data) for image in images))
+    if _flavour(path, images) == "ome":
+        for image in images:
+            without_unnamed(image, "OME-TIFF")
+
+
+def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    flavour = _flavour(path, images)
+    if flavour == "ome":
+        images = [replace(image, axes=without_unnamed(image, "OME-TIFF")) for image in images]
+    large = sum(map(_bytes_with_pages, images)) > _CLASSIC_BYTES
+    kind = {"ome": flavour == "ome", "imagej": flavour == "imagej"}
+    with whole_file(path, overwrite) as scratch:
+        with TiffWriter(scratch, bigtiff=large and flavour != "imagej", **kind) as file:  # type: ignore[arg-type]
+            arrays = [_reserve(file, scratch, image, flavour, large) for image in images]
+        if flavour == "ome":
+            sources = [origin.ome if (origin := _origin(image)) else None for image in images]
+            tiffcomment(scratch, ome_xml.completed(tiffcomment(scratch) or "", images, sources))
+        for array, image in zip(arrays, images, strict=True):
+            fill(array, image, _order(image, flavour))
+
+
+def _origin(image: Image) -> TiffOrigin | None:
+    origin = image.origin
+    return origin if isinstance(origin, TiffOrigin) and origin.shape == image.shape else None
+
+
+def _bytes_with_pages(image: Image) -> int:
+    size = size_in_bytes(image.data)
+    return size + _PAGE_BYTES * size // (image.length("Y") * image.length("X"))
+
+
+def _flavour(path: Path, images: Sequence[Image]) -> str:
+    """The name or the source decides; else the simplest kind that holds what is known."""
+    if path.stem.lower().endswith(".ome"):
+        return "ome"
+    if not all(re.fullmatch("[TZC]*YXS?", image.axes) for image in images):
+        return "plain"
+    first, origin = images[0], _origin(images[0])
+    if origin and origin.ome is not None:
+        return "ome"
+    described = any(len(i.axes.strip("S")) > 2 or i.scale or i.channel_names for i in images)
+    if not described and not (origin and origin.imagej):
+        return "plain"
+    return "imagej" if len(images) == 1 and _suits_imagej(first) else "ome"
+
+
+def _suits_imagej(image: Image) -> bool:
+    dtype = np.dtype(image.data.dtype).name
+    if not re.fullmatch("T?Z?C?YXS?", image.axes) or (
+        image.channel_names and image.length("C") < 2
+    ):
+        return False
+    if "S" in image.axes:
+        return dtype == "uint8" and image.length("S") == 3
+    return dtype in ("uint8", "uint16", "float32")
+
+
+def _order(image: Image, flavour: str) -> list[int]:
+    """OME-TIFF has T, Z and C in any order, and then YXS."""
+    axes = image.axes
+    if flavour != "ome":
+        return list(range(len(axes)))
+    return sorted((i for i, a in enumerate(axes) if a != "Q"), key=lambda i: "YXS".find(axes[i]))
+
+
+def _reserve(file: TiffWriter, path: Path, image: Image, flavour: str, large: bool) -> RawArray:
+    """Write an image's headers, and leave room for its pixels."""
+    order, dtype = _order(image, flavour), np.dtype(image.data.dtype).newbyteorder("=")
+    axes, shape = "".join(image.axes[i] for i in order), tuple(image.shape[i] for i in order)
+    options: dict[str, Any] = {"metadata": {"axes": axes}, **_tags(image)}
+    if flavour == "imagej":
+        origin = _origin(image)
+        same_axes = origin is not None and origin.axes == axes
+        options = imagej.options(image, origin.imagej if origin else {}, same_axes)
+        options["truncate"] = large  # ImageJ's own way past 4 GB: one page header for all planes
+    elif flavour == "plain":
+        known = {key: getattr(image, key) for key in _OWN_FIELDS if getattr(image, key)}
+        options["metadata"] |= {"gcbd": known} if known else {}
+    interleaved = axes.endswith("YXS") and shape[-1] > 1
+    options.setdefault(
+        "photometric", "rgb" if interleaved and shape[-1] in (3, 4) else "minisblack"
+    )
+    place = file.write(
+        shape=shape,
+        dtype=dtype,
+        planarconfig="contig" if interleaved else None,
+        software=str(image.provenance or "napari-gcbd"),
+        returnoffset=True,
+        **options,
+    )
+    assert place is not None  # uncompressed pixels are contiguous
+    return RawArray(path, place[0], shape, dtype)
+
+
+def _tags(image: Image) -> dict[str, Any]:
+    """The tags that every TIFF reader knows."""
+    x, y, origin = image.step("X"), image.step("Y"), _origin(image)
+    kept = origin.tags if origin and min(origin.tags["resolution"]) > 0 else {}
+    if x and y and x[1] == y[1] == "micrometer":
+        resolution = 1e4 / abs(x[0]), 1e4 / abs(y[0])
+        return kept | {"resolution": resolution, "resolutionunit": "centimeter"}
+    return kept

@@ -1,0 +1,1 @@
+"""Instruments' own formats, read by their libraries. These need the `formats` extra."""

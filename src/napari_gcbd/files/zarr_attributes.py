@@ -1,0 +1,71 @@
+"""The attributes that make a Zarr group an OME-Zarr image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_gcbd.files.image import NO_UNIT, Image
+from napari_gcbd.files.zarr_reader import ome_part
+
+_TYPES = {"T": "time", "C": "channel", "S": "channel"}
+_RGB = ("FF0000", "00FF00", "0000FF")
+
+
+def axis_name(letter: str) -> str:
+    return "c" if letter == "S" else letter.lower()
+
+
+def versioned(ome: dict[str, Any], zarr_format: int) -> dict[str, Any]:
+    """OME-Zarr 0.5 goes with Zarr 3, and 0.4 with Zarr 2."""
+    if zarr_format == 3:
+        return {"ome": {"version": "0.5", **ome}}
+    pyramids = [{**pyramid, "version": "0.4"} for pyramid in ome.get("multiscales", ())]
+    return ome | ({"multiscales": pyramids} if pyramids else {})
+
+
+def multiscales(image: Image, order: Sequence[int], factors: Sequence[Any]) -> dict[str, Any]:
+    """`factors` has, for each level, its pixel's size in pixels of the finest."""
+    scale = np.array(image.scale or np.ones(len(image.axes)))[order]
+    shift = np.array(image.translate or np.zeros(len(image.axes)))[order]
+    datasets = []
+    for level, factor in enumerate(factors):
+        centre = shift + scale * (factor - 1) / 2
+        transforms = [{"type": "scale", "scale": (scale * factor).tolist()}]
+        transforms += [{"type": "translation", "translation": centre.tolist()}] * bool(centre.any())
+        datasets.append({"path": str(level), "coordinateTransformations": transforms})
+    axes = [_axis(image, image.axes[axis]) for axis in order]
+    return {"multiscales": [{"name": image.name, "axes": axes, "datasets": datasets}]}
+
+
+def _axis(image: Image, letter: str) -> dict[str, str]:
+    _, unit = image.step(letter) or (1, NO_UNIT)
+    entry = {"name": axis_name(letter), "type": _TYPES.get(letter, "space")}
+    return entry | ({} if unit == NO_UNIT else {"unit": unit})
+
+
+def omero(image: Image, array: Any, axes: str, source: dict[str, Any]) -> dict[str, Any]:
+    """How to show the channels: the source's settings, under the image's names."""
+    kept, colour = ome_part(source).get("omero", {}), "S" in axes
+    count = image.length("S" if colour else "C")
+    channels = kept.get("channels", [])
+    if len(channels) != count:
+        if not (image.channel_names or colour):
+            return {}
+        colours = [_RGB[i] if colour and count > 2 and i < 3 else "FFFFFF" for i in range(count)]
+        channels = [{"color": c, "window": _window(array, axes, i)} for i, c in enumerate(colours)]
+    if image.channel_names and not colour:
+        channels = [{**c, "label": n} for c, n in zip(channels, image.channel_names, strict=True)]
+    return {"omero": {**kept, "channels": channels}}
+
+
+def _window(array: Any, axes: str, channel: int) -> dict[str, float]:
+    """The range of a patch from the middle of the stack."""
+    index = tuple(
+        slice(max(0, n // 2 - 512), n // 2 + 512) if a in "YX" else channel if a in "CS" else n // 2
+        for a, n in zip(axes, array.shape, strict=True)
+    )
+    values = np.asarray(array[index])
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
+    return {"min": low, "max": high, "start": low, "end": high}

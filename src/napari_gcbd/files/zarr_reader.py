@@ -1,0 +1,114 @@
+"""Reading OME-Zarr (0.1 to 0.5) and bare Zarr arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from napari_gcbd.arrays.axes import axes_from_names
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
+from napari_gcbd.files.lazy import LazyArray
+from napari_gcbd.files.limits import check_piece
+from napari_gcbd.files.units import unit_name
+
+RECORD = "napari-gcbd"  # the attribute that holds the provenance
+_TYPES = {"time": "T", "channel": "C"}
+
+
+@dataclass(frozen=True)
+class ZarrOrigin(Origin):
+    folder: Path  # of the image's group or bare array
+    zarr_format: int
+    attributes: dict[str, Any]
+    bare: bool
+
+
+def ome_part(attributes: Any) -> dict[str, Any]:
+    """From 0.5 on, OME's attributes lie under one key."""
+    return dict(attributes.get("ome", attributes))
+
+
+def read(path: Path, stem: str) -> list[Image]:
+    root = zarr.open(path, mode="r")
+    if isinstance(root, zarr.Array):
+        return [_bare(path, stem, root)]
+    groups = list(_image_groups(root))
+    if not groups:
+        raise GCBDError(
+            f"{path} holds no OME-Zarr image: no group in it has multiscales. If it has bare "
+            "arrays, copy the one you want to a folder whose name ends in .zarr."
+        )
+    return [_ome(path, f"{stem} [{g.path}]" if len(groups) > 1 else stem, g) for g in groups]
+
+
+def _image_groups(group: zarr.Group) -> Iterator[zarr.Group]:
+    """The group itself, or the images of a plate or of a converted file with several."""
+    if "multiscales" in ome_part(group.attrs):
+        yield group
+        return
+    for name, child in sorted(group.groups(), key=lambda item: (len(item[0]), item[0])):
+        if name != "labels":
+            yield from _image_groups(child)
+
+
+def _array(path: Path, array: Any) -> LazyArray:
+    if array.ndim < 2 or 0 in array.shape:
+        raise GCBDError(f"{path} holds no image: its shape is {array.shape}. Choose another.")
+    check_piece(path, array.chunks, array.dtype.itemsize)
+    return LazyArray(path, array.shape, array.dtype, array.__getitem__)
+
+
+def _origin(path: Path, node: zarr.Array | zarr.Group, shape: tuple[int, ...]) -> ZarrOrigin:
+    bare, attributes = isinstance(node, zarr.Array), node.attrs.asdict()
+    return ZarrOrigin((path,), shape, path / node.path, node.metadata.zarr_format, attributes, bare)
+
+
+def _bare(path: Path, name: str, array: zarr.Array) -> Image:
+    data, attributes = _array(path, array), dict[str, Any](array.attrs)
+    names = getattr(array.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
+    return Image(
+        data,
+        axes_from_names(names or "Q" * data.ndim, data.shape),
+        name,
+        origin=_origin(path, array, data.shape),
+        provenance=Provenance.parse(attributes.get(RECORD)),
+    )
+
+
+def _ome(path: Path, name: str, group: zarr.Group) -> Image:
+    ome = ome_part(group.attrs)
+    pyramid = ome["multiscales"][0]
+    data, *levels = (_array(path, group[level["path"]]) for level in pyramid["datasets"])
+    listed = pyramid.get("axes", "tczyx"[-data.ndim :])  # names alone, or none, before 0.4
+    entries = [entry if isinstance(entry, dict) else {"name": entry} for entry in listed]
+    if len(entries) != data.ndim:
+        raise ValueError(f"it names {len(entries)} axes of {data.ndim}")
+    letters = [_TYPES.get(entry.get("type", ""), entry["name"]) for entry in entries]
+    names = tuple(str(c.get("label", "")) for c in ome.get("omero", {}).get("channels", ()))
+    units = tuple(unit_name(entry.get("unit", NO_UNIT)) for entry in entries)
+    return Image(
+        data,
+        axes_from_names(letters, data.shape, rgb=False),
+        name,
+        **_placement(pyramid, units),
+        channel_names=names if any(names) else None,
+        levels=tuple(levels),
+        origin=_origin(path, group, data.shape),
+        provenance=Provenance.parse(group.attrs.get(RECORD)),
+    )
+
+
+def _placement(pyramid: dict[str, Any], units: tuple[str, ...]) -> dict[str, Any]:
+    """The finest level's transforms, and then those of the whole pyramid."""
+    scale, shift = np.ones(len(units)), np.zeros(len(units))
+    for holder in (pyramid["datasets"][0], pyramid):
+        for transform in holder.get("coordinateTransformations", ()):
+            factor = np.array(transform.get("scale", 1.0))
+            scale, shift = scale * factor, shift * factor + transform.get("translation", 0.0)
+    known = (scale != 1).any() or set(units) != {NO_UNIT}
+    fields = {"scale": tuple(scale.tolist()), "units": units} if known else {}
+    return fields | ({"translate": tuple(shift.tolist())} if shift.any() else {})

@@ -1,0 +1,141 @@
+"""Writing OME-Zarr chunk by chunk. A result that was killed midway goes on where it stopped."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import pyramid
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.paths import check_not_a_source
+from napari_gcbd.files.stream import Computed, Sink, fill, tile_shape, without_unnamed
+from napari_gcbd.files.zarr_attributes import axis_name, multiscales, omero, versioned
+from napari_gcbd.files.zarr_reader import RECORD, ZarrOrigin
+from napari_gcbd.files.zarr_staging import Stage, check_replaceable, partial_folder, staged
+
+_OME_KEYS = ("ome", "multiscales", "omero", RECORD)
+
+
+def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    check_replaceable(path, overwrite)
+    sources = [file for image in images if image.origin for file in image.origin.files]
+    check_not_a_source(partial_folder(path), sources)
+    if not partial_folder(path).exists():  # noisy pixels seldom compress to less than half
+        check_space(path, sum(size_in_bytes(image.data) for image in images) // 2)
+    if not _stays_bare(path, images):
+        for image in images:
+            _ome_order(replace(image, axes=without_unnamed(image, "OME-Zarr")))
+
+
+def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    origin = _origin(images[0])
+    zarr_format = origin.zarr_format if origin else 3
+    with staged(path, _ticket(images), overwrite) as stage:
+        if _stays_bare(path, images):
+            return _write_bare(stage, images[0], zarr_format)
+        for number, image in enumerate(images):
+            folder = stage.store / str(number) if len(images) > 1 else stage.store
+            named = replace(image, axes=without_unnamed(image, "OME-Zarr"))
+            _write_ome(stage, number, folder, named, zarr_format)
+        if len(images) > 1:
+            _make_group(
+                stage.store, versioned({"bioformats2raw.layout": 3}, zarr_format), zarr_format
+            )
+
+
+def _origin(image: Image) -> ZarrOrigin | None:
+    origin = image.origin
+    return origin if isinstance(origin, ZarrOrigin) and origin.shape == image.shape else None
+
+
+def _stays_bare(path: Path, images: Sequence[Image]) -> bool:
+    origin = _origin(images[0])
+    asks_for_ome = path.stem.lower().endswith(".ome")
+    return len(images) == 1 and origin is not None and origin.bare and not asks_for_ome
+
+
+def _ticket(images: Sequence[Image]) -> str:
+    tickets = [i.data.ticket() if isinstance(i.data, Computed) else "" for i in images]
+    return "\n".join(tickets) if any(tickets) else ""
+
+
+def _ome_order(image: Image) -> list[int]:
+    """The format fixes the order TCZYX, and has one axis for channels or colours."""
+    if image.length("C") > 1 and image.length("S") > 1:
+        raise GCBDError("OME-Zarr cannot hold both channels and colours (C and S). Write a .tif.")
+    letters = "TSZYX" if image.length("S") > 1 else "TCZYX"
+    return [image.axes.index(letter) for letter in letters if letter in image.axes]
+
+
+def _create(folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_format: int) -> Any:
+    options: dict[str, Any] = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    if zarr_format == 3:
+        options = {"dimension_names": [None if a == "Q" else axis_name(a) for a in axes]}
+    return zarr.create_array(
+        folder,
+        shape=tuple(shape),
+        dtype=np.dtype(dtype).newbyteorder("="),
+        chunks=tile_shape(axes, shape),
+        zarr_format=3 if zarr_format == 3 else 2,
+        overwrite=True,
+        **options,
+    )
+
+
+def _finest(
+    stage: Stage, number: int, folder: Path, image: Image, order: list[int], zarr_format: int
+) -> Any:
+    """Write the full-resolution array, or the tiles that it lacks."""
+    axes, shape = "".join(image.axes[i] for i in order), [image.shape[i] for i in order]
+    if start := stage.done(number):
+        array = zarr.open_array(folder, mode="r+")
+    else:
+        array = _create(folder, axes, shape, image.data.dtype, zarr_format)
+    if not isinstance(image.data, Computed):
+        fill(array, image, order)
+        return array
+    for count, (box, values) in enumerate(image.data.tiles(start), start + 1):
+        Sink(array, order)[box] = values
+        stage.record(number, count)
+    return array
+
+
+def _own_attributes(image: Image) -> dict[str, Any]:
+    """The source's attributes that are not OME's, and the provenance."""
+    origin = _origin(image)
+    kept = {k: v for k, v in (origin.attributes if origin else {}).items() if k not in _OME_KEYS}
+    return kept | ({RECORD: str(image.provenance)} if image.provenance else {})
+
+
+def _write_bare(stage: Stage, image: Image, zarr_format: int) -> None:
+    array = _finest(stage, 0, stage.store, image, list(range(len(image.axes))), zarr_format)
+    array.attrs.update(_own_attributes(image))
+
+
+def _write_ome(stage: Stage, number: int, folder: Path, image: Image, zarr_format: int) -> None:
+    order, origin = _ome_order(image), _origin(image)
+    axes = "".join(image.axes[axis] for axis in order)
+    array = _finest(stage, number, folder / "0", image, order, zarr_format)
+    factors = [np.ones(len(order))]
+    for level, coarse in enumerate(image.levels, 1):
+        shape, step = pyramid.plan_level(array.shape, [coarse.shape[axis] for axis in order])
+        fine, array = array, _create(folder / str(level), axes, shape, array.dtype, zarr_format)
+        pyramid.shrink(fine, array, axes, step)
+        factors.append(factors[-1] * step)
+    if origin and origin.zarr_format == zarr_format and (origin.folder / "labels").is_dir():
+        shutil.copytree(origin.folder / "labels", folder / "labels", dirs_exist_ok=True)
+    ome = multiscales(image, order, factors)
+    ome |= omero(image, array, axes, origin.attributes if origin else {})
+    _make_group(folder, _own_attributes(image) | versioned(ome, zarr_format), zarr_format)
+
+
+def _make_group(folder: Path, attributes: dict[str, Any], zarr_format: int) -> None:
+    """Last of all, so that no reader takes an unfinished store for an image."""
+    group = zarr.open_group(folder, mode="a", zarr_format=3 if zarr_format == 3 else 2)
+    group.attrs.update(attributes)
