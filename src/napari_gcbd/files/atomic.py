@@ -9,12 +9,19 @@ from pathlib import Path
 from napari_gcbd.errors import GCBDError
 
 
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise GCBDError(
+            f"{path} exists. Choose another name, or ask to overwrite it (--overwrite in the "
+            "shell, overwrite=True in Python)."
+        )
+
+
 def check_writable(path: Path, overwrite: bool) -> None:
     """Refuse now what could not be written later."""
     if path.is_dir():
         raise GCBDError(f"{path} is a folder. Give a file name.")
-    if path.exists() and not overwrite:
-        raise GCBDError(f"{path} exists. Choose another name, or ask to overwrite it.")
+    check_free(path, overwrite)
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise GCBDError(f"Cannot write in {folder}. Choose another folder.")

@@ -18,12 +18,13 @@ from napari_gcbd.files.paths import check_not_a_source
 from napari_gcbd.files.units import unit_name
 
 _FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz")
+FITS_SUFFIXES = (*_FITS, ".fits.fz", ".fit.fz", ".fts.fz", ".fz")
 _TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
 _ZARR = (".ome.zarr", ".zarr")
 
 # Modules are imported on first use, so that a TIFF costs no astropy.
 _READERS = {
-    **dict.fromkeys((*_FITS, ".fits.fz", ".fit.fz", ".fts.fz", ".fz"), "fits_reader"),
+    **dict.fromkeys(FITS_SUFFIXES, "fits_reader"),
     **dict.fromkeys(_TIFF, "tiff_reader"),
     **dict.fromkeys(_ZARR, "zarr_reader"),
     ".png": "png",

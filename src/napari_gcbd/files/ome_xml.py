@@ -33,7 +33,9 @@ def description(pixels: Element, axes: str) -> dict[str, Any]:
     return {**calibration(axes, steps), "channel_names": names if any(names) else None}
 
 
-def completed(xml: str, images: Sequence[Image], sources: Sequence[Element | None]) -> bytes:
+def completed(
+    xml: str | bytes, images: Sequence[Image], sources: Sequence[Element | None]
+) -> bytes:
     """tifffile's XML with the images' descriptions. ElementTree keeps any name as text."""
     root = ElementTree.fromstring(xml)
     for element, image, source in zip(root.findall("{*}Image"), images, sources, strict=True):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from napari_gcbd.errors import Cancelled, GCBDError
-from napari_gcbd.files.atomic import check_writable
+from napari_gcbd.files.atomic import check_free, check_writable
 
 _MARKS = ("zarr.json", ".zgroup", ".zarray")
 _TICKET, _STORE = "gcbd-ticket", "store"
@@ -20,8 +20,7 @@ def partial_folder(path: Path) -> Path:
 def check_replaceable(path: Path, overwrite: bool) -> None:
     """Overwriting deletes a folder, so it must be a Zarr store and nothing else."""
     partial = partial_folder(path)
-    if path.exists() and not overwrite:
-        raise GCBDError(f"{path} exists. Choose another name, or ask to overwrite it.")
+    check_free(path, overwrite)
     if _is_foreign(path, _MARKS):
         raise GCBDError(f"{path} is not a Zarr store, and is left alone. Choose another name.")
     if _is_foreign(partial, (_TICKET,)):

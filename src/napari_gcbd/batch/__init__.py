@@ -1,0 +1,1 @@
+"""Denoising files: what the shell's commands do."""

@@ -1,0 +1,94 @@
+"""Denoising tiles on a dask.distributed cluster.
+
+This process reads and writes, and workers get only pixels, so they need no shared disk.
+"""
+
+import copy
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from napari_gcbd import __version__
+from napari_gcbd.arrays.planes import Region
+from napari_gcbd.denoiser.job import Job, TileDenoiser
+from napari_gcbd.errors import GCBDError
+
+CONNECT_SECONDS = 10
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def compute(self, job: Job, regions: Iterable[Region]) -> Iterator[NDArray]:
+        """The regions' results in order, with two in flight for each of the workers' threads."""
+        with _as_sentences():
+            denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)
+        remote = copy.copy(job)  # reads a tile as the job does, and gives a future for its result
+        remote.denoise_tile = partial(self.client.submit, _denoise, denoiser, pure=False)  # type: ignore[assignment]
+        pending: deque[Any] = deque()
+        for region in regions:
+            with _as_sentences():
+                pending.append(remote.compute(region))
+                room = 2 * sum(self.client.nthreads().values())
+            while len(pending) > max(room, 2):
+                yield _result(pending.popleft())
+        while pending:
+            yield _result(pending.popleft())
+
+
+def _received(denoiser: TileDenoiser, version: str) -> TileDenoiser:
+    if version != __version__:
+        raise GCBDError(f"A worker has napari-gcbd {__version__}. Install {version} there too.")
+    return denoiser
+
+
+def _denoise(denoiser: TileDenoiser, *tile: Any) -> NDArray:
+    return denoiser(*tile)
+
+
+def _result(future: Any) -> NDArray:
+    with _as_sentences():
+        return future.result()
+
+
+@contextmanager
+def _as_sentences() -> Iterator[None]:
+    try:
+        yield
+    except GCBDError:
+        raise
+    except Exception as error:
+        raise GCBDError(
+            f"The cluster failed ({type(error).__name__}: {str(error)[:200]}). Check that the "
+            "scheduler and the workers are up, and have napari-gcbd and enough memory."
+        ) from error
+
+
+@contextmanager
+def connected(address: str | None, say: Callable[[str], None]) -> Iterator[Cluster | None]:
+    if address is None:
+        yield None
+        return
+    import dask
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise GCBDError(
+            f"No dask scheduler answers at {address!r}. Give the address that it printed, as in "
+            "tcp://HOST:8786."
+        ) from error
+    # A tile of several megabytes in each task is meant.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        workers = len(client.nthreads())
+        say(
+            f"Connected to {address}: "
+            + (f"{workers} workers." if workers else "waiting for workers.")
+        )
+        yield Cluster(client)

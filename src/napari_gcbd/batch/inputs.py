@@ -1,0 +1,102 @@
+"""Opening a batch's inputs, and setting aside those that fail."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_gcbd.arrays.axes import checked_axes
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.batch.options import Options
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import formats
+from napari_gcbd.files.image import NO_UNIT, Image
+from napari_gcbd.files.limits import size_in_bytes
+from napari_gcbd.files.paths import identity
+from napari_gcbd.progress import Monitor
+
+
+@dataclass(eq=False)
+class Item:
+    """One input, which gives one output."""
+
+    source: Path
+    images: list[Image] = field(default_factory=list)
+    output: Path = Path()
+
+    @property
+    def files(self) -> set[Path]:
+        """Every file that holds its pixels: several for a multi-file OME-TIFF."""
+        return {file for image in self.images if image.origin for file in image.origin.files}
+
+
+class Batch:
+    """`items` holds the inputs that are still sound, and `failed` the paths of the others."""
+
+    def __init__(self, sources: Sequence[Path], options: Options) -> None:
+        self.options, self.failed = options, list[Path]()
+        self.items = [Item(source) for source in {identity(s): s for s in sources}.values()]
+        self._monitor = Monitor("files", options.progress, options.stop, total=len(self.items))
+        self._sets: dict[object, Item] = {}  # the multi-file set that a file belongs to
+        self.each(self._open)
+        self._drop_members()
+        self.each(self._apply_axes)
+
+    def each(self, work: Callable[[Item], None]) -> None:
+        for item in list(self.items):
+            try:
+                if item in self.items:
+                    work(item)
+            except GCBDError as error:
+                self.fail(item, error)
+
+    def fail(self, item: Item, error: GCBDError) -> None:
+        if item in self.items:
+            self.items.remove(item)
+            self.failed.append(item.source)
+            self.options.say(f"Skipped {item.source.name}. {error}")
+
+    def _open(self, item: Item) -> None:
+        self._monitor.advance()
+        if identity(item.source) not in self._sets:
+            item.images = formats.read(item.source, lazy=True)
+            for image in item.images:
+                _try_reading(image)
+            if len(item.files) > 1:
+                self._sets |= {identity(file): item for file in item.files}
+
+    def _drop_members(self) -> None:
+        """A set is denoised once, however many of its files were named."""
+        for owner in dict.fromkeys(self._sets.values()):
+            self.options.say(f"{owner.source.name} stands for a set of {len(owner.files)} files.")
+        self.items = [i for i in self.items if self._sets.get(identity(i.source), i) is i]
+
+    def _apply_axes(self, item: Item) -> None:
+        if self.options.axes is not None:
+            item.images = [_with_axes(image, self.options.axes) for image in item.images]
+        for image in item.images:
+            Planes(image.data, image.axes)  # refuses what no model could take
+
+
+def _try_reading(image: Image) -> None:
+    """All of a small image, and the end of a large one, so that damage shows before training."""
+    small = size_in_bytes(image.data) <= formats.IN_MEMORY_BYTES
+    np.asarray(image.data[... if small else (-1,) * len(image.shape)])
+
+
+def _with_axes(image: Image, axes: str) -> Image:
+    """The file's spacing for an axis that is renamed described something else: depth, not time."""
+    axes = checked_axes(axes, image.shape)
+    renamed = [old not in (new, "Q") for old, new in zip(image.axes, axes, strict=True)]
+
+    def kept(values: tuple | None, blank: object) -> tuple | None:
+        return values and tuple(blank if r else v for v, r in zip(values, renamed, strict=True))
+
+    return replace(
+        image,
+        axes=axes,
+        scale=kept(image.scale, 1.0),
+        units=kept(image.units, NO_UNIT),
+        translate=kept(image.translate, 0.0),
+    )

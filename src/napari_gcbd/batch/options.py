@@ -1,0 +1,30 @@
+"""The switches of a run, and its line to the user."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from napari_gcbd.presets import Preset
+from napari_gcbd.progress import Monitor, Progress, Stop
+
+
+@dataclass(frozen=True)
+class Options:
+    axes: str | None = None
+    preset: Preset = "standard"
+    seed: int = 0
+    device: str = "auto"
+    keep_dtype: bool = False
+    overwrite: bool = False
+    each: bool = False  # fit every input alone
+    suffix: str | None = None  # of the outputs in a folder
+    scheduler: str | None = None
+    progress: Progress | None = None
+    stop: Stop | None = None
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """The keyword arguments of `fit`."""
+        return {key: getattr(self, key) for key in ("preset", "seed", "device", "progress", "stop")}
+
+    def say(self, sentence: str) -> None:
+        Monitor("files", self.progress).note(sentence)

@@ -1,0 +1,148 @@
+"""The three commands on files. Each checks what it can first, and gives the inputs that failed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_gcbd import pipeline
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.batch import naming
+from napari_gcbd.batch.cluster import Cluster, connected
+from napari_gcbd.batch.denoised import Denoised, result_type
+from napari_gcbd.batch.fitting import Fitter
+from napari_gcbd.batch.inputs import Batch, Item
+from napari_gcbd.batch.options import Options
+from napari_gcbd.denoiser.model import Model
+from napari_gcbd.devices import choose_device, describe
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import formats
+from napari_gcbd.files.atomic import check_writable
+from napari_gcbd.files.image import Image, Provenance
+from napari_gcbd.files.model_file import load
+from napari_gcbd.files.paths import Sources
+from napari_gcbd.files.stream import boxes, tile_shape
+from napari_gcbd.presets import checked_seed, settings_for
+
+# The model for an item's image of that number, or the reason why that image has none.
+ModelFor = Callable[[Item, int], Model | GCBDError]
+
+
+def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[Path]:
+    """Fit and apply. Inputs of one kind share a model."""
+    _check_training(options)
+    batch = _prepared(sources, out, options)
+    fitter = Fitter(batch, options)
+    batch.each(lambda item: _write(item, fitter.model_for, options, None))
+    return batch.failed
+
+
+def apply_files(
+    model_file: Path, sources: Sequence[Path], out: str, options: Options
+) -> list[Path]:
+    """Denoise with a saved model."""
+    model = load(model_file)
+    if options.scheduler is None:
+        options.say(
+            f"Applying model {model.fingerprint} on {describe(choose_device(options.device))}."
+        )
+
+    def if_it_suits(item: Item, number: int) -> Model | GCBDError:
+        try:
+            model.plan(item.images[number].data, item.images[number].axes)
+        except GCBDError as error:
+            return error
+        return model
+
+    batch = _prepared(sources, out, options)
+    with connected(options.scheduler if batch.items else None, options.say) as cluster:
+        batch.each(lambda item: _write(item, if_it_suits, options, cluster))
+    return batch.failed
+
+
+def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
+    """Fit one model on all the inputs, and save it. A bad input stops it before it trains."""
+    _check_training(options)
+    if out.suffix.lower() != ".gcbd":
+        raise GCBDError(f"A model's name ends in .gcbd. Try {out}.gcbd.")
+    Sources(sources).check(out)
+    check_writable(out, options.overwrite)
+    batch = Batch(sources, options)
+    if batch.failed:
+        raise GCBDError("No model was fitted. Mend the inputs named above, or leave them out.")
+    images = [image for item in batch.items for image in item.images]
+    if len(images) > 1:
+        options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
+    model = pipeline.fit([i.data for i in images], [i.axes for i in images], **options.training)
+    model.save(out, overwrite=options.overwrite)
+    options.say(f"Wrote {out} (model {model.fingerprint}).")
+
+
+def _check_training(options: Options) -> None:
+    settings_for(options.preset), checked_seed(options.seed), choose_device(options.device)
+
+
+def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
+    """The inputs that can be read, each with an output that can be written."""
+    single = naming.single_output(out, len(sources), options)
+    batch = Batch(sources, options)
+    for item in batch.items:
+        item.output = single or Path(out, naming.output_name(item, options))
+    naming.check_distinct(batch.items)
+    protected = Sources([*sources, *(file for item in batch.items for file in item.files)])
+
+    def check_output(item: Item) -> None:
+        protected.check(item.output)
+        outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
+        formats.check(item.output, outlines, overwrite=options.overwrite)
+
+    batch.each(check_output)
+    return batch
+
+
+def _keeps_dtype(item: Item, options: Options) -> bool:
+    return options.keep_dtype or formats.suffix_of(item.output) == ".png"
+
+
+def _outline(image: Image, keep_dtype: bool) -> Image:
+    """A result's shape and type, without its pixels."""
+    zero = np.zeros((), result_type(image.data.dtype, keep_dtype))
+    return replace(image, data=np.broadcast_to(zero, image.shape))
+
+
+def _write(item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None) -> None:
+    models = [
+        model_for(item, number) if _has_valid_pixel(image) else GCBDError(NO_VALID_PIXEL)
+        for number, image in enumerate(item.images)
+    ]
+    if not any(isinstance(model, Model) for model in models):
+        raise GCBDError(str(models[0]))
+    results = []
+    for image, model in zip(item.images, models, strict=True):
+        if isinstance(model, Model):
+            own = replace(options, keep_dtype=_keeps_dtype(item, options))
+            data = Denoised(model, image, own, cluster)
+            image = replace(image, data=data, provenance=Provenance.of(model))
+        else:
+            options.say(f"{image.name} is copied, not denoised. {model}")
+        results.append(image)
+    formats.write(item.output, results, overwrite=options.overwrite)
+    options.say(f"Wrote {item.output} ({_summary(item, results)}).")
+    if naming.loses_fits_header(item):
+        options.say("Its format has no place for the FITS header, WCS or other extensions.")
+
+
+def _has_valid_pixel(image: Image) -> bool:
+    tiles = boxes(image.shape, tile_shape(image.axes, image.shape))
+    return image.data.dtype.kind != "f" or any(np.isfinite(image.data[t]).any() for t in tiles)
+
+
+def _summary(item: Item, results: Sequence[Image]) -> str:
+    result = next(image for image in results if isinstance(image.data, Denoised))
+    dtype = result.data.dtype
+    words = [f"{len(results)} images" if len(results) > 1 else f"axes {result.axes}", dtype.name]
+    if dtype.kind != "f":
+        because = " because PNG holds no floats" * (formats.suffix_of(item.output) == ".png")
+        words.append(f"rounded and clipped{because}")
+    return ", ".join(words)

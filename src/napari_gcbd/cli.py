@@ -1,0 +1,168 @@
+"""The `gcbd` command. The work is imported inside each command, so that --help needs no torch."""
+
+import logging
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from napari_gcbd import __version__
+from napari_gcbd.batch.options import Options
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.terminal import Terminal
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Inputs = Annotated[
+    list[Path],
+    Argument(
+        metavar="IN...", readable=False, help="FITS, TIFF, PNG, OME-Zarr, CZI, ND2, MRC or DV."
+    ),
+]
+Out = Annotated[str, Option("--out", "-o", help="A file for one input, or a folder.")]
+Axes = Annotated[
+    str | None, Option(help="Letters of TZCYXS, one for each axis. Left out, the file's own.")
+]
+Preset = Annotated[str, Option(help="quick, standard, thorough or paper.")]
+Seed = Annotated[int, Option(help="The same seed gives the same model.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+KeepDtype = Annotated[
+    bool, Option("--keep-dtype", help="Write the input's type, rounded and clipped, not float32.")
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an output that exists. An input is never replaced.")
+]
+Each = Annotated[bool, Option("--each", help="Fit a model for each input alone.")]
+Suffix = Annotated[
+    str | None, Option(help="The format of outputs in a folder, such as .ome.zarr or .fits.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Denoise the tiles on this dask cluster.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"napari-gcbd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Remove unknown noise from microscopy and astronomy images, with no clean reference."""
+
+
+@app.command()
+def denoise(
+    inputs: Inputs,
+    out: Out,
+    axes: Axes = None,
+    preset: Preset = "standard",
+    seed: Seed = 0,
+    device: Device = "auto",
+    keep_dtype: KeepDtype = False,
+    overwrite: Overwrite = False,
+    each: Each = False,
+    suffix: Suffix = None,
+) -> None:
+    """Learn the images' noise and remove it. Inputs with the same channels share a model."""
+    training = {"preset": preset, "seed": seed, "device": device, "each": each}
+    writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
+    with _running(axes=axes, **training, **writing) as options:
+        from napari_gcbd.batch.run import denoise_files
+
+        _report(denoise_files(inputs, out, options), inputs)
+
+
+@app.command()
+def fit(
+    inputs: Inputs,
+    out: Annotated[Path, Option("--out", "-o", help="The model to write, as NAME.gcbd.")],
+    axes: Axes = None,
+    preset: Preset = "standard",
+    seed: Seed = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Learn the images' noise and save a model, for images taken under the same conditions."""
+    with _running(
+        axes=axes, preset=preset, seed=seed, device=device, overwrite=overwrite
+    ) as options:
+        from napari_gcbd.batch.run import fit_files
+
+        fit_files(inputs, out, options)
+
+
+@app.command()
+def apply(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .gcbd file.")],
+    inputs: Inputs,
+    out: Out,
+    axes: Axes = None,
+    device: Device = "auto",
+    keep_dtype: KeepDtype = False,
+    overwrite: Overwrite = False,
+    suffix: Suffix = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Denoise images with a saved model, from disk to disk."""
+    writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
+    with _running(axes=axes, device=device, scheduler=scheduler, **writing) as options:
+        from napari_gcbd.batch.run import apply_files
+
+        _report(apply_files(model, inputs, out, options), inputs)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option("--out", "-o", help="The picture to write.")] = Path(
+        "gcbd-demo.png"
+    ),
+    preset: Preset = "quick",
+    seed: Seed = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Denoise two simulated images, and write a before-and-after picture."""
+    with _running(preset=preset, seed=seed, device=device, overwrite=overwrite) as options:
+        from napari_gcbd.batch.demo import write_demo
+
+        write_demo(out, options)
+
+
+def _report(failed: Sequence[Path], inputs: Sequence[Path]) -> None:
+    if failed and len(inputs) == 1:
+        raise typer.Exit(1)
+    if failed:
+        raise GCBDError(f"{len(failed)} of {len(inputs)} inputs gave no result: see above.")
+
+
+@contextmanager
+def _running(**switches: Any) -> Iterator[Options]:
+    """Show progress, and end with a sentence and an exit status in place of a traceback."""
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # the reader checks what matters
+    # A job scheduler's SIGTERM unwinds the stack, which removes scratch files.
+    earlier = signal.signal(signal.SIGTERM, _terminate)
+    with Terminal() as terminal:
+        try:
+            yield Options(**switches, progress=terminal)
+        except (GCBDError, OSError) as error:
+            terminal.say(str(error))
+            raise typer.Exit(1) from error
+        except KeyboardInterrupt:
+            terminal.say("Cancelled.")
+            raise typer.Exit(130) from None
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
+
+
+def _terminate(number: int, _: object) -> None:
+    raise SystemExit(128 + number)
