@@ -10,7 +10,7 @@ from napari_gcbd.batch.options import Options
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import Image
 
-_SIDE, _GAP = 384, 6
+_SIDE, _GAP = 256, 6
 
 
 def write_demo(out: Path, options: Options) -> None:

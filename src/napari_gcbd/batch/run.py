@@ -90,7 +90,8 @@ def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
     for item in batch.items:
         item.output = single or Path(out, naming.output_name(item, options))
     naming.check_distinct(batch.items)
-    protected = Sources([*sources, *(file for item in batch.items for file in item.files)])
+    named = [source for source in sources if formats.suffix_of(source)]  # not `out`, caught by *
+    protected = Sources([*named, *(file for item in batch.items for file in item.files)])
 
     def check_output(item: Item) -> None:
         protected.check(item.output)

@@ -1,5 +1,6 @@
 """Reading the science images of a FITS file, with astropy's values."""
 
+import errno
 import gzip
 import re
 import shutil
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image, Origin, Provenance
-from napari_gcbd.files.lazy import Box, LazyArray, by_plane
+from napari_gcbd.files.lazy import Box, LazyArray, by_plane, extent
 from napari_gcbd.files.limits import check_holds, check_piece, check_shape
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.units import calibration
@@ -82,6 +83,18 @@ def opened(path: Path, **options: bool) -> Iterator[fits.HDUList]:
 
 
 def read(path: Path, stem: str) -> list[Image]:
+    try:
+        return _read(path, stem)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # from astropy's seek to the end of the claimed pixels
+            raise
+        raise GCBDError(
+            f"The header of {path} claims more than a file can hold, and past the limit of 2^42 "
+            "pixels. The file is probably damaged: copy it again."
+        ) from error
+
+
+def _read(path: Path, stem: str) -> list[Image]:
     unpacked = _Unpacked(path)
     with opened(unpacked(), do_not_scale_image_data=True) as hdus:
         chosen = _science(hdus)
@@ -175,6 +188,8 @@ def _has_blanks(header: fits.Header) -> bool:
 def _fetch(unpacked: _Unpacked, index: int, unsigned: bool, box: Box) -> NDArray:
     with opened(unpacked(), uint=unsigned) as hdus:
         section = hdus[index].section
+        if extent(box) == section.shape:
+            return np.asarray(section[...])
         if isinstance(hdus[index], fits.CompImageHDU):
             return np.asarray(section[box])
         # Whole rows are one read, where a window would be one for each row.

@@ -40,10 +40,11 @@ def read(path: Path, stem: str) -> list[Image]:
         if file.ome_metadata and all_series[0].kind == "ome":
             pixels = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
         chosen = [i for i, s in enumerate(all_series) if i == 0 or not s.keyframe.is_reduced]
+        files = tuple({f: None for i in chosen for f in _checked_files(path, all_series[i])})
         images = []
         for i in chosen:
             name = f"{stem} [{all_series[i].name or i}]" if len(chosen) > 1 else stem
-            images.append(_image(path, name, all_series[i], pixels[i], _Fetcher(file, lock)))
+            images.append(_image(files, name, all_series[i], pixels[i], _Fetcher(file, lock)))
         return images
 
 
@@ -71,12 +72,13 @@ def _window(series: TiffPageSeries, box: Box) -> NDArray:
 
 
 def _image(
-    path: Path, name: str, series: TiffPageSeries, pixels: Element | None, fetcher: _Fetcher
+    files: tuple[Path, ...],
+    name: str,
+    series: TiffPageSeries,
+    pixels: Element | None,
+    fetcher: _Fetcher,
 ) -> Image:
-    if len(series.shape) < 2 or 0 in series.shape:
-        raise GCBDError(f"{path} holds no image: its shape is {series.shape}. Choose another file.")
-    check_shape(path, series.shape)
-    file, page, files = fetcher.file, series.keyframe, _checked_files(path, series)
+    path, file, page = files[0], fetcher.file, series.keyframe
     if not file.is_imagej and pixels is None:
         _check_palette(path, page)
     shaped = _shaped_description(file, series)
@@ -156,6 +158,9 @@ def _check_page_chain(path: Path, file: TiffFile) -> None:
 
 def _checked_files(path: Path, series: TiffPageSeries) -> tuple[Path, ...]:
     """The files that hold a series. tifffile would give zeros for planes that are missing."""
+    if len(series.shape) < 2 or 0 in series.shape:
+        raise GCBDError(f"{path} holds no image: its shape is {series.shape}. Choose another file.")
+    check_shape(path, series.shape)
     if _is_raw(series):
         check_holds(path, (series.dataoffset or 0) + series.nbytes, path.stat().st_size)
         return (path,)
@@ -168,7 +173,8 @@ def _checked_files(path: Path, series: TiffPageSeries) -> tuple[Path, ...]:
                 "all in one folder, under their first names."
             )
         holder = page.parent.filehandle
-        files[Path(holder.path)] = None
+        if page.parent is not series.parent:
+            files[Path(holder.path)] = None
         ends = (sum(span) for span in zip(page.dataoffsets, page.databytecounts, strict=False))
         check_holds(Path(holder.path), max(ends, default=0), holder.size)
         if len(page.dataoffsets) < np.prod(series.keyframe.chunked, dtype=float):

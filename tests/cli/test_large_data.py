@@ -1,0 +1,121 @@
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import napari_gcbd as gcbd
+from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.run import apply_files
+from napari_gcbd.denoiser.job import Job, TileDenoiser
+
+SHAPE = (8, 40, 40)
+KILLED_AT_TILE_3 = """
+import os, signal, sys
+from pathlib import Path
+from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.run import apply_files
+
+def progress(update):
+    if update.stage == "apply" and update.done == 3:
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", Options(progress=progress))
+"""
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """Logs the planes that are computed, and calls `tiles.fault` in place of the fourth."""
+
+    class Log(list):
+        fault = None
+
+    log, compute = Log(), Job.compute
+
+    def logging(job, region):
+        if log.fault and len(log) == 3:
+            fault, log.fault = log.fault, None
+            log.clear()
+            fault()
+        log.append(region.plane[0])
+        return compute(job, region)
+
+    monkeypatch.setattr(Job, "compute", logging)
+    return log
+
+
+def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, model_file, tiles):
+    tiff("in.tif", SHAPE)
+    assert subprocess.run([sys.executable, "-c", KILLED_AT_TILE_3, model_file]).returncode
+    assert not Path("out.zarr").exists()
+    with pytest.raises(gcbd.GCBDError, match="unfinished"):
+        gcbd.read("out.zarr.partial")
+    with pytest.raises(zarr.errors.GroupNotFoundError):
+        zarr.open_group("out.zarr.partial", mode="r")
+    assert "3 of 8 tiles are done" in run("apply", model_file, "in.tif", "-o", "out.zarr")
+    assert tiles == [3, 4, 5, 6, 7]
+    assert_allclose(gcbd.read("out.zarr")[0].data, gcbd.load(model_file).apply(noisy(SHAPE)), 1e-5)
+    assert sorted(os.listdir()) == ["in.tif", "out.zarr"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes"])
+def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change):
+    tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
+    run("apply", model_file, tiff("in.tif", SHAPE), "-o", "out.zarr", status=143)
+    if change == "input":
+        tiff("in.tif", SHAPE, "uint16", 5)
+    if change == "model":
+        run("fit", tiff("other.tif", (64, 64), "uint16", 5), "-o", model_file := "other.gcbd")
+    switches = {"type": ["--keep-dtype"], "axes": ["--axes", "TYX"]}.get(change, [])
+    run("apply", model_file, "in.tif", "-o", "out.zarr", *switches)
+    assert tiles == list(range(3 if change == "nothing" else 0, 8))
+
+
+@pytest.mark.parametrize("name", ["out.tif", "out.fits.gz", "out.zarr"])
+def test_ctrl_c_leaves_nothing_and_the_next_run_works(run, tiff, model_file, tiles, name):
+    tiles.fault = lambda: signal.raise_signal(signal.SIGINT)
+    assert "Cancelled" in run("apply", model_file, tiff("in.tif", SHAPE), "-o", name, status=130)
+    assert list(Path().iterdir()) == [Path("in.tif")]
+    run("apply", model_file, "in.tif", "-o", name)
+    assert gcbd.read(name)[0].shape == SHAPE
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".zarr"])
+def test_memory_follows_the_tile_and_not_the_stack(run, model_file, monkeypatch, suffix):
+    monkeypatch.setattr("napari_gcbd.files.formats.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(TileDenoiser, "__call__", lambda self, part, _, crop: part[:, *crop] + 1)
+    planes = np.arange(32, dtype=np.float32)[:, None, None]
+    stack = np.broadcast_to(planes, (32, 1100, 300))
+    gcbd.write(f"in{suffix}", gcbd.Image(stack, "ZYX"))
+    tracemalloc.start()
+    run("apply", model_file, f"in{suffix}", "-o", f"out{suffix}")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < stack.nbytes / 2
+    assert_array_equal(gcbd.read(f"out{suffix}")[0].data, stack + 1)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tiff, noisy, model_file):
+    shape, killed = (16, 40, 40), []
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+
+        def kill_a_worker_with_work(update):
+            if update.stage == "apply" and update.done == 4:
+                holder = max(held := client.has_what(), key=lambda worker: len(held[worker]))
+                killed.append(client.run(os.getpid)[holder])
+                os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+        options = Options(scheduler=cluster.scheduler_address, progress=kill_a_worker_with_work)
+        failed = apply_files(model_file, [Path(tiff("in.tif", shape))], "out.tif", options)
+    assert killed and not failed
+    assert_allclose(tifffile.imread("out.tif"), gcbd.load(model_file).apply(noisy(shape)), 1e-5)

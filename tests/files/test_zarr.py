@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import napari_gcbd as gcbd
+
+
+def ome_of(path):
+    attributes = zarr.open_group(path, mode="r").attrs.asdict()
+    return attributes.get("ome", attributes)
+
+
+@pytest.fixture(params=[2, 3], ids=["0.4", "0.5"])
+def store(request, tmp_path, pixels):
+    """Two levels, display settings and a label image."""
+    group = zarr.open_group(tmp_path / "in.zarr", mode="w", zarr_format=request.param)
+    data, datasets = pixels((2, 21, 30)), []
+    for path, step in (("s0", 1), ("s1", 2)):
+        group.create_array(path, data=data[:, ::step, ::step], chunks=(1, 8, 8))
+        scale = {"type": "scale", "scale": [1, 0.1 * step, 0.1 * step]}
+        shift = {"type": "translation", "translation": [0, 5, 7]}
+        datasets.append({"path": path, "coordinateTransformations": [scale, shift]})
+    axes = [{"name": "c", "type": "channel"}]
+    axes += [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
+    channels = [{"label": "DAPI", "color": "0000FF"}, {"label": "GFP", "color": "00FF00"}]
+    ome = {"multiscales": [{"axes": axes, "datasets": datasets}], "omero": {"channels": channels}}
+    group.attrs.update({"sample": "a"} | (ome if request.param == 2 else {"ome": ome}))
+    group.create_group("labels").create_array("cells", data=np.eye(3))
+    return tmp_path / "in.zarr"
+
+
+def test_an_image_keeps_its_version_description_and_labels(store, tmp_path, pixels, lazy):
+    (image,) = gcbd.read(store, lazy=lazy)
+    assert (image.axes, image.scale, image.translate) == ("CYX", (1, 0.1, 0.1), (0, 5, 7))
+    gcbd.write(tmp_path / "out.zarr", image)
+    old, new = (zarr.open_group(path, mode="r") for path in (store, tmp_path / "out.zarr"))
+    assert (new.metadata.zarr_format, new.attrs["sample"]) == (old.metadata.zarr_format, "a")
+    assert ome_of(tmp_path / "out.zarr")["omero"] == ome_of(store)["omero"]
+    assert_array_equal(new["0"], pixels((2, 21, 30)))
+    assert_array_equal(new["labels/cells"], np.eye(3))
+
+
+def test_coarse_levels_are_made_from_the_new_pixels(store, tmp_path, pixels):
+    data = pixels((2, 21, 30), "float32")
+    data[0, 0, 0] = np.nan
+    gcbd.write(tmp_path / "out.zarr", replace(gcbd.read(store)[0], data=data))
+    padded = np.pad(data, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+    means = np.nanmean(padded.reshape(2, 11, 2, 15, 2), (2, 4))
+    assert_allclose(gcbd.read(tmp_path / "out.zarr")[0].levels[0], means, atol=1e-3)
+    coarse = ome_of(tmp_path / "out.zarr")["multiscales"][0]["datasets"][1]
+    scale, shift = coarse["coordinateTransformations"]
+    assert (scale["scale"], shift["translation"]) == ([1, 0.2, 0.2], [0, 5.05, 7.05])
+
+
+def test_axes_take_the_order_that_the_format_fixes(tmp_path, pixels):
+    data = pixels((3, 2, 1, 8, 9))
+    gcbd.write(tmp_path / "a.zarr", gcbd.Image(data, "ZCQYX", scale=(0.3, 1, 1, 0.1, 0.2)))
+    (image,) = gcbd.read(tmp_path / "a.zarr")
+    assert (image.axes, image.scale) == ("CZYX", (1, 0.3, 0.1, 0.2))
+    assert_array_equal(image.data, data[:, :, 0].swapaxes(0, 1))
+
+
+def test_a_bare_array_stays_bare(tmp_path, pixels):
+    data = pixels((8, 9, 2))
+    zarr.create_array(tmp_path / "in.zarr", data=data, dimension_names=["y", "x", "time"])
+    gcbd.write(tmp_path / "out.zarr", gcbd.read(tmp_path / "in.zarr"))
+    assert gcbd.read(tmp_path / "out.zarr")[0].axes == "YXT"
+    assert_array_equal(zarr.open_array(tmp_path / "out.zarr"), data)
+
+
+def test_a_folder_of_other_things_is_never_overwritten(tmp_path, pixels):
+    (tmp_path / "a.zarr").mkdir()
+    (tmp_path / "a.zarr" / "thesis.txt").write_text("mine")
+    with pytest.raises(gcbd.GCBDError, match="not a Zarr store"):
+        gcbd.write(tmp_path / "a.zarr", gcbd.Image(pixels((4, 5)), "YX"), overwrite=True)
+    assert (tmp_path / "a.zarr" / "thesis.txt").read_text() == "mine"
+
+
+def test_nothing_is_written_inside_the_input(store):
+    with pytest.raises(gcbd.GCBDError, match="never replaced"):
+        gcbd.write(store / "clean.zarr", gcbd.read(store))
