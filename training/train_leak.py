@@ -33,8 +33,8 @@ def example(rng: np.random.Generator, clean: np.ndarray) -> tuple[np.ndarray, np
     noise = noise[0].double().numpy()
     window = Window(Region(0, (), 0, 0, *noise.shape[1:]), clean[0].numpy() + noise)
     units = search.working_units([window])
-    chosen, every = search.choose_blocks([search.cut_blocks(window, units)])
-    features, measured = leak.evidence(chosen, every)
+    chosen, ranked = search.choose_blocks([search.cut_blocks(window, units)])
+    features, measured = leak.evidence(chosen, ranked)
     corners = np.array([(p.top, p.left) for p in chosen.places])[chosen.pure]
     truth = np.stack([noise[:, y : y + bands.SIZE, x : x + bands.SIZE] for y, x in corners])
     sigmas = chosen.profile.sigma(chosen.level[chosen.pure]) * units.scale
@@ -46,10 +46,10 @@ def simulate(folder: Path, images: int, rng: np.random.Generator) -> tuple[np.nd
     grey, colour = photographs(folder, 1), photographs(folder, 3)
     examples = []
     for count in range(images):
-        if count % 8 == 0:
+        if count % 10 == 0:
             scenes[rng.integers(len(scenes))] = random_scene(rng, 256)[None]
         pool = (scenes, grey, colour)[rng.choice(3, p=(0.66, 0.24, 0.1))]
-        side = rng.choice((32, 64, 128, 192, 256), p=(0.05, 0.15, 0.35, 0.25, 0.2))
+        side = rng.choice((32, 64, 128, 192, 256), p=(0.05, 0.15, 0.25, 0.25, 0.3))
         examples.append(
             example(rng, random_crop(rng, [p for p in pool if min(p.shape[1:]) >= side], side))
         )
@@ -65,7 +65,7 @@ def transposed(values: torch.Tensor) -> torch.Tensor:
     return torch.cat([grids.flatten(1), values[:, whole:]], dim=1)
 
 
-def main(clean_open: Path, output: Path, images: int = 20_000, steps: int = 20_000) -> None:
+def main(clean_open: Path, output: Path, images: int = 18_000, steps: int = 30_000) -> None:
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     cache = output.with_suffix(".checkpoint")
@@ -76,9 +76,7 @@ def main(clean_open: Path, output: Path, images: int = 20_000, steps: int = 20_0
     held_out = len(features) // 20
     x, y = (torch.cat([t[held_out:], transposed(t[held_out:])]) for t in (features, targets))
     widths = (x.shape[1], 192, 192, 128, y.shape[1])
-    layers = [
-        m for a, b in pairwise(widths) for m in (nn.Linear(a, b), nn.ReLU())
-    ]
+    layers = [m for a, b in pairwise(widths) for m in (nn.Linear(a, b), nn.ReLU())]
     network = nn.Sequential(*layers[:-1])
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1.5e-3, total_steps=steps)

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
+
 _PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
 # A few photons in a hundred pixels leave small patches of zero that are no plateau.
 _SPARSE_PLATEAU_SHAPES = ((25, 25),)
@@ -61,11 +63,12 @@ def saturated_cores(plane: NDArray, drop: float) -> NDArray:
     return ndimage.maximum_filter(cores, 7) & (plane == top)
 
 
-def masked_mean(values: NDArray, good: NDArray, side: int, passes: int = 1) -> NDArray:
+def _masked_mean(values: NDArray, good: NDArray, side: int) -> NDArray:
     """Local mean of the good pixels over the last two axes; NaN where there is none."""
-    total, weight = np.where(good, values, 0), good.astype(values.dtype)
-    for _ in range(passes):
-        total, weight = (ndimage.uniform_filter(a, side, axes=(-2, -1)) for a in (total, weight))
+    total, weight = (
+        ndimage.uniform_filter(a, side, axes=(-2, -1))
+        for a in (np.where(good, values, 0), 1.0 * good)
+    )
     return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight > 1e-5)
 
 
@@ -74,6 +77,6 @@ def filled(values: NDArray, good: NDArray) -> NDArray:
     for side in (3, 9):
         if good.all():
             return values
-        values = np.where(good, values, masked_mean(values.astype(np.float64), good, side))
+        values = np.where(good, values, _masked_mean(values, good, side))
         good = ~np.isnan(values)
     return np.nan_to_num(values)

@@ -41,7 +41,9 @@ class Planes:
         if not math.prod(self.shape) <= MAX_PIXELS:
             raise GCBDError(f"Shape {self.shape} is past the limit of 2^42 pixels. Split it up.")
         self.guessed = axes is None and own_axes is None
-        self.axes = checked_axes(axes or own_axes or guess_axes(self.shape), self.shape)
+        self.axes = checked_axes(
+            (own_axes or guess_axes(self.shape)) if axes is None else axes, self.shape
+        )
         self.height, self.width = self.length("Y"), self.length("X")
         self.channels, self.samples = self.length("C"), self.length("S")
         self.plane_axes = [axis for axis, letter in enumerate(self.axes) if letter not in "YXS"]

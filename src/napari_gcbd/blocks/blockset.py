@@ -47,12 +47,12 @@ class BlockSet:
         level = self.level[self.pure]
         return standardise(self.noise[self.pure], level, self.profile.curves), level
 
-    def subset(self, keep: NDArray) -> "BlockSet":
-        """The blocks that a mask keeps. If no pure one is left, the rest must serve."""
-        places = [place for place, kept in zip(self.places, keep, strict=True) if kept]
-        pure = self.pure[keep] if self.pure[keep].any() else ~self.pure[keep]
+    def subset(self, index: NDArray) -> "BlockSet":
+        """The blocks at these indices. If no pure one is among them, the rest must serve."""
+        pure = self.pure[index] if self.pure[index].any() else ~self.pure[index]
+        places = [self.places[i] for i in index]
         return replace(
-            self, noise=self.noise[keep], level=self.level[keep], pure=pure, places=places
+            self, noise=self.noise[index], level=self.level[index], pure=pure, places=places
         )
 
     def plus(self, *others: "BlockSet") -> "BlockSet":

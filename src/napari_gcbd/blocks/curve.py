@@ -70,9 +70,11 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
     ratio = np.array([np.median(excess[b]) for b in bins])
     pure = ratio <= max(_PURE_BELOW, 1.1 * ratio.min())
 
-    height, slope, doubt = _line(x[pure], v[pure], error[pure], x[pure].max())
-    sure_slope = max(0.0, slope - 2 * doubt)
-    bound = height + np.where(x > x[pure].max(), sure_slope, slope) * (x - x[pure].max())
+    top = x[pure].max()
+    height, slope, doubt = _line(x[pure], v[pure], error[pure], top)
+    sure_slope = max(0.0, slope - 2.5 * doubt)
+    reach = 2 * np.ptp(x[pure]) * sure_slope / doubt  # the surer the line, the further it holds
+    bound = height + np.where(x > top, sure_slope, slope) * np.minimum(x - top, reach)
     v = np.where(pure, v, np.minimum(v, np.maximum(bound, v[pure].min())))
 
     smooth = np.array([_local_value(x, v, error, i) for i in range(len(x))])
@@ -81,7 +83,7 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
     below, above = max(sigma[0], 0.3 * span), max(sigma[-1], 2 * span)
     if sure_slope > 0:
         below = min(below, 0.6 * smooth[0] / sure_slope)
-    rising = len(x) < 4 or smooth[-1] > smooth[-3]
+    rising = (len(x) < 4 or smooth[-1] > smooth[-3]) and x[-1] - top <= reach
     ends = smooth[0] - sure_slope * below, smooth[-1] + rising * sure_slope * above
     levels, first = np.unique([x[0] - below, *x, x[-1] + above], return_index=True)
     return Curve(levels, np.array([ends[0], *smooth, ends[1]])[first])
@@ -89,7 +91,7 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
 
 def _trimmed_mean(variance: NDArray) -> float:
     """A cosmic ray must not set a bin's level, but ordinary heavy tails must count."""
-    return float(np.minimum(variance, 4 * np.quantile(variance, 0.75) + 1e-12).mean())
+    return float(np.minimum(variance, 3 * np.quantile(variance, 0.75) + 1e-12).mean())
 
 
 def _local_value(x: NDArray, v: NDArray, error: NDArray, index: int) -> float:
@@ -98,4 +100,4 @@ def _local_value(x: NDArray, v: NDArray, error: NDArray, index: int) -> float:
         np.abs(np.arange(len(x)) - index) / 1.2, np.abs(x - x[index]) / v[index] ** 0.5 * 2
     )
     value = _line(x, v, error * np.exp(np.minimum(apart**2 / 4, 30)), x[index])[0]
-    return float(np.clip(value, 0.7 * v[index], 1.4 * v[index]))
+    return float(np.clip(value, 0.8 * v.min(), 1.2 * v.max()))

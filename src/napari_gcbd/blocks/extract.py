@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.blocks import bands, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
@@ -50,7 +51,7 @@ class Blocks:
         for (channel, blocks), mask in zip(self.sets.items(), masks, strict=False):
             mine = [r for r in drawn if self.images[r.image].channel_of(r.plane) == channel.index]
             both = blocks.plus(*(self._cut(region, channel) for region in mine))
-            sets[channel] = both.subset(np.r_[mask, np.ones(len(both) - len(blocks), bool)])
+            sets[channel] = both.subset(np.r_[np.flatnonzero(mask), len(blocks) : len(both)])
             if not sets[channel]:
                 raise GCBDError(
                     f"No block is left for {channel}. Keep some, or draw rectangles over "
@@ -168,7 +169,7 @@ def _search(windows: list[Window], settings: Settings, monitor: Monitor) -> Bloc
 
 def _why_no_blocks(valid: bool, settings: Settings) -> str:
     if not valid:
-        return "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
+        return NO_VALID_PIXEL
     if isinstance(settings, Paper):
         return (
             "No noise was found: no patch passes the paper's test of smoothness, which fails on "

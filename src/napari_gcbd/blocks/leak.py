@@ -18,7 +18,8 @@ from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import from_opponent, standardise, to_opponent
 
 WEIGHTS = Path(__file__).with_name("leak.safetensors")
-_QUANTILES = (0.1, 0.3, 0.6, 0.9)
+_QUANTILES = (0.15, 0.5)
+_RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))
 
 
 def band_powers(blocks: NDArray) -> NDArray:
@@ -27,18 +28,26 @@ def band_powers(blocks: NDArray) -> NDArray:
     return power.reshape(*power.shape[:2], -1)[..., 1:] + 1e-6
 
 
-def evidence(chosen: BlockSet, every: BlockSet) -> tuple[NDArray, NDArray]:
+def evidence(chosen: BlockSet, ranked: BlockSet) -> tuple[NDArray, NDArray]:
     """What the network reads for each opponent channel, and the band powers that it corrects."""
-    pure = band_powers(chosen.examples[0])
-    thin = slice(None, None, len(every) // 4_000 | 1)
-    rest = band_powers(standardise(every.noise[thin], every.level[thin], chosen.profile.curves))
+    examples = chosen.examples[0]
+    pure = band_powers(examples)
+    rest = band_powers(standardise(ranked.noise, ranked.level, chosen.profile.curves))
     measured = pure.mean(0)
     shape = np.log(measured / np.exp(np.log(measured).mean(1, keepdims=True)))
-    spread = np.log(np.quantile(rest, _QUANTILES, axis=0) / measured)
-    parts = [shape, np.log(pure / measured).mean(0), *spread]
-    colour = np.arange(len(measured))[:, None] > 0
-    count = np.full(colour.shape, np.log(len(pure)) / 3)
-    return np.hstack([*parts, colour, count]).clip(-10, 10).astype(np.float32), measured
+    # Noise stays as the surroundings get busier; scene grows with them.
+    by_rank = [rest[int(a * len(rest)) : 1 + int(b * len(rest))].mean(0) for a, b in _RANKS]
+    others = np.log([*np.quantile(rest, _QUANTILES, axis=0), *by_rank] / measured)
+    z = to_opponent(examples).astype(np.float64)
+    z /= z.std((0, 2, 3), keepdims=True) + 1e-9
+    scalars = [
+        np.arange(len(measured)) > 0,  # a colour difference
+        np.full(len(measured), np.log(min(len(pure), 300)) / 3),
+        np.arcsinh((z**3).mean((0, 2, 3))),
+        np.log1p((z**4).mean((0, 2, 3))),
+    ]
+    features = np.hstack([shape, np.log(pure / measured).mean(0), *others, np.transpose(scalars)])
+    return features.clip(-10, 10).astype(np.float32), measured
 
 
 @cache
@@ -54,9 +63,16 @@ def noise_share(features: NDArray) -> NDArray:
     return np.exp(-np.pad(features, ((0, 0), (1, 0)))).reshape(-1, bands.BANDS, bands.BANDS)
 
 
-def without_scene(chosen: BlockSet, every: BlockSet) -> BlockSet:
+def _unpool(values: NDArray) -> NDArray:
+    return values[:, bands.BAND_OF][:, :, bands.BAND_OF]
+
+
+def without_scene(chosen: BlockSet, ranked: BlockSet) -> BlockSet:
     """The chosen blocks, with each band scaled down to the noise's share of it."""
-    share = noise_share(evidence(chosen, every)[0])[:, bands.BAND_OF][:, :, bands.BAND_OF]
+    share = _unpool(noise_share(evidence(chosen, ranked)[0]))
+    # Within a band, scene lies where the power is highest, so that is where most is taken.
+    power = chosen.profile.spectrum
+    share *= np.minimum(_unpool(bands.pool(power)) / power, 1 / share) ** (1 - share)
     sigma = chosen.profile.sigma(chosen.level)[..., None, None]
     coefficients = bands.dct2(to_opponent(chosen.noise / sigma)) * np.sqrt(share)
     noise = from_opponent(bands.DCT.T @ coefficients @ bands.DCT) * sigma

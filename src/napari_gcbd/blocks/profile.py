@@ -14,7 +14,9 @@ RADIUS = np.hypot(_ROW, _COLUMN)
 # Blocks are chosen on one half of the coefficients and measured on the other: choosing the
 # quietest on the coefficients that are measured would underestimate the noise.
 CHOOSE = (_ROW + _COLUMN) % 2 == 1
-MEASURE = ~CHOOSE & (RADIUS > 0)
+# Row and column 0 hold banding, and every straight line in the scene that follows the pixel grid.
+OFF_AXIS = (_ROW > 0) & (_COLUMN > 0)
+MEASURE = ~CHOOSE & OFF_AXIS
 
 
 @dataclass(frozen=True)

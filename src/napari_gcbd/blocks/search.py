@@ -10,16 +10,14 @@ from scipy import ndimage
 from napari_gcbd.blocks import bands, leak
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
-from napari_gcbd.blocks.profile import CHOOSE, RADIUS, Units
+from napari_gcbd.blocks.profile import CHOOSE, OFF_AXIS, RADIUS, Units
 from napari_gcbd.blocks.windows import Window
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000
-# Row and column 0 are left out, so that banding does not pass for scene.
-_OFF_AXIS = np.minimum(*np.indices(RADIUS.shape)) > 0
-_COARSE = (RADIUS > 0) * (RADIUS < 6) * np.where(_OFF_AXIS, 1.0, 0.3) / (1 + RADIUS)
-_MIDDLE = CHOOSE * (RADIUS >= 4) * (RADIUS < 10)
-_FINE = CHOOSE * (RADIUS >= 10)
+_COARSE = (RADIUS > 0) * (RADIUS < 6) * np.where(OFF_AXIS, 1.0, 0.7) / (1 + RADIUS)
+_MIDDLE = CHOOSE * OFF_AXIS * (RADIUS >= 4) * (RADIUS < 10)
+_FINE = CHOOSE * OFF_AXIS * (RADIUS >= 10)
 _RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)  # neighbours that share no pixel
 
 
@@ -65,7 +63,7 @@ def _lowest(score: NDArray, count: int) -> NDArray:
 
 
 def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, BlockSet]:
-    """The blocks to keep, and all the candidates."""
+    """The blocks to keep; and a sample of all, from the smoothest surroundings to the busiest."""
     sets = [blocks for blocks, _ in cuts]
     every = sets[0].plus(*sets[1:])
     power = bands.dct2(every.noise.mean(1)) ** 2
@@ -89,7 +87,8 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     for level in every.level.T:
         for members in level_bins(level, 25):
             keep[members[_lowest(structure[members], min(250, 1 + int(0.4 * len(members))))]] = True
-    return replace(every, pure=pure).subset(keep), every
+    ranked = np.argsort(around, kind="stable")[:: 1 + len(every) // 4_000]
+    return replace(every, pure=pure).subset(np.flatnonzero(keep)), every.subset(ranked)
 
 
 def search(cuts: Sequence[tuple[BlockSet, NDArray]]) -> BlockSet:

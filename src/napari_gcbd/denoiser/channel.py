@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor, nn
 
-from napari_gcbd.arrays.bad_pixels import filled, masked_mean, plateaus, saturated_cores
+from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser.network import STRIDE, NoiseMaps, UNet, local_mean
 
-_FLUX_BOX = 21  # three passes of it make a near-Gaussian of sigma 10 pixels
+_FLUX_BOX = 31
 
 
 def network_inputs(
@@ -30,6 +31,23 @@ def network_inputs(
         mean.to(device),
         NoiseMaps(*(torch.from_numpy(m).to(device) for m in maps)),
     )
+
+
+def _blur(values: NDArray) -> NDArray:
+    for _ in range(2):
+        values = ndimage.uniform_filter(values, _FLUX_BOX, axes=(-2, -1))
+    return values
+
+
+def _flux_in(noise: NDArray, weight: NDArray) -> NDArray:
+    """The local mean of predicted noise. True noise has none, so it is flux, to be given back.
+
+    Each pixel's share is dealt to those near it in proportion to `weight`, so the total is kept
+    exactly, and what a bright source lost does not turn up as a halo on the dark sky.
+    """
+    weight = weight.astype(np.float64)
+    near = _blur(weight)
+    return weight * _blur(np.divide(noise, near, out=np.zeros_like(near), where=weight > 0))
 
 
 @dataclass(frozen=True)
@@ -69,11 +87,11 @@ class ChannelDenoiser:
             good[sample] &= ~saturated_cores(plane, drop)
         if not good.any():
             return np.zeros(values.shape, np.float32)
-        noise = self._predict(filled(units.convert(values).clip(-1e9, 1e9), good))
+        noise, sigma = self._predict(filled(units.convert(values).clip(-1e9, 1e9), good))
+        noise *= good
         if isinstance(self.network, UNet):
-            # Noise has no mean, so what the prediction has of one is flux: give it back.
-            noise -= masked_mean(noise, good, _FLUX_BOX, passes=3)
-        return np.where(good, noise, 0) * units.scale[:, None, None]
+            noise -= _flux_in(noise, good * sigma**2)
+        return noise * units.scale[:, None, None]
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:
         """The middle of a window's first sample, before and after."""
@@ -83,8 +101,10 @@ class ChannelDenoiser:
 
     @torch.inference_mode()
     def _predict(self, values: NDArray) -> NDArray:
+        """The network's noise, stacked on the curve's sigma."""
         height, width = values.shape[1:]
         padding = (0, 0), (0, -height % STRIDE), (0, -width % STRIDE)
         padded = np.pad(values.astype(np.float32), padding, mode="reflect")
-        noise = self.network(*network_inputs(padded[None], self.profile, self.device))
-        return noise[0, :, :height, :width].cpu().numpy()
+        image, mean, maps = network_inputs(padded[None], self.profile, self.device)
+        both = torch.cat([self.network(image, mean, maps), maps.sigma])
+        return both[..., :height, :width].cpu().numpy()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.planes import (
     Planes,
     Region,
@@ -43,6 +44,7 @@ class TileDenoiser:
     ) -> None:
         self.denoisers, self.axes, self.dtype, self.device = denoisers, axes, dtype, device
         self.side: int | None = None  # set once the GPU has run out of memory
+        self.saw_valid_pixel = False
 
     def __reduce__(self) -> tuple[type, tuple]:
         return TileDenoiser, (self.denoisers, self.axes, self.dtype, self.device)
@@ -56,6 +58,7 @@ class TileDenoiser:
     def __call__(self, part: NDArray, index: int, crop: tuple[slice, slice]) -> NDArray:
         stored = to_samples_first(part, self.axes)
         values = as_floats(stored)
+        self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(values).all()
         result = np.array(stored, dtype=np.float64)[:, *crop]
         for channel, denoiser in self._placed.items():
             if channel.index == index:
@@ -135,6 +138,8 @@ class Job:
             monitor.check()
             out[self.planes.slices(region)] = self.compute(region)
             monitor.advance()
+        if not self.denoise_tile.saw_valid_pixel:
+            raise GCBDError(NO_VALID_PIXEL)
         return out
 
     def lazy(self) -> Any:

@@ -128,6 +128,26 @@ def nebula(rng: Generator, size: int) -> NDArray:
     return np.exp(rng.uniform(0.2, 1.2) * field)
 
 
+def speckle(rng: Generator, size: int) -> NDArray:
+    """Dense tissue: even texture from edge to edge, which is easily taken for noise."""
+    field = ndimage.gaussian_filter(
+        rng.standard_normal((size, size)), rng.uniform(0.7, 3), mode="wrap"
+    )
+    return np.exp(rng.uniform(0.1, 0.8) * field / field.std())
+
+
+def rulings(rng: Generator, size: int) -> NDArray:
+    """Straight thin lines, along the pixel grid or not: gratings, spectra and trails."""
+    angle = rng.choice([0, rng.uniform(0, np.pi)])
+    y, x = np.indices((size, size))
+    profile = (rng.random(4 * size) < log_uniform(rng, 0.01, 0.15)) * rng.lognormal(
+        0, 0.3, 4 * size
+    )
+    profile[2 * size + size // 3] = 1
+    across = x * np.cos(angle) + y * np.sin(angle) + 2 * size
+    return (np.interp(across, np.arange(4 * size), profile) + 0.02) * _grain(rng, size, 0.2)
+
+
 def galaxies(rng: Generator, size: int) -> NDArray:
     image = np.zeros((size, size))
     y, x = np.indices((size, size))
@@ -145,14 +165,14 @@ def galaxies(rng: Generator, size: int) -> NDArray:
 
 _KINDS: tuple[Callable[[Generator, int], NDArray], ...] = (
     *(filaments, filaments, filaments, tubules, tubules, cells, cells, cells),
-    *(membranes, fibres, spots, nebula, galaxies),
+    *(filaments, cells, membranes, fibres, fibres, spots, nebula, galaxies, speckle, rulings),
 )
 
 
 def through_optics(rng: Generator, image: NDArray, blur: float) -> NDArray:
     """Blur, add out-of-focus haze, and scale so that nearly all pixels lie in 0..1."""
     haze = ndimage.gaussian_filter(image, blur * rng.uniform(2.5, 7))
-    image = ndimage.gaussian_filter(image, blur) + log_uniform(rng, 0.05, 2) * haze
+    image = ndimage.gaussian_filter(image, blur) + log_uniform(rng, 0.03, 2) * haze
     return (image / max(np.quantile(image, 0.995), 0.05 * image.max())).astype(np.float32)
 
 
@@ -162,7 +182,8 @@ def random_scene(rng: Generator, size: int) -> NDArray:
     for weight in (1, log_uniform(rng, 0.1, 1))[: 1 + (rng.random() < 0.35)]:
         layer = _KINDS[rng.integers(len(_KINDS))](rng, size)
         image += weight * layer / (layer.std() + 1e-9)
-    return through_optics(rng, image, log_uniform(rng, 0.55, 2.4))
+    undersampled = rng.random() < 0.15
+    return through_optics(rng, image, 0.3 if undersampled else log_uniform(rng, 0.55, 2.4))
 
 
 def coloured_scene(rng: Generator, size: int, samples: int) -> NDArray:

@@ -31,7 +31,8 @@ MAX_BYTES = 2**29
 
 
 def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
-    entries, arrays = [], {}
+    entries = []
+    arrays: dict[str, NDArray] = {}
     for number, (channel, denoiser) in enumerate(model.denoisers.items()):
         network = denoiser.network
         kind: dict[str, Any] = {"kind": "unet"}

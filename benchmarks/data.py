@@ -1,0 +1,91 @@
+"""The benchmark's images, its synthetic noises, and its score."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import imageio.v3 as iio
+import numpy as np
+from skimage.metrics import structural_similarity
+
+FOLDER = Path(os.environ.get("GCBD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+PEAK = {"fmd": 255, "cc15": 255, "cafos": 873.625, "eb3": 71.79}
+
+
+class Pair(NamedTuple):
+    name: str
+    noisy: np.ndarray
+    reference: np.ndarray
+    peak: float
+    mask: np.ndarray
+
+    def psnr(self, result: np.ndarray) -> float:
+        error = (result - self.reference.astype(float))[self.mask]
+        return 10 * np.log10(self.peak**2 / np.mean(error**2))
+
+    def ssim(self, result: np.ndarray) -> float:
+        images = self.reference.astype(float), result.astype(float)
+        colour = -1 if result.ndim == 3 else None
+        _, local = structural_similarity(
+            *images, data_range=self.peak, channel_axis=colour, full=True
+        )
+        return float(local[self.mask].mean())
+
+
+def _files(folder: Path, pattern: str = "*") -> list[Path]:
+    if not (paths := sorted(folder.glob(pattern))):
+        raise SystemExit(f"No images in {folder}. Set GCBD_DATA to the folder of public test data.")
+    return paths
+
+
+def pairs(name: str, pattern: str = "*") -> Iterator[Pair]:
+    folder = FOLDER / "pairs" / name
+    for path in _files(folder / "noisy", pattern):
+        noisy, mask = iio.imread(path), folder / "mask" / f"{path.stem}.png"
+        inside = iio.imread(mask) > 0 if mask.exists() else np.ones(noisy.shape, bool)
+        yield Pair(
+            path.stem, noisy, iio.imread(folder / "reference" / path.name), PEAK[name], inside
+        )
+
+
+def clean_images(name: str) -> list[np.ndarray]:
+    return [iio.imread(path).astype(np.float32) for path in _files(FOLDER / "clean" / name)]
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+    return rng.normal(0, sigma, shape)
+
+
+def mixture(rng: np.random.Generator, shape: tuple[int, ...], s: float) -> np.ndarray:
+    """The paper's: per pixel, 10% U[−s, s], 20% N(0, 1) and 70% N(0, 0.01)."""
+    kind, normal = rng.random(shape), rng.standard_normal(shape)
+    return np.select([kind < 0.1, kind < 0.3], [rng.uniform(-s, s, shape), normal], 0.1 * normal)
+
+
+def paper_protocol(noise, strength: float, every: int = 1) -> tuple[list[np.ndarray], list[Pair]]:
+    """Other noisy images to take blocks from, and noisy BSD68 to score on."""
+    rng = np.random.default_rng(0)
+    others = [x + noise(rng, x.shape, strength) for x in clean_images("train400")[:200]]
+    tests = [
+        Pair(f"bsd{i}", x + noise(rng, x.shape, strength), x, 255, np.ones(x.shape, bool))
+        for i, x in enumerate(clean_images("bsd68"))
+    ]
+    return others, tests[::every]
+
+
+def quiet(update: object) -> None:
+    """A `progress` callback that keeps notes out of the tables."""
+
+
+def row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |",
+        flush=True,
+    )
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))

@@ -1,0 +1,106 @@
+"""Memory follows the tile, not the image."""
+
+import math
+import tracemalloc
+
+import dask.array as da
+import numpy as np
+import pytest
+import torch
+from synthetic import BRIEF, blobs, noisy
+
+import napari_gcbd as gcbd
+from napari_gcbd.arrays.tiles import HALO, TILE
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.network import UNet
+
+
+class Logged:
+    """A lazy array of noise that records what is read from it and written to it."""
+
+    dtype = np.dtype("f4")
+
+    def __init__(self, *shape):
+        self.shape, self.reads, self.written = shape, [], 0
+
+    def __getitem__(self, index):
+        self.reads.append(index)
+        shape = [part.stop - part.start for part in index]
+        return np.random.default_rng(len(self.reads)).standard_normal(shape, "f4")
+
+    def __setitem__(self, index, values):
+        self.written += values.size
+
+    def sizes(self):
+        return [math.prod(part.stop - part.start for part in index) for index in self.reads]
+
+
+def test_fitting_reads_a_bounded_sample_from_all_over():
+    stack = Logged(16, 2048, 2048)
+    gcbd.extract_blocks(stack, "TYX")
+    assert sum(stack.sizes()) <= 2**21
+    assert len({index[0].start for index in stack.reads}) >= 14
+    assert len({(index[1].start // 1024, index[2].start // 1024) for index in stack.reads}) == 4
+
+
+def test_noise_is_found_in_a_stack_that_is_mostly_blank():
+    stack = np.zeros((300, 128, 128), "f4")
+    stack[7] = noisy(blobs((128, 128)))
+    assert {place.plane for place in gcbd.extract_blocks(stack).places} == {(7,)}
+
+
+@pytest.mark.parametrize("shape", [(16, 2048, 2048), (12_000, 8_000)])
+def test_applying_streams(white_model, monkeypatch, shape):
+    # The network is left out: it sees one tile whatever the image, and would take minutes.
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values: values)
+    image, out, updates = Logged(*shape), Logged(*shape), []
+    tracemalloc.start()
+    white_model.apply(image, out=out, progress=updates.append)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert out.written == math.prod(shape)
+    assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
+    assert peak < 100e6
+    assert [update.done for update in updates] == list(range(1, len(image.reads) + 1))
+
+
+def test_a_dask_array_stays_lazy(white_model):
+    stack = Logged(16, 64, 64)
+    lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
+    result = white_model.apply(lazy)
+    assert not stack.reads
+    assert result[5].compute().shape == (64, 64)
+    assert [index[0].start for index in stack.reads] == [5]
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    """Makes the network fail, as a GPU would, on more than a given number of pixels."""
+    forward = UNet.forward
+
+    def limit(pixels):
+        def limited(self, image, *rest):
+            if image.numel() > pixels:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            return forward(self, image, *rest)
+
+        monkeypatch.setattr(UNet, "forward", limited)
+
+    return limit
+
+
+def test_out_of_memory_takes_smaller_tiles(white_model, little_memory):
+    image = noisy(blobs((400, 400)))
+    expected = white_model.apply(image)
+    little_memory(360**2)
+    np.testing.assert_allclose(white_model.apply(image), expected, atol=1e-3)
+    little_memory(100)
+    with pytest.raises(gcbd.GCBDError, match="too little free memory"):
+        white_model.apply(image)
+
+
+def test_out_of_memory_takes_smaller_batches(little_memory):
+    image = noisy(blobs((64, 64)))
+    expected = gcbd.denoise(image, preset=BRIEF)
+    little_memory(4 * 64**2)
+    np.testing.assert_allclose(gcbd.denoise(image, preset=BRIEF), expected, atol=0.3)
