@@ -148,7 +148,8 @@ def _report(failed: Sequence[Path], inputs: Sequence[Path]) -> None:
 @contextmanager
 def _running(**switches: Any) -> Iterator[Options]:
     """Show progress, and end with a sentence and an exit status in place of a traceback."""
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # the reader checks what matters
+    for library in ("tifffile", "distributed.client"):  # their failures reach the user as sentences
+        logging.getLogger(library).disabled = True
     # A job scheduler's SIGTERM unwinds the stack, which removes scratch files.
     earlier = signal.signal(signal.SIGTERM, _terminate)
     with Terminal() as terminal:

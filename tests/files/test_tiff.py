@@ -126,3 +126,14 @@ def test_a_file_reached_through_a_link_is_one_file(tmp_path, pixels):
     tifffile.imwrite(tmp_path / "a.tif", pixels((8, 9)), compression="zlib")
     (tmp_path / "link.tif").symlink_to(tmp_path / "a.tif")
     assert gcbd.read(tmp_path / "link.tif")[0].origin.files == (tmp_path / "link.tif",)
+
+
+@pytest.mark.parametrize("labels", [["only"], ["first", "second"]])
+def test_imagej_s_display_settings_and_overlays_are_kept(tmp_path, pixels, labels):
+    count = len(labels)
+    metadata = {"Labels": labels, "LUTs": list(pixels((count, 3, 256), "uint8")), "xorigin": 4}
+    metadata |= {"Ranges": (0.0, 9.0) * count, "Overlays": [b"Iout" + bytes(60)] * count}
+    tifffile.imwrite(tmp_path / "in.tif", pixels((count, 8, 9)), imagej=True, metadata=metadata)
+    with tifffile.TiffFile(tmp_path / "in.tif") as old, rewritten(tmp_path / "in.tif") as new:
+        for key in metadata:
+            assert_array_equal(new.imagej_metadata[key], old.imagej_metadata[key])

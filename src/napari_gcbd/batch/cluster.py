@@ -88,7 +88,7 @@ def connected(address: str | None, say: Callable[[str], None]) -> Iterator[Clust
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         workers = len(client.nthreads())
         say(
-            f"Connected to {address}: "
-            + (f"{workers} workers." if workers else "waiting for workers.")
+            f"Connected to {address}. "
+            + (f"Workers: {workers}." if workers else "Waiting for workers.")
         )
         yield Cluster(client)
