@@ -39,7 +39,7 @@ contributions:
 
   widgets:
     - {command: napari-gcbd.denoise, display_name: Denoise, tabify: true}
-    - {command: napari-gcbd.extract_blocks, display_name: 1. Extract noise blocks, tabify: true}
+    - {command: napari-gcbd.extract_blocks, display_name: 1. Extract blocks, tabify: true}
     - {command: napari-gcbd.train_noise_model, display_name: 2. Train noise model, tabify: true}
     - {command: napari-gcbd.train_denoiser, display_name: 3. Train denoiser, tabify: true}
     - {command: napari-gcbd.apply, display_name: 4. Apply denoiser, tabify: true}

@@ -50,6 +50,7 @@ class BlockLayers:
         self.side = marks.blocks.places[0].height
         self.points = [self._add_points(*pair) for pair in zip(sources, marks.points, strict=True)]
         self.shapes: dict[int, Shapes] = {}
+        self._slide_to_blocks(self.points[-1])
 
     def __repr__(self) -> str:
         return repr(self.marks.blocks)
@@ -67,6 +68,16 @@ class BlockLayers:
             projection_mode="none",
             **source.geometry,
         )
+
+    def _slide_to_blocks(self, points: Points) -> None:
+        """Only a sample of a large stack is searched, so the plane in view may have no block."""
+        dims = self.viewer.dims
+        extra = dims.ndim - points.ndim
+        sliders = [axis - extra for axis in dims.not_displayed if axis >= extra]
+        if sliders and len(points.data):
+            away = np.abs(points.data - points.world_to_data(dims.point))[:, sliders].sum(1)
+            nearest = points.data_to_world(points.data[away.argmin()])
+            dims.set_point([axis + extra for axis in sliders], [nearest[axis] for axis in sliders])
 
     def start_drawing(self) -> Shapes:
         """Select a layer for rectangles, over the source that is selected or else the first."""

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.plugin.status import STAGES
 
 if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
 
 _ADD_LAYERS = ("denoise", "extract_blocks", "apply")
-_STAGES = (*_ADD_LAYERS, "train_noise_model", "train_denoiser", "fit")
+_FUNCTIONS = (*_ADD_LAYERS, "train_noise_model", "train_denoiser", "fit")
 
 
 def in_background(
@@ -43,8 +44,8 @@ def in_background(
     from napari_gcbd.plugin import sources, stages
 
     name = stage if isinstance(stage, str) else getattr(stage, "__name__", repr(stage))
-    if name not in _STAGES:
-        raise GCBDError(f"{name!r} is not a stage. Pass one of {', '.join(_STAGES)}.")
+    if name not in _FUNCTIONS:
+        raise GCBDError(f"{name!r} is not a stage. Pass one of {', '.join(_FUNCTIONS)}.")
     viewer = sources.bare(napari.current_viewer() if viewer is None else viewer)
     if viewer is None:
         raise GCBDError("No napari viewer is open. Open one, or call the function directly.")
@@ -63,8 +64,10 @@ def _show_activity(job: "Job") -> None:
     bar = progress(total=0, desc="GCBD")
 
     def update() -> None:
-        bar.set_description(f"GCBD. {job.status}")
-        bar.total = job.status.total
+        if bar.total != job.status.total:  # a new stage, with its own time left
+            bar.reset()
+            bar.total = job.status.total
+            bar.set_description(STAGES.get(job.status.stage, "GCBD"))
         bar.update(job.status.done - bar.n)
 
     def close() -> None:

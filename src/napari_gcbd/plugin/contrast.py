@@ -10,7 +10,7 @@ _HALF_WINDOW = 512
 
 def finite_limits(sample: NDArray, percent: float = 0.1) -> tuple[float, float]:
     """Contrast limits that ignore bad pixels and a few extreme ones."""
-    values = np.ma.masked_invalid(np.ma.asarray(sample, float)).compressed()
+    values: NDArray = np.ma.masked_invalid(np.ma.asarray(sample, float)).compressed()
     if not values.size:
         return 0.0, 1.0
     low, high = np.percentile(values, (percent, 100 - percent))

@@ -62,7 +62,7 @@ class Filling:
             storage.allocate(self._shrunk(plan.shape, level), plan.dtype, folder)
             for level in range(self._count_levels(levels))
         ]
-        self.done = np.zeros(
+        self.done: NDArray = np.zeros(
             [-(-n // c) for n, c in zip(plan.shape, plan.chunks, strict=True)], bool
         )
 
@@ -99,8 +99,8 @@ class Filling:
         taken = np.zeros(self.done.shape, bool)
         while not taken.all():
             focus = self.tile_at(self.focus)
-            grids = zip(np.indices(taken.shape, sparse=True), focus, weights, strict=True)
-            distance = sum(weight * np.abs(grid - at) for grid, at, weight in grids)
+            offsets = [np.arange(n) - at for n, at in zip(self.done.shape, focus, strict=True)]
+            distance = sum(w * abs(o) for w, o in zip(weights, np.ix_(*offsets), strict=True))
             order = np.argsort(distance, axis=None, kind="stable")
             for flat in order[~taken.flat[order]]:
                 if self.tile_at(self.focus) != focus:

@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, ClassVar
 
@@ -113,9 +114,16 @@ class Job(QObject):
         if self.state == "running":
             self.changed.emit()
         if over:
-            self._timer.stop()
-            self._finish = id  # lets go of the images that it holds
-            Job.alive.discard(self)
+            self._release()
+
+    def _release(self) -> None:
+        """Let go of the callbacks, and so of the images that they hold."""
+        self._timer.stop()
+        self._finish = id
+        for signal in (self.changed, self.ended):
+            with suppress(TypeError, RuntimeError):  # nothing was connected
+                signal.disconnect()
+        Job.alive.discard(self)
 
     def _attempt(self, action: Callable[[], Any]) -> None:
         try:

@@ -37,10 +37,11 @@ class ResultLayer:
     def __init__(self, viewer: Any, source: Source, filling: Filling, job: Job) -> None:
         self.viewer, self.source, self.filling, self.job = viewer, source, filling, job
         self._drawn, self._next_redraw = 0, 0.0
-        self._views: list[Any] = filling.views()
+        self._views: list[Any] = [*filling.views()]
+        self._coarsest: Any = self._views[-1]
         if source.levels > 1 and source.layer.ndim == 2:
             # napari reads a 2D pyramid's coarsest level whole, once, so it must be a real array.
-            self._coarsest, self._views[-1] = self._views[-1], self._views[-1][:]
+            self._views[-1] = self._coarsest[:]
         self.layer = self._add_layer()
         viewer.layers.events.removed.connect(self._on_removed)
         job.changed.connect(lambda: self._follow())  # Qt holds no method's object alive
@@ -85,6 +86,7 @@ class ResultLayer:
         self.layer.data = levels if self.layer.multiscale else rewrap(levels[0], self.source.data)
         self.layer.metadata = {**self.source.metadata, "provenance": provenance}
         self.layer.name = f"{self.source.name} denoised"
+        self.viewer.status = "Ready"  # it names the unfinished layer until the mouse moves
         if self.layer.blending == "additive":  # or the screen would show the sum of the two
             self.source.layer.visible = False
         return self.layer

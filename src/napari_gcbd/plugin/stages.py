@@ -25,7 +25,7 @@ from napari_gcbd.progress import Monitor, Update
 
 Axes = str | Sequence[str | None] | None
 _WANTED = {
-    "Blocks": "There are no blocks yet. Run step 1, Extract noise blocks.",
+    "Blocks": "There are no blocks yet. Run step 1, Extract blocks.",
     "NoiseModel": "There is no noise model yet. Run step 2, Train noise model.",
     "Model": "There is no denoiser yet. Run step 3, Train denoiser, or load a model file.",
 }
@@ -69,7 +69,8 @@ def train_noise_model(blocks: Any, kind: str = "gan", **options: Any) -> Job:
 
 def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **options: Any) -> Job:
     get_noise, stem = _earlier(noise, "NoiseModel")
-    arrays, axes = _arrays(_sources(clean, clean_axes) if clean else [])
+    none_given = clean is None or (isinstance(clean, list) and not clean)
+    arrays, axes = _arrays([] if none_given else _sources(clean, clean_axes))
 
     def work(job: Job) -> Any:
         return gcbd.train_denoiser(get_noise(), arrays, clean_axes=axes, **options, **job.hooks)
@@ -146,7 +147,7 @@ def _sources(images: Any, axes: Axes) -> list[Source]:
     if isinstance(images, list | tuple) and not images:
         raise GCBDError("No image layer is ticked. Open an image, and tick it.")
     layers = as_list(images)
-    each = list(axes) if isinstance(axes, list | tuple) else [axes] * len(layers)
+    each: list[Any] = list(axes) if isinstance(axes, list | tuple) else [axes] * len(layers)
     if len(each) != len(layers):
         raise GCBDError(f"There are {len(layers)} layers but {len(each)} axes strings.")
     return [Source.of(layer, own) for layer, own in zip(layers, each, strict=True)]

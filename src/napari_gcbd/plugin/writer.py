@@ -67,6 +67,8 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
             "values in FITS files. Open the file again with the GCBD reader."
         )
     full, *levels = data if state["multiscale"] else [data]
+    if full.dtype == bool:  # napari may choose this writer for any image layer
+        full = np.asarray(full, np.uint8)
     names = metadata.get("axes")
     if not isinstance(names, str) or len(names) != len(full.shape):
         names = [*state["axis_labels"], *"S" * colour]

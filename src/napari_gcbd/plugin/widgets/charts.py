@@ -12,6 +12,7 @@ from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.status import Status
 
 _MOST_POINTS = 400
+_LINE = "#4a7dff"  # stands out in dark and light themes
 
 
 class Picture(QWidget):
@@ -59,7 +60,7 @@ class Charts(QWidget):
     def set_theme(self, name: str) -> None:
         theme = get_theme(name)
         text = theme.text.as_hex()
-        self.line.setPen(theme.current.as_hex(), width=2)
+        self.line.setPen(_LINE, width=2)
         self.plot.setTitle(self._title, color=text, size="9pt")
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setPen(theme.secondary.as_hex())

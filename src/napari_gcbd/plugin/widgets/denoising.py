@@ -13,7 +13,7 @@ from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.panel import Panel
 from napari_gcbd.plugin.widgets.pickers import AxesField, LayerPicker, ResultPicker, relay
 
-_NAMES = {"T": "time", "Z": "depth", "C": "channels", "S": "colours", "Q": "planes"}
+_NAMES = {"T": "frames", "Z": "slices", "C": "channels", "S": "colours", "Q": "planes"}
 
 
 class _LayerPanel(Panel):
@@ -53,6 +53,8 @@ class _LayerPanel(Panel):
         if event.value is self._result:
             self._result = None
             self.save_button.hide()
+        if self.job is not None and event.value is self.job.result:
+            self.job = None  # or its pixels would stay in memory
 
     def _reopen(self) -> None:
         self.launch(lambda: reader.reopen(self.viewer, self.image.layer), lambda _: "Reopened.")
@@ -69,10 +71,10 @@ def _hint(layer: Image) -> str:
     if sources.holds_wrong_fits(layer):
         return "napari's built-in reader has changed this FITS file's values. Open it again."
     axes, guessed = sources.assumed_axes(layer)
-    lengths = dict(enumerate(layer.data.shape))
+    lengths = layer.data.shape
     plane = "×".join(str(lengths[axes.index(letter)]) for letter in "YX")
-    others = [f"{_NAMES[a]} {lengths[i]}" for i, a in enumerate(axes) if a in _NAMES]
-    hint = ", ".join([*others, f"{plane} pixels."]).capitalize()
+    others = [f"{lengths[i]} {_NAMES[a]}" for i, a in enumerate(axes) if a in _NAMES]
+    hint = ", ".join([*others, f"{plane} pixels."])
     if guessed:
         hint += " If a Q is channels, type C in its place: each has noise of its own."
     if sources.better_reopened(layer):

@@ -28,6 +28,8 @@ _STYLE = """
 #problem {{ border-left: 3px solid {error}; padding-left: 4px; }}
 QProgressBar::chunk {{ background-color: {current}; }}
 QTreeWidget {{ border: 1px solid {primary}; background-color: {background}; }}
+QTreeWidget::indicator {{ width: 16px; height: 16px; background-color: {primary}; }}
+QTreeWidget::indicator:checked {{ image: url("theme_{id}:/check.svg"); background: {current}; }}
 """
 
 
@@ -62,7 +64,7 @@ class Panel(QScrollArea):
         for widget in (*top, self.problem, self.headline, self.notes, self.charts):
             if widget is not None:
                 self._column.addWidget(widget)
-        self._column.addStretch()
+        self._column.addStretch(1)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

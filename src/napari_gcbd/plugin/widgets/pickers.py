@@ -1,7 +1,7 @@
 """Choosing layers with their axes, and earlier results by name."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from napari.layers import Image
 from qtpy.QtCore import QObject, Qt, Signal
@@ -141,8 +141,9 @@ class LayerList(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.header().setStretchLastSection(False)
-        self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header = cast(QHeaderView, self.header())
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.setColumnWidth(1, 70)
         _on_layers_changed(viewer, self.refresh)
         self.refresh()
@@ -153,7 +154,9 @@ class LayerList(QTreeWidget):
         rows = {
             k: row for k, row in self._rows.items() if row.checkState(0) == Qt.CheckState.Checked
         }
-        return list(rows), [self.itemWidget(row, 1).text() for row in rows.values()]
+        return list(rows), [
+            cast(AxesField, self.itemWidget(row, 1)).text() for row in rows.values()
+        ]
 
     def tick(self, layer: Image, on: bool = True) -> None:
         self._rows[layer].setCheckState(0, Qt.CheckState.Checked if on else Qt.CheckState.Unchecked)

@@ -71,7 +71,7 @@ class TrainNoiseModel(_Training):
 
     def __init__(self, napari_viewer: Any) -> None:
         about = "Learns to make more noise like that in the blocks, as their layers now stand."
-        charts = Charts("Distance from real noise, by step", ("Real noise", "Generated"))
+        charts = Charts("Wasserstein distance, by step", ("Real noise", "Generated"))
         super().__init__(napari_viewer, about, "Train noise model", charts)
         self.blocks, self.kind = (
             ResultPicker("Blocks", "Run step 1 first"),

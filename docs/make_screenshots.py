@@ -1,0 +1,73 @@
+"""Regenerate the screenshots in docs/images from the sample data.
+
+xvfb-run -a -s "-screen 0 1400x900x24" python docs/make_screenshots.py [PRESET]
+"""
+
+import sys
+from pathlib import Path
+
+import napari
+from napari.settings import get_settings
+from qtpy.QtCore import QEventLoop, QTimer
+
+from napari_gcbd import presets
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def pause(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
+def press(viewer: napari.Viewer, name: str):
+    """Open a dock, press its button, and wait for the result."""
+    dock, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", name)
+    panel.run_button.click()
+    while panel.busy:
+        pause(200)
+    if panel.job is None or panel.job.state != "done":
+        sys.exit(f"{name}: {panel.problem.text()}")
+    return dock
+
+
+def shoot(viewer: napari.Viewer, name: str) -> None:
+    viewer.reset_view()
+    pause(500)
+    viewer.screenshot(str(IMAGES / name), canvas_only=False, flash=False)
+
+
+def open_sample(key: str) -> napari.Viewer:
+    viewer = napari.Viewer()
+    viewer.window.resize(1400, 560)
+    viewer.open_sample("napari-gcbd", key)
+    return viewer
+
+
+def one_button() -> None:
+    viewer = open_sample("microscopy_stack")
+    press(viewer, "Denoise")
+    viewer.canvas.grid.enabled, viewer.canvas.grid.shape = True, (1, 2)
+    shoot(viewer, "napari.png")
+    viewer.close()
+
+
+def steps() -> None:
+    viewer = open_sample("star_field")
+    viewer.window.resize(1200, 800)
+    press(viewer, "1. Extract blocks")
+    shoot(viewer, "blocks.png")
+    for name, file in (("2. Train noise model", "noise.png"), ("3. Train denoiser", "train.png")):
+        dock = press(viewer, name)
+        pause(500)
+        dock.grab().save(str(IMAGES / file))
+    viewer.close()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:  # another preset in place of the default, for a fast look at the layout
+        presets.PRESETS["standard"] = presets.PRESETS[sys.argv[1]]
+    get_settings(None)  # the defaults, and the user's own are left alone
+    one_button()
+    steps()
