@@ -14,8 +14,9 @@ def _correlated(rng: Generator, fy: np.ndarray, fx: np.ndarray, width: float) ->
         2 * np.pi * width * np.hypot(fy * rng.uniform(0.85, 1.15), fx * rng.uniform(0.85, 1.15))
     )
     power = np.exp(-(radius ** rng.uniform(1.3, 2.6)))
-    if rng.random() < 0.65:  # in-camera smoothing leaves a second, broader correlation
-        power += log_uniform(rng, 0.2, 4) * np.exp(-((radius * rng.uniform(1.8, 5)) ** 1.6))
+    if rng.random() < 0.7:  # demosaicing and in-camera smoothing leave a long tail of correlation
+        tail = (radius * rng.uniform(1.5, 5)) ** rng.uniform(0.7, 1.8)
+        power += log_uniform(rng, 0.3, 10) * np.exp(-tail)
     return power / power.mean() + log_uniform(rng, 0.003, 0.4)
 
 
@@ -31,8 +32,8 @@ def _lines(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
 def random_spectrum(rng: Generator, side: int, channels: int) -> np.ndarray:
     """FFT power of each opponent channel, with a mean of one."""
     fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
-    kind, width = rng.random(), rng.uniform(0.3, 1.0)
-    if kind < (0.33 if channels == 1 else 0.75):
+    kind, width = rng.random(), rng.uniform(0.3, 0.95)
+    if kind < (0.36 if channels == 1 else 0.75):
         widths = width * np.array([1, *[rng.uniform(1, 2.2)] * (channels - 1)])
         power = np.stack([_correlated(rng, fy, fx, w) for w in widths])
     else:  # white, or a scanner's detector that lags along the row

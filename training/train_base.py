@@ -20,6 +20,7 @@ from torch import Tensor
 from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.network import NoiseMaps, UNet, local_mean
+from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sources import point_sources
 
@@ -64,25 +65,6 @@ class Crops:
         return clean, sources, SimulatedNoise(rng, sigma, level, self.channels, side)
 
 
-class Muon(torch.optim.Optimizer):
-    """Momentum, orthogonalised (Jordan et al. 2024). torch's own takes no convolution kernels."""
-
-    def __init__(self, parameters: list[Tensor], lr: float):
-        super().__init__(parameters, {"lr": lr})
-
-    @torch.no_grad()
-    def step(self) -> None:
-        for group in self.param_groups:
-            for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                update = weight.grad.lerp(velocity.lerp_(weight.grad, 0.05), 0.95).flatten(1)
-                update = (update / (update.norm() + 1e-12)).bfloat16()
-                for _ in range(4):
-                    gram = update @ update.T
-                    update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
-                weight.mul_(1 - 0.01 * group["lr"]).sub_(update.view_as(weight), alpha=group["lr"])
-
-
 def start_from(network: UNet, weights: dict[str, Tensor]) -> None:
     """Load weights; grey ones start a colour network off as a denoiser of brightness."""
     if weights["head.bias"].shape != network.head.bias.shape:
@@ -110,16 +92,11 @@ def main(
     network = UNet(channels).to(device, memory_format=torch.channels_last)
     if start:
         start_from(network, load_file(start))
-    hidden = {
-        n: p for n, p in network.named_parameters() if p.ndim == 4 and n[:4] not in "stem head"
-    }
-    others = [p for name, p in network.named_parameters() if name not in hidden]
-    rates = {Muon([*hidden.values()], rate): rate, torch.optim.Adam(others, fused=True): rate / 4}
-    parts, checkpoint, first = [network, *rates], output.with_suffix(".checkpoint"), 0
+    optimiser, checkpoint, first = Optimiser(network), output.with_suffix(".checkpoint"), 0
     if checkpoint.exists():
-        first, *states = torch.load(checkpoint)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
+        first, weights, adam, optimiser.velocities = torch.load(checkpoint)
+        network.load_state_dict(weights)
+        optimiser.adam.load_state_dict(adam)
     crops = Crops(clean_open, channels, np.random.default_rng([seed, first]))
     losses, began = [], time.monotonic()
     for step in range(first + 1, steps + 1):
@@ -136,16 +113,14 @@ def main(
         loss = crop_loss(predicted, noise.to(device), maps.sigma, sources.to(device))
         network.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        for optimiser, peak in rates.items():
-            optimiser.param_groups[0]["lr"] = peak * min(step / 200, 1.005 - step / steps)
-            optimiser.step()
+        optimiser.step(rate * min(step / 200, 1.005 - step / steps))
         losses.append(loss.item())
         if step % 500 == 0 or step == steps:
             print(
                 f"{step} {np.mean(losses[-500:]):.4f} {time.monotonic() - began:.0f} s", flush=True
             )
-            torch.save([step, *(part.state_dict() for part in parts)], checkpoint)
+            states = network.state_dict(), optimiser.adam.state_dict(), optimiser.velocities
+            torch.save([step, *states], checkpoint)
             save_file({k: v.half().contiguous() for k, v in network.state_dict().items()}, output)
 
 

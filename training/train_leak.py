@@ -20,8 +20,14 @@ from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.scenes import log_uniform, random_scene
 
-# Scene taken for noise is erased; noise taken for scene only stays. The first costs more.
-QUANTILE = 0.55
+
+def with_heavy_tails(rng: np.random.Generator, noise: np.ndarray) -> np.ndarray:
+    """Pixels that differ in their noise, as on an sCMOS chip; or a few that are far out."""
+    if rng.random() < 0.4:
+        return noise * rng.lognormal(0, rng.uniform(0.2, 0.8), noise.shape)
+    struck = rng.random(noise.shape) < log_uniform(rng, 0.005, 0.3)
+    size = noise.std() * log_uniform(rng, 2, 8)
+    return noise * log_uniform(rng, 0.05, 1) + struck * size * rng.standard_normal(noise.shape)
 
 
 def example(rng: np.random.Generator, clean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +37,8 @@ def example(rng: np.random.Generator, clean: np.ndarray) -> tuple[np.ndarray, np
     level = clean.mean().clamp(min=0.1).view(1, 1, 1, 1)
     noise = SimulatedNoise(rng, torch.full_like(level, sigma), level, *clean.shape[1:3]).draw(clean)
     noise = noise[0].double().numpy()
+    if rng.random() < 0.15:
+        noise = with_heavy_tails(rng, noise)
     window = Window(Region(0, (), 0, 0, *noise.shape[1:]), clean[0].numpy() + noise)
     units = search.working_units([window])
     chosen, ranked = search.choose_blocks([search.cut_blocks(window, units)])
@@ -84,7 +92,7 @@ def main(clean_open: Path, output: Path, images: int = 18_000, steps: int = 30_0
         batch = torch.randint(len(x), (128,))
         miss = y[batch] - network(x[batch] + 0.04 * torch.randn(128, x.shape[1]))
         optimiser.zero_grad()
-        torch.maximum(QUANTILE * miss, (QUANTILE - 1) * miss).mean().backward()
+        miss.abs().mean().backward()
         optimiser.step()
         schedule.step()
     miss = targets[:held_out] - network(features[:held_out]).relu()

@@ -12,8 +12,9 @@ class Recipe:
 
     name: str = "custom"
     sample_pixels: int = 2**21  # read from each channel to find blocks
-    gan_steps: int = 120
-    tuning_steps: int = 400
+    gan_steps: int = 100
+    tuning_steps: int = 550
+    tuning_rate: float = 0.012
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
@@ -66,9 +67,11 @@ def _check_numbers(settings: "Settings", may_be_zero: tuple[str, ...] = ()) -> N
 
 
 PRESETS: dict[str, Settings] = {
-    "quick": Recipe("quick", sample_pixels=2**20, gan_steps=20, tuning_steps=50),
+    "quick": Recipe("quick", sample_pixels=2**20, gan_steps=20, tuning_steps=40, tuning_rate=0.004),
     "standard": Recipe("standard"),
-    "thorough": Recipe("thorough", sample_pixels=2**23, gan_steps=1_500, tuning_steps=4_000),
+    "thorough": Recipe(
+        "thorough", sample_pixels=2**23, gan_steps=1_500, tuning_steps=4_000, tuning_rate=0.006
+    ),
     "paper": Paper(),
 }
 

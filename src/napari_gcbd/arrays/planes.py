@@ -92,6 +92,11 @@ def _checked_dtype(data: Any) -> np.dtype:
     return data.dtype.newbyteorder("=")
 
 
+def result_type(dtype: np.dtype, keep_dtype: bool) -> np.dtype:
+    """float32, or float64 where float32 cannot hold the input's values."""
+    return dtype if keep_dtype else np.result_type(dtype, np.float32)
+
+
 def _order(axes: str) -> list[int]:
     return sorted(range(len(axes)), key=lambda axis: "SYX".find(axes[axis]))
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 
-import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd import __version__
@@ -14,11 +13,6 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.progress import Monitor
-
-
-def result_type(dtype: np.dtype, keep_dtype: bool) -> np.dtype:
-    """The type that a `Job` will give, for checks that come before there is a model."""
-    return dtype if keep_dtype else np.result_type(dtype, np.float32)
 
 
 class Denoised:

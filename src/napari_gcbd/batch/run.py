@@ -8,9 +8,10 @@ import numpy as np
 
 from napari_gcbd import pipeline
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.planes import result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
-from napari_gcbd.batch.denoised import Denoised, result_type
+from napari_gcbd.batch.denoised import Denoised
 from napari_gcbd.batch.fitting import Fitter
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options

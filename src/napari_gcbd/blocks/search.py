@@ -50,12 +50,25 @@ def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
     return np.log(top / bottom)
 
 
-def _surroundings(score: NDArray, usable: NDArray) -> NDArray:
+def _surplus(power: NDArray, level: NDArray) -> NDArray:
+    """Log energy above the quiet blocks of the same level. It shows texture as white as noise."""
+    energy = np.log(power.sum((1, 2)) + 1e-12)
+    bins = level_bins(level, 25)
+    quiet = [np.quantile(energy[members], 0.2) for members in bins]
+    return energy - np.interp(level, [level[members].mean() for members in bins], quiet)
+
+
+def _surroundings(score: NDArray, cuts: Sequence[tuple[BlockSet, NDArray]]) -> NDArray:
     """The mean score round each block. It says how pure a block is without looking at its noise."""
-    grid = np.zeros(usable.shape)
-    grid[usable] = score
-    total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
-    return ((total + 0.01 * grid) / (count + 0.01))[usable]
+    means = []
+    for own, (_, usable) in zip(
+        np.split(score, np.cumsum([len(b) for b, _ in cuts])), cuts, strict=False
+    ):
+        grid = np.zeros(usable.shape)
+        grid[usable] = own
+        total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
+        means.append(((total + 0.01 * grid) / (count + 0.01))[usable])
+    return np.concatenate(means)
 
 
 def _lowest(score: NDArray, count: int) -> NDArray:
@@ -68,13 +81,10 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     every = sets[0].plus(*sets[1:])
     power = bands.dct2(every.noise.mean(1)) ** 2
     coarse = _log_ratio(power, _COARSE, _MIDDLE + _FINE / 2)
-    scores = np.split(coarse, np.cumsum([len(blocks) for blocks in sets]))
-    around = np.concatenate(
-        [_surroundings(s, cut[1]) for s, cut in zip(scores, cuts, strict=False)]
-    )
+    around = _surroundings(coarse + 2 * _surplus(power, every.level.mean(1)), cuts)
 
     # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
-    count = int(np.clip(0.2 * len(every), _FEWEST_PURE, _MOST_PURE))
+    count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     chosen = _lowest(around + 10 * (coarse > np.quantile(coarse, 0.1) + 1.3), count)
     chosen = chosen[coarse[chosen] <= np.quantile(coarse[chosen], 0.3) + 0.9]
     energy = power[chosen].sum((1, 2))
@@ -82,11 +92,11 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     pure[chosen[energy <= 30 * np.quantile(energy, 0.75)]] = True
 
     # At each level, the blocks with least in their middle frequencies give the curve.
-    structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4)
+    structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4) + around / 2
     keep = pure.copy()
     for level in every.level.T:
         for members in level_bins(level, 25):
-            keep[members[_lowest(structure[members], min(250, 1 + int(0.4 * len(members))))]] = True
+            keep[members[_lowest(structure[members], min(150, 1 + int(0.4 * len(members))))]] = True
     ranked = np.argsort(around, kind="stable")[:: 1 + len(every) // 4_000]
     return replace(every, pure=pure).subset(np.flatnonzero(keep)), every.subset(ranked)
 

@@ -15,6 +15,7 @@ from napari_gcbd.arrays.planes import (
     Region,
     as_floats,
     from_samples_first,
+    result_type,
     to_samples_first,
 )
 from napari_gcbd.blocks.channels import Channel
@@ -95,7 +96,7 @@ class Job:
                 f"tile must be a whole number of pixels from {STRIDE} up, not {tile!r}."
             )
         self.planes, self.shape, self.tile = planes, planes.shape, tile // STRIDE * STRIDE
-        self.dtype = planes.dtype if keep_dtype else np.result_type(planes.dtype, np.float32)
+        self.dtype = result_type(planes.dtype, keep_dtype)
         self.denoise_tile = TileDenoiser(denoisers, planes.axes, self.dtype, device)
 
     @property

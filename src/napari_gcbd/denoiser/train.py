@@ -67,7 +67,7 @@ def train_denoiser(
         if isinstance(settings, Paper):
             network = paper.train_dncnn(pairs, windows, images[channel], settings, where, monitor)
         else:
-            network = fine_tune(pairs, windows, images[channel], steps, where, monitor)
+            network = fine_tune(pairs, windows, images[channel], settings, where, monitor)
         denoisers[channel] = ChannelDenoiser(own.profile, network)
     first = blocks.images[0]
     return Model(denoisers, first.channels, first.samples, settings.name, seed)

@@ -5,26 +5,26 @@ from functools import partial
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser, network_inputs
+from napari_gcbd.denoiser.crops import BATCH, Crops
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.network import UNet
+from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs, accumulate
-from napari_gcbd.denoiser.sources import point_sources
 from napari_gcbd.devices import mixed_precision, seeded
+from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 
-SIDE = 64
-RATE = 2e-4
-MIX = (1, 4, 2, 5)  # star fields, scenes, photographs, own
+_TRIAL_BATCHES = 4
+_CLEAR_GAIN_DB = 1.0
+_LEAST_KEPT = 0.25
 _FIRST_PASS_PIXELS = 2**20
 _PREVIEW_EVERY = 25
 
@@ -55,34 +55,6 @@ def first_pass(
     return passed
 
 
-class Crops:
-    """Clean batches at the levels of the user's image, in the base weights' mix plus their own."""
-
-    def __init__(
-        self, profile: Profile, own: list[NDArray], clean: list[NDArray], scenes: list[NDArray]
-    ) -> None:
-        self.profile, self.own = profile, own
-        photos = content.photographs(len(profile.curves))
-        self.generic = [scenes] * MIX[1] + [photos] * MIX[2]
-        if clean:
-            self.generic[::2] = [clean] * len(self.generic[::2])
-        pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
-        self.low, self.sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
-        self.sky_sigma = profile.sigma(self.sky[None])[0]
-        self.span = np.maximum(high - self.low, 12 * self.sky_sigma)
-
-    def batch(self, rng: Generator) -> tuple[NDArray, Tensor]:
-        """Clean crops, and the map of their point sources."""
-        stars, measurable = point_sources(rng, MIX[0], SIDE)
-        crops = [self.sky + self.sky_sigma * field for field in stars.numpy()]
-        for images in self.generic:
-            contrast = np.exp(rng.uniform(-1, 0.4))
-            crops.append(self.low + contrast * self.span * content.random_crop(rng, images, SIDE))
-        crops += [content.random_crop(rng, self.own, SIDE) for _ in range(MIX[3])]
-        sources = torch.cat([measurable, torch.zeros(len(crops) - MIX[0], 1, SIDE, SIDE)])
-        return np.stack(crops, dtype=np.float32), sources
-
-
 def _loss(
     denoiser: ChannelDenoiser, noisy: NDArray, noise: NDArray, sources: Tensor, part: slice
 ) -> Tensor:
@@ -94,32 +66,52 @@ def _loss(
     return crop_loss(predicted, truth, maps.sigma, sources[part].to(device))
 
 
+def _examples(crops: Crops, pairs: Pairs) -> tuple[NDArray, NDArray, Tensor]:
+    clean, sources = crops.batch(pairs.rng)
+    noise = pairs.noise_for(clean)
+    return clean + noise, noise, sources
+
+
+@torch.no_grad()
+def _keep_what_is_earned(tuned: ChannelDenoiser, crops: Crops, pairs: Pairs) -> None:
+    """Move the weights back towards the base, the further the less they gained on fresh crops.
+
+    The noise model is itself a little wrong, so a small gain on its noise is partly a fit to its
+    faults. A large gain means a noise that the base weights never saw.
+    """
+    base = ChannelDenoiser(tuned.profile, base_network(len(tuned.profile.curves))).on(tuned.device)
+    gains = []
+    for _ in range(_TRIAL_BATCHES):
+        batch = _examples(crops, pairs)
+        for crop in range(len(batch[0])):  # singly, which needs no more memory than training did
+            before, after = (_loss(d, *batch, slice(crop, crop + 1)).item() for d in (base, tuned))
+            gains.append(10 * (before - after) / np.log(10))
+    share = float(np.clip(np.mean(gains) / _CLEAR_GAIN_DB, _LEAST_KEPT, 1))
+    for weight, start in zip(tuned.network.parameters(), base.network.parameters(), strict=True):
+        weight.lerp_(start, 1 - share)
+
+
 def fine_tune(
     pairs: Pairs,
     windows: Sequence[Window],
     clean: list[NDArray],
-    steps: int,
+    settings: Recipe,
     device: torch.device,
     monitor: Monitor,
 ) -> UNet:
-    profile, rng = pairs.profile, pairs.rng
-    network = base_network(len(profile.curves)).to(device)
+    profile, steps = pairs.profile, settings.tuning_steps
+    network = base_network(len(profile.curves))
     if not steps:
-        return network.cpu()
-    denoiser = ChannelDenoiser(profile, network)
-    scenes = content.scenes(rng, min(20 + steps // 3, 600), len(profile.curves), monitor)
+        return network
+    denoiser = ChannelDenoiser(profile, network.to(device))
+    scenes = content.scenes(pairs.rng, min(20 + steps // 4, 600), len(profile.curves), monitor)
     crops = Crops(profile, first_pass(denoiser, windows, monitor), clean, scenes)
-    optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
-    size = sum(MIX)
+    optimiser, size = Optimiser(network), BATCH
     for step in range(steps):
-        targets, sources = crops.batch(rng)
-        noise = pairs.noise_for(targets)
-
-        loss_of = partial(_loss, denoiser, targets + noise, noise, sources)
-        loss, size = accumulate(network, loss_of, len(targets), size, monitor)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 10, 1 - step / steps)
-        optimiser.step()
+        loss_of = partial(_loss, denoiser, *_examples(crops, pairs))
+        loss, size = accumulate(network, loss_of, BATCH, size, monitor)
+        optimiser.step(settings.tuning_rate * min((step + 1) / 10, 1 - step / steps))
         monitor.advance(loss, denoiser.preview(windows[0]) if step % _PREVIEW_EVERY == 0 else None)
     network.zero_grad()
+    _keep_what_is_earned(denoiser, crops, pairs)
     return network.cpu()

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import fft, special
+from scipy import fft, ndimage, special
 
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import from_opponent
 
 _GRID = 64
+_DOUBLINGS = 6
 _KNOTS = np.linspace(-4.5, 4.5, 181)
 
 
@@ -35,6 +36,20 @@ def fourier_power(spectrum: NDArray) -> NDArray:
     return power
 
 
+def _quantile_tables(values: NDArray) -> NDArray:
+    """Maps from a Gaussian to the distribution of these values, and of sums of 2, 4, 8... of them.
+
+    Shot noise with twice the variance is the sum of two draws, so these describe brighter levels.
+    """
+    rng, weight, tables = np.random.default_rng(0), special.softmax(-(_KNOTS**2) / 2), []
+    for _ in range(_DOUBLINGS + 1):
+        table = np.quantile(values, special.ndtr(_KNOTS))
+        table -= table @ weight
+        tables.append(table / np.sqrt(table**2 @ weight + 1e-12))
+        values = rng.choice(values, (2, 100_000)).sum(0)
+    return np.array(tables)
+
+
 class MomentMatched:
     """Gaussian noise with the blocks' spectrum, bent to their distribution."""
 
@@ -42,12 +57,7 @@ class MomentMatched:
         examples, level = blocks.examples
         self.power = fourier_power(blocks.profile.spectrum)
         self.typical_sigma = np.median(blocks.profile.sigma(level), axis=0)[:, None, None]
-        share = special.ndtr(_KNOTS)
-        tables = np.stack([np.quantile(s, share) for s in examples.swapaxes(0, 1)])
-        weight = np.exp(-(_KNOTS**2) / 2) / np.exp(-(_KNOTS**2) / 2).sum()
-        tables -= (tables @ weight)[:, None]
-        self.tables = tables / np.sqrt(tables**2 @ weight + 1e-12)[:, None]
-        self.agreement = ((self.tables * _KNOTS) @ weight)[:, None, None]
+        self.tables = np.stack([_quantile_tables(s.ravel()) for s in examples.swapaxes(0, 1)])
         self._filters: dict[tuple[int, int], NDArray] = {}
 
     def _filter(self, height: int, width: int) -> NDArray:
@@ -62,15 +72,10 @@ class MomentMatched:
         white = rng.standard_normal(sigma.shape, np.float32)
         size = sigma.shape[-2:]
         gaussian = from_opponent(fft.irfft2(fft.rfft2(white) * self._filter(*size), size))
-        bent = np.stack([_look_up(gaussian[:, s], table) for s, table in enumerate(self.tables)], 1)
-        # More photons make noise more Gaussian: its skew falls as 1/sigma.
-        w = np.minimum(1, self.typical_sigma / sigma)
-        variance = 1 - 2 * w * (1 - w) * (1 - self.agreement)
-        return ((gaussian + w * (bent - gaussian)) / np.sqrt(variance)).astype(np.float32)
-
-
-def _look_up(x: NDArray, table: NDArray) -> NDArray:
-    """`np.interp` without its search, since the knots are evenly spaced."""
-    position = np.clip((x - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0]), 0, len(table) - 1.001)
-    index = position.astype(np.intp)
-    return table[index] + (position - index) * np.diff(table)[index]
+        doublings = 2 * np.log2(sigma / self.typical_sigma).clip(0, _DOUBLINGS / 2)
+        knot = (gaussian - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
+        bent = [
+            ndimage.map_coordinates(tables, (doublings[:, s], knot[:, s]), order=1, mode="nearest")
+            for s, tables in enumerate(self.tables)
+        ]
+        return np.stack(bent, axis=1, dtype=np.float32)

@@ -8,10 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import napari_gcbd as gcbd
-from napari_gcbd.arrays.planes import Planes, as_list
+from napari_gcbd.arrays.planes import Planes, as_list, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.plugin import storage
@@ -107,7 +105,7 @@ def denoise(
 
 def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options: dict) -> Job:
     planes = Planes(source.data, source.axes)
-    dtype = planes.dtype if options.get("keep_dtype") else np.result_type(planes.dtype, np.float32)
+    dtype = result_type(planes.dtype, options.get("keep_dtype", False))
     storage.folder_for(result_bytes(planes, dtype, source.levels > 1))  # refused before training
     focus, shown = [in_view(viewer, source.layer)], []
 

@@ -1,0 +1,43 @@
+"""The clean crops that fine-tuning adds noise to."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.denoiser import content
+from napari_gcbd.denoiser.sources import point_sources
+
+SIDE = 64
+_STAR_FIELDS, _SCENES, _PHOTOGRAPHS, _OWN = 1, 3, 4, 4
+BATCH = _STAR_FIELDS + _SCENES + _PHOTOGRAPHS + _OWN
+
+
+class Crops:
+    """Clean batches at the levels of the user's image, in the base weights' mix plus their own."""
+
+    def __init__(
+        self, profile: Profile, own: list[NDArray], clean: list[NDArray], scenes: list[NDArray]
+    ) -> None:
+        self.profile, self.own = profile, own
+        photos = content.photographs(len(profile.curves))
+        self.generic = [scenes] * _SCENES + [photos] * _PHOTOGRAPHS
+        if clean:
+            self.generic[::2] = [clean] * len(self.generic[::2])
+        pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
+        self.low, self.sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
+        self.sky_sigma = profile.sigma(self.sky[None])[0]
+        self.span = np.maximum(high - self.low, 12 * self.sky_sigma)
+
+    def batch(self, rng: Generator) -> tuple[NDArray, Tensor]:
+        """Clean crops, and the map of their point sources."""
+        stars, measurable = point_sources(rng, _STAR_FIELDS, SIDE)
+        crops = [self.sky + self.sky_sigma * field for field in stars.numpy()]
+        for images in self.generic:
+            contrast = np.exp(rng.uniform(-1, 0.4))
+            crops.append(self.low + contrast * self.span * content.random_crop(rng, images, SIDE))
+        crops += [content.random_crop(rng, self.own, SIDE) for _ in range(_OWN)]
+        sources = torch.cat([measurable, torch.zeros(len(crops) - _STAR_FIELDS, 1, SIDE, SIDE)])
+        return np.stack(crops, dtype=np.float32), sources
