@@ -134,7 +134,7 @@ def test_no_checkerboard_and_lines_keep_their_contrast():
     around = ndimage.median_filter(power, 9, mode="wrap")
     for nyquist in [(64, 64), (64, 0)]:
         assert power[nyquist] < 10 * around[nyquist]
-    assert power[0, 64] < 10 * np.median(power[0, 48:80])
+    assert power[0, 64] < 2 * power[0, 32:63].max()  # the lines have harmonics all along this row
 
 
 @pytest.mark.parametrize(("frames", "most"), [(8, 0.6), (1, 1.0)], ids=["redrawn", "fixed"])

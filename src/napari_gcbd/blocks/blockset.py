@@ -26,6 +26,7 @@ class BlockSet:
     places: list[Region]
     units: Units
     sparse: bool = False
+    scene_doubt: float = 0.0  # one where even the smoothest blocks were mostly scene
     follows_level: bool = True  # the paper takes noise to be the same at every level
 
     def __len__(self) -> int:

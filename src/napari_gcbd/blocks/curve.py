@@ -66,7 +66,7 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
     x = np.array([level[b].mean() for b in bins])
     v = np.array([_trimmed_mean(variance[b]) for b in bins])
     # Blocks overlap, and no bin is trusted to better than a few per cent.
-    error = v * np.array([np.hypot(0.03, 0.3 / len(b) ** 0.5) for b in bins])
+    error = np.hypot(0.03 * v, [variance[b].std() * (2 / len(b)) ** 0.5 for b in bins])
     ratio = np.array([np.median(excess[b]) for b in bins])
     pure = ratio <= max(_PURE_BELOW, 1.1 * ratio.min())
 

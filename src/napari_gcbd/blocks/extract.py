@@ -186,6 +186,11 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
     if blocks.clipped_share >= 0.005:
         sentence += f" {blocks.clipped_share:.0%} of the pixels are clipped or blank, and are kept."
     monitor.note(sentence)
+    if any(own.scene_doubt > 0.5 for own in blocks.sets.values()):
+        monitor.note(
+            "Even the smoothest parts are mostly detail, so little is taken for noise. "
+            "Fitting on an image with some empty background may remove more."
+        )
     covered = {(channel.index, sample) for channel in blocks.sets for sample in channel.samples}
     for index, sample in np.ndindex(blocks.images[0].channels, blocks.images[0].samples):
         if (index, sample) not in covered:

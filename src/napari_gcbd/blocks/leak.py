@@ -18,6 +18,7 @@ from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import from_opponent, standardise, to_opponent
 
 WEIGHTS = Path(__file__).with_name("leak.safetensors")
+_MOSTLY_SCENE = (0.35, 0.6)  # noise's share of the blocks: from no trust in its shape to full
 _QUANTILES = (0.15, 0.5)
 _RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))
 
@@ -67,13 +68,27 @@ def _unpool(values: NDArray) -> NDArray:
     return values[:, bands.BAND_OF][:, :, bands.BAND_OF]
 
 
+def _least_noise(power: NDArray, share: NDArray) -> NDArray:
+    """The shares that leave white noise no stronger than the finest band allows."""
+    finest = bands.pool(power * share)[:, -1:, -1:] * np.minimum(1, 2 * share[:, -1:, -1:])
+    return np.minimum(share, finest / power)
+
+
 def without_scene(chosen: BlockSet, ranked: BlockSet) -> BlockSet:
-    """The chosen blocks, with each band scaled down to the noise's share of it."""
-    share = _unpool(noise_share(evidence(chosen, ranked)[0]))
-    # Within a band, scene lies where the power is highest, so that is where most is taken.
+    """The chosen blocks, with each band scaled down to the noise's share of it.
+
+    Where even the smoothest blocks are mostly scene, neither correlation nor a rise with level can
+    be told from it. The noise is then taken to be the least that fits: white, and even.
+    """
     power = chosen.profile.spectrum
+    share = _unpool(noise_share(evidence(chosen, ranked)[0]))
+    doubt = np.interp((share * power).sum() / power.sum(), _MOSTLY_SCENE, (1, 0))
+    # Within a band, scene lies where the power is highest, so that is where most is taken.
     share *= np.minimum(_unpool(bands.pool(power)) / power, 1 / share) ** (1 - share)
+    share = share ** (1 - doubt) * _least_noise(power, share) ** doubt
     sigma = chosen.profile.sigma(chosen.level)[..., None, None]
     coefficients = bands.dct2(to_opponent(chosen.noise / sigma)) * np.sqrt(share)
     noise = from_opponent(bands.DCT.T @ coefficients @ bands.DCT) * sigma
-    return replace(chosen, noise=noise.astype(np.float32))
+    size = noise.std((2, 3), keepdims=True) + 1e-12
+    noise *= np.minimum(1, np.quantile(size[chosen.pure], 0.25, axis=0) / size) ** doubt
+    return replace(chosen, noise=noise.astype(np.float32), scene_doubt=float(doubt))

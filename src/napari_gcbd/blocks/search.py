@@ -61,9 +61,8 @@ def _surplus(power: NDArray, level: NDArray) -> NDArray:
 def _surroundings(score: NDArray, cuts: Sequence[tuple[BlockSet, NDArray]]) -> NDArray:
     """The mean score round each block. It says how pure a block is without looking at its noise."""
     means = []
-    for own, (_, usable) in zip(
-        np.split(score, np.cumsum([len(b) for b, _ in cuts])), cuts, strict=False
-    ):
+    scores = np.split(score, np.cumsum([len(blocks) for blocks, _ in cuts]))
+    for own, (_, usable) in zip(scores, cuts, strict=False):
         grid = np.zeros(usable.shape)
         grid[usable] = own
         total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
