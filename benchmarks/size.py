@@ -2,7 +2,7 @@
 
     python benchmarks/size.py --gigabytes 8 --folder /big/disk
 
-The folder needs room for three times the size: a uint16 input and a float32 output.
+The folder needs room for up to three times the size: a uint16 input and a float32 output.
 It needs Linux or macOS, which report a child's peak memory.
 """
 
@@ -56,6 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gigabytes", type=float, default=8, help="of the larger input")
     parser.add_argument("--side", type=int, default=2048, help="of a plane, in pixels")
+    parser.add_argument("--dtype", default="uint16", help="of the input")
     parser.add_argument("--suffix", default=".tif", help="the format of input and output")
     parser.add_argument("--folder", type=Path, default=Path(), help="for the scratch files")
     parser.add_argument("--model", type=Path, help="left out, one is fitted with preset quick")
@@ -64,7 +65,7 @@ def main() -> None:
 
     frame = microscopy_stack(frames=1)[0]
     repeats = -(-options.side // len(frame))
-    plane = np.tile(frame, (repeats, repeats))[: options.side, : options.side]
+    plane = np.tile(frame, (repeats, repeats))[: options.side, : options.side].astype(options.dtype)
     tenth = max(1, round(options.gigabytes * 1e9 / plane.nbytes / 10))
     with tempfile.TemporaryDirectory() as folder:
         model = options.model or Path(folder, "model.gcbd")

@@ -54,7 +54,7 @@ class _Block(nn.Module):
             hidden = F.conv2d(x, weight, shift.flatten(), padding=1)
         else:
             hidden = torch.addcmul(shift, self.first(x), 1 + scale)
-        return x + self.second(F.relu_(hidden))
+        return self.second(F.relu_(hidden)).add_(x)
 
 
 class UNet(nn.Module):
@@ -96,5 +96,5 @@ class UNet(nn.Module):
             x = down(skips[-1])
         x = self.decode[2](self.encode[2](x, context), context)
         for level in (1, 0):
-            x = self.decode[level](self.up[level](x) + skips[level], context)
+            x = self.decode[level](self.up[level](x).add_(skips.pop()), context)
         return F.pixel_shuffle(self.head(x), 2).contiguous()
