@@ -29,10 +29,27 @@ def _lines(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
     return power / power.mean() * log_uniform(rng, 0.02, 1)
 
 
+def _camera(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
+    """A processed photograph: no noise at the finest scale, and colour noise in broad blotches."""
+
+    def band(width: float, exponent: float) -> np.ndarray:
+        radius = 2 * np.pi * width * np.hypot(fy, fx)
+        tail = log_uniform(rng, 0.05, 2) * np.exp(-((radius * rng.uniform(2, 5)) ** 1.3))
+        return np.exp(-(radius**exponent)) + tail
+
+    width, floor = rng.uniform(0.45, 1.1), log_uniform(rng, 0.001, 0.03)
+    brightness = band(width, rng.uniform(1.8, 3.2)) + floor
+    colour = band(width * rng.uniform(1.3, 4), rng.uniform(1.4, 2.6)) * log_uniform(rng, 0.2, 4)
+    power = np.stack([brightness, *(colour * rng.uniform(0.5, 1.5) + floor / 3 for _ in "uv")])
+    return power / power.mean()
+
+
 def random_spectrum(rng: Generator, side: int, channels: int) -> np.ndarray:
     """FFT power of each opponent channel, with a mean of one."""
     fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
     kind, width = rng.random(), rng.uniform(0.3, 0.95)
+    if channels == 3 and kind < 0.55:
+        return _camera(rng, fy, fx)
     if kind < (0.36 if channels == 1 else 0.75):
         widths = width * np.array([1, *[rng.uniform(1, 2.2)] * (channels - 1)])
         power = np.stack([_correlated(rng, fy, fx, w) for w in widths])

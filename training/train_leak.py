@@ -1,6 +1,6 @@
 """Train the small network that tells noise from faint scene in the blocks' spectrum.
 
-python training/train_leak.py CLEAN_OPEN src/napari_gcbd/blocks/leak.safetensors
+python training/train_leak.py CLEAN_OPEN src/napari_gcbd/blocks/leak_grey.safetensors
 """
 
 from itertools import pairwise
@@ -18,7 +18,7 @@ from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks import bands, leak, search
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser.content import random_crop
-from napari_gcbd.denoiser.scenes import log_uniform, random_scene
+from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
 
 
 def with_heavy_tails(rng: np.random.Generator, noise: np.ndarray) -> np.ndarray:
@@ -33,6 +33,7 @@ def with_heavy_tails(rng: np.random.Generator, noise: np.ndarray) -> np.ndarray:
 def example(rng: np.random.Generator, clean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The network's input for one noisy image, and −log of each band's true noise share."""
     sigma = log_uniform(rng, 0.015, 0.5) if rng.random() < 0.85 else log_uniform(rng, 0.002, 2)
+    sigma *= 0.5 if len(clean) == 3 else 1  # photographs are less noisy than micrographs
     clean = torch.from_numpy(clean.clip(0) + log_uniform(rng, 0.003, 0.3)).float()[None]
     level = clean.mean().clamp(min=0.1).view(1, 1, 1, 1)
     noise = SimulatedNoise(rng, torch.full_like(level, sigma), level, *clean.shape[1:3]).draw(clean)
@@ -49,18 +50,18 @@ def example(rng: np.random.Generator, clean: np.ndarray) -> tuple[np.ndarray, np
     return features, np.log(measured / leak.band_powers(truth / sigmas[..., None, None]).mean(0))
 
 
-def simulate(folder: Path, images: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    scenes = [random_scene(rng, 256)[None] for _ in range(60)]
-    grey, colour = photographs(folder, 1), photographs(folder, 3)
-    examples = []
+def simulate(
+    folder: Path, images: int, channels: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    scenes = [coloured_scene(rng, 256, channels) for _ in range(60)]
+    photos, examples = photographs(folder, channels), []
     for count in range(images):
         if count % 10 == 0:
-            scenes[rng.integers(len(scenes))] = random_scene(rng, 256)[None]
-        pool = (scenes, grey, colour)[rng.choice(3, p=(0.66, 0.24, 0.1))]
+            scenes[rng.integers(len(scenes))] = coloured_scene(rng, 256, channels)
+        pool = scenes if rng.random() < (0.7 if channels == 1 else 0.3) else photos
         side = rng.choice((32, 64, 128, 192, 256), p=(0.05, 0.15, 0.25, 0.25, 0.3))
-        examples.append(
-            example(rng, random_crop(rng, [p for p in pool if min(p.shape[1:]) >= side], side))
-        )
+        large_enough = [image for image in pool if min(image.shape[1:]) >= side]
+        examples.append(example(rng, random_crop(rng, large_enough, side)))
     features, targets = zip(*examples, strict=True)
     return np.concatenate(features), np.concatenate(targets).astype(np.float32)
 
@@ -73,12 +74,12 @@ def transposed(values: torch.Tensor) -> torch.Tensor:
     return torch.cat([grids.flatten(1), values[:, whole:]], dim=1)
 
 
-def main(clean_open: Path, output: Path, images: int = 18_000, steps: int = 30_000) -> None:
+def main(clean_open: Path, output: Path, channels: int = 1, images: int = 18_000, steps: int = 30_000) -> None:
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     cache = output.with_suffix(".checkpoint")
     if not cache.exists():
-        arrays = simulate(clean_open, images, np.random.default_rng(0))
+        arrays = simulate(clean_open, images, channels, np.random.default_rng(0))
         torch.save([torch.from_numpy(array) for array in arrays], cache)
     features, targets = torch.load(cache)
     held_out = len(features) // 20

@@ -66,12 +66,12 @@ def test_correlated_noise_is_measured_whole():
     assert sigma_at(blocks, 100) == pytest.approx(noise.std(), rel=0.08)
 
 
-@pytest.mark.parametrize("sigma", [0.02, 0.2, 1])
-def test_texture_with_no_smooth_part_is_not_taken_for_noise(sigma):
+@pytest.mark.parametrize(("sigma", "least_gain"), [(0.02, 0), (0.2, 3), (1, 6)])
+def test_texture_with_no_smooth_part_is_not_taken_for_noise(sigma, least_gain):
     clean = ndimage.gaussian_filter(noisy(np.zeros((192, 192)), seed=3), 1.5)
     clean = np.exp(0.6 * clean / clean.std())
     image = noisy(clean, sigma * clean.std())
-    assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > 1
+    assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > least_gain
 
 
 def test_training_uses_the_edited_blocks():

@@ -77,6 +77,8 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
     bound = height + np.where(x > top, sure_slope, slope) * np.minimum(x - top, reach)
     v = np.where(pure, v, np.minimum(v, np.maximum(bound, v[pure].min())))
 
+    error = np.where(pure, error, 0.03 * v)
+
     smooth = np.array([_local_value(x, v, error, i) for i in range(len(x))])
     # Single pixels reach further than block means do, so the line goes on a little at both ends.
     span, sigma = x[-1] - x[0], np.sqrt(smooth)

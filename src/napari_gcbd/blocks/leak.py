@@ -17,7 +17,6 @@ from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import from_opponent, standardise, to_opponent
 
-WEIGHTS = Path(__file__).with_name("leak.safetensors")
 _MOSTLY_SCENE = (0.35, 0.6)  # noise's share of the blocks: from no trust in its shape to full
 _QUANTILES = (0.15, 0.5)
 _RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))
@@ -52,14 +51,15 @@ def evidence(chosen: BlockSet, ranked: BlockSet) -> tuple[NDArray, NDArray]:
 
 
 @cache
-def _layers() -> list[tuple[NDArray, NDArray]]:
-    weights = load_file(WEIGHTS)
+def _layers(samples: int) -> list[tuple[NDArray, NDArray]]:
+    name = "leak_colour" if samples == 3 else "leak_grey"
+    weights = load_file(Path(__file__).with_name(f"{name}.safetensors"))
     return [(weights[f"{i}.weight"], weights[f"{i}.bias"]) for i in range(0, len(weights), 2)]
 
 
 def noise_share(features: NDArray) -> NDArray:
     """The share of each band's power that is noise, as (samples, 7, 7)."""
-    for weight, bias in _layers():
+    for weight, bias in _layers(len(features)):
         features = np.maximum(features @ weight.T.astype("f4") + bias, 0)
     return np.exp(-np.pad(features, ((0, 0), (1, 0)))).reshape(-1, bands.BANDS, bands.BANDS)
 

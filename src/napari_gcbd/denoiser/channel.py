@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
+from napari_gcbd.denoiser.flux import without_flux
 from napari_gcbd.denoiser.network import STRIDE, NoiseMaps, UNet, local_mean
 
-_FLUX_BOX = 31
 
 
 def network_inputs(
@@ -31,23 +30,6 @@ def network_inputs(
         mean.to(device),
         NoiseMaps(*(torch.from_numpy(m).to(device) for m in maps)),
     )
-
-
-def _blur(values: NDArray) -> NDArray:
-    for _ in range(2):
-        values = ndimage.uniform_filter(values, _FLUX_BOX, axes=(-2, -1))
-    return values
-
-
-def _flux_in(noise: NDArray, weight: NDArray) -> NDArray:
-    """The local mean of predicted noise. True noise has none, so it is flux, to be given back.
-
-    Each pixel's share is dealt to those near it in proportion to `weight`, so the total is kept
-    exactly, and what a bright source lost does not turn up as a halo on the dark sky.
-    """
-    weight = weight.astype(np.float64)
-    near = _blur(weight)
-    return weight * _blur(np.divide(noise, near, out=np.zeros_like(near), where=weight > 0))
 
 
 @dataclass(frozen=True)
@@ -87,11 +69,11 @@ class ChannelDenoiser:
             good[sample] &= ~saturated_cores(plane, drop)
         if not good.any():
             return np.zeros(values.shape, np.float32)
-        noise, sigma = self._predict(filled(units.convert(values).clip(-1e9, 1e9), good))
-        noise *= good
+        known = filled(units.convert(values).clip(-1e9, 1e9), good)
+        noise, sigma = self._predict(known)
         if isinstance(self.network, UNet):
-            noise -= _flux_in(noise, good * sigma**2)
-        return noise * units.scale[:, None, None]
+            noise = without_flux(noise, known, sigma, good)
+        return good * noise * units.scale[:, None, None]
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:
         """The middle of a window's first sample, before and after."""
