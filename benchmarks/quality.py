@@ -16,7 +16,9 @@ from data import header, quiet, row
 import napari_gcbd as gcbd
 
 BASE_WEIGHTS = gcbd.Recipe(gan_steps=0, tuning_steps=0)
-SHORT_PAPER = gcbd.Paper(gan_steps=20, gan_batch=8, epochs=5, patches_per_epoch=320, batch=8)
+SHORT_PAPER = gcbd.Paper(
+    gan_steps=20, gan_batch=8, depth=8, filters=32, epochs=5, patches_per_epoch=1280, batch=8
+)
 
 Table = StrEnum("Table", "fmd cafos eb3 cc15 mixture gaussian paper")
 

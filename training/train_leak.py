@@ -74,7 +74,9 @@ def transposed(values: torch.Tensor) -> torch.Tensor:
     return torch.cat([grids.flatten(1), values[:, whole:]], dim=1)
 
 
-def main(clean_open: Path, output: Path, channels: int = 1, images: int = 18_000, steps: int = 30_000) -> None:
+def main(
+    clean_open: Path, output: Path, channels: int = 1, images: int = 18_000, steps: int = 30_000
+) -> None:
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     cache = output.with_suffix(".checkpoint")

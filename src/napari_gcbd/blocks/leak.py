@@ -15,9 +15,10 @@ from safetensors.numpy import load_file
 
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.profile import from_opponent, standardise, to_opponent
+from napari_gcbd.blocks.profile import RADIUS, from_opponent, standardise, to_opponent
 
 _MOSTLY_SCENE = (0.35, 0.6)  # noise's share of the blocks: from no trust in its shape to full
+_JUDGED = RADIUS >= 2  # shading fills the lowest frequencies of any image, and does no harm
 _QUANTILES = (0.15, 0.5)
 _RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))
 
@@ -82,7 +83,7 @@ def without_scene(chosen: BlockSet, ranked: BlockSet) -> BlockSet:
     """
     power = chosen.profile.spectrum
     share = _unpool(noise_share(evidence(chosen, ranked)[0]))
-    doubt = np.interp((share * power).sum() / power.sum(), _MOSTLY_SCENE, (1, 0))
+    doubt = np.interp(np.average(share[0], weights=_JUDGED * power[0]), _MOSTLY_SCENE, (1, 0))
     # Within a band, scene lies where the power is highest, so that is where most is taken.
     share *= np.minimum(_unpool(bands.pool(power)) / power, 1 / share) ** (1 - share)
     share = share ** (1 - doubt) * _least_noise(power, share) ** doubt

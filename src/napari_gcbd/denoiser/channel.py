@@ -16,7 +16,6 @@ from napari_gcbd.denoiser.flux import without_flux
 from napari_gcbd.denoiser.network import STRIDE, NoiseMaps, UNet, local_mean
 
 
-
 def network_inputs(
     noisy: NDArray, profile: Profile, device: torch.device
 ) -> tuple[Tensor, Tensor, NoiseMaps]:
