@@ -132,7 +132,7 @@ def as_list(images: Any) -> list[Any]:
 def open_all(images: Any, axes: str | Sequence[str | None] | None) -> list[Planes]:
     """`axes` is one string for all the images, or one for each."""
     images = as_list(images)
-    each = list(axes) if isinstance(axes, list | tuple) else [axes] * len(images)
+    each: list[Any] = list(axes) if isinstance(axes, list | tuple) else [axes] * len(images)
     if len(each) != len(images):
         raise GCBDError(f"There are {len(images)} images but {len(each)} axes strings.")
     return [Planes(image, own) for image, own in zip(images, each, strict=True)]

@@ -1,9 +1,8 @@
 """Reading a channel's sample of windows, and deciding which samples share a noise model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,8 @@ _MOST_READS = 4_000
 _SPARSE_FROM = 0.002
 
 
-class Channel(NamedTuple):
+@dataclass(frozen=True)
+class Channel:
     """What one noise model covers: an index along C, and one or three along S."""
 
     index: int
@@ -31,7 +31,8 @@ def read_sample(
     images: Sequence[Planes], index: int, pixels: int, stride: int, monitor: Monitor
 ) -> list[Window]:
     """About `pixels` pixels of one channel. Blank windows do not count, up to a limit."""
-    windows, useful, read = [], 0, 0
+    windows: list[Window] = []
+    useful = read = 0
     for region in islice(spread_windows(images, index, pixels, stride), _MOST_READS):
         monitor.check()
         values = images[region.image].read(region)

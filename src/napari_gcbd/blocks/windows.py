@@ -35,7 +35,7 @@ class Window:
             return np.zeros((*rows.shape, len(self.values), side, side)), corners, rows > 0
         patches = sliding_window_view(self.values, (side, side), (1, 2))[:, rows, columns]
         usable = sliding_window_view(self.good, (side, side))[rows, columns].all((-2, -1))
-        return np.moveaxis(patches, 0, 2), corners, usable
+        return np.moveaxis(patches, 0, 2), corners, np.asarray(usable)
 
     def place(self, corner: NDArray, side: int) -> Region:
         top, left = self.region.top + int(corner[0]), self.region.left + int(corner[1])

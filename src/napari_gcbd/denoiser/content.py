@@ -62,11 +62,11 @@ def users_clean(
 
 def random_crop(rng: Generator, images: Sequence[NDArray], side: int) -> NDArray:
     """A square from one of the images (samples, height, width), turned and mirrored at random."""
-    image = images[rng.integers(len(images))]
+    image = images[int(rng.integers(len(images)))]
     if min(image.shape[1:]) < side:
         image = np.pad(
             image, [(0, 0), *((0, max(0, side - n)) for n in image.shape[1:])], "reflect"
         )
     top, left = (rng.integers(length - side + 1) for length in image.shape[1:])
-    crop = np.rot90(image[:, top : top + side, left : left + side], rng.integers(4), (1, 2))
+    crop = np.rot90(image[:, top : top + side, left : left + side], int(rng.integers(4)), (1, 2))
     return crop[..., :: rng.choice([1, -1])]

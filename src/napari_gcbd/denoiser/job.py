@@ -70,7 +70,7 @@ class TileDenoiser:
     def _noise_in(self, denoiser: ChannelDenoiser, values: NDArray) -> NDArray:
         def in_tiles(side: int) -> NDArray:
             noise = np.empty(values.shape)
-            for tile in tiles.tiles(*values.shape[1:], side):
+            for tile in tiles.tiles(values.shape[1], values.shape[2], side):
                 noise[:, *tile.inner] = denoiser.noise_in(values[:, *tile.outer])[:, *tile.crop]
             return noise
 

@@ -86,7 +86,8 @@ def spots(rng: Generator, size: int) -> NDArray:
     image = np.zeros((size, size))
     for width in (rng.uniform(0, 1), rng.uniform(0.5, 3.5)):
         count = int(log_uniform(rng, 2e-4, 0.03) * size * size / (1 + width**2)) + 1
-        points = _splat(*rng.uniform(0, size, (2, count)), rng.lognormal(0, 0.6, count), size)
+        y, x = rng.uniform(0, size, (2, count))
+        points = _splat(y, x, rng.lognormal(0, 0.6, count), size)
         image += ndimage.gaussian_filter(points, width) * (1 + width**2)
     return image
 

@@ -1,6 +1,7 @@
 """The `.gcbd` file: safetensors arrays with a JSON description, and no pickle."""
 
 import json
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
         kind: dict[str, Any] = {"kind": "unet"}
         if isinstance(network, DnCNN):
             kind = {"kind": "dncnn", "depth": network.depth, "filters": network.filters}
-        entries.append({**channel._asdict(), "sparse": denoiser.profile.sparse, "network": kind})
+        entries.append({**asdict(channel), "sparse": denoiser.profile.sparse, "network": kind})
         arrays |= {f"{number}.{k}": np.array(a, order="C") for k, a in denoiser.arrays().items()}
     description = {
         "format": FORMAT,

@@ -30,7 +30,7 @@ class BareBlocks:
     """The extracted blocks themselves."""
 
     def __init__(self, blocks: NDArray, mean_sigma: float = 0.0) -> None:
-        self.blocks, self.mean_sigma = blocks, np.float32(mean_sigma)
+        self.blocks, self.mean_sigma = blocks, float(mean_sigma)
 
     def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
         return mosaic(self.blocks, sigma.shape, rng, self.mean_sigma)
