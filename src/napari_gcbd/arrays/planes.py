@@ -129,10 +129,16 @@ def as_list(images: Any) -> list[Any]:
     return list(images) if several else [images]
 
 
-def open_all(images: Any, axes: str | Sequence[str | None] | None) -> list[Planes]:
+def paired_with_axes(
+    images: Any, axes: str | Sequence[str | None] | None, noun: str = "images"
+) -> list[tuple[Any, str | None]]:
     """`axes` is one string for all the images, or one for each."""
     images = as_list(images)
     each: list[Any] = list(axes) if isinstance(axes, list | tuple) else [axes] * len(images)
     if len(each) != len(images):
-        raise GCBDError(f"There are {len(images)} images but {len(each)} axes strings.")
-    return [Planes(image, own) for image, own in zip(images, each, strict=True)]
+        raise GCBDError(f"There are {len(images)} {noun} but {len(each)} axes strings.")
+    return list(zip(images, each, strict=True))
+
+
+def open_all(images: Any, axes: str | Sequence[str | None] | None) -> list[Planes]:
+    return [Planes(image, own) for image, own in paired_with_axes(images, axes)]

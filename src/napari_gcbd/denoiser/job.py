@@ -139,9 +139,13 @@ class Job:
             monitor.check()
             out[self.planes.slices(region)] = self.compute(region)
             monitor.advance()
+        self.check_saw_valid_pixel()
+        return out
+
+    def check_saw_valid_pixel(self) -> None:
+        """For when every tile has been computed in this process."""
         if not self.denoise_tile.saw_valid_pixel:
             raise GCBDError(NO_VALID_PIXEL)
-        return out
 
     def lazy(self) -> Any:
         """The result as a dask array, with one task for each tile."""

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin import storage
@@ -90,8 +89,7 @@ class Filling:
             monitor.check()
             self._store(region, self.plan.compute(region))
             monitor.advance()
-        if not self.plan.denoise_tile.saw_valid_pixel:
-            raise GCBDError(NO_VALID_PIXEL)
+        self.plan.check_saw_valid_pixel()
 
     def _nearest_first(self) -> Iterator[Region]:
         """The plane in view from its middle outwards, then the planes nearest to it."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays.planes import Planes, as_list, result_type
+from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.plugin import storage
@@ -144,11 +144,7 @@ def save_model(model: Any, path: str | Path, overwrite: bool) -> Job:
 def _sources(images: Any, axes: Axes) -> list[Source]:
     if isinstance(images, list | tuple) and not images:
         raise GCBDError("No image layer is ticked. Open an image, and tick it.")
-    layers = as_list(images)
-    each: list[Any] = list(axes) if isinstance(axes, list | tuple) else [axes] * len(layers)
-    if len(each) != len(layers):
-        raise GCBDError(f"There are {len(layers)} layers but {len(each)} axes strings.")
-    return [Source.of(layer, own) for layer, own in zip(layers, each, strict=True)]
+    return [Source.of(layer, own) for layer, own in paired_with_axes(images, axes, "layers")]
 
 
 def _arrays(sources: Sequence[Source]) -> tuple[list[Any], list[str]]:
