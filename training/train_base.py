@@ -33,7 +33,9 @@ class Crops:
     def __init__(self, folder: Path, channels: int, rng: np.random.Generator):
         self.rng, self.channels = rng, channels
         self.scenes = [coloured_scene(rng, 160, channels) for _ in range(300)]
-        photos, cells = photographs(folder, channels), micrographs(folder, channels)
+        # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
+        scales = (1.6, 1, 0.7, 0.5) if channels == 1 else (2.2, 1.5, 1, 0.6)
+        photos, cells = photographs(folder, channels, scales), micrographs(folder, channels)
         scenes = 9 if channels == 1 else 3
         self.mix = [self.scenes] * (STAR_CROPS + scenes) + [photos] * (13 - scenes) + [cells]
 
@@ -47,9 +49,8 @@ class Crops:
         clean = np.stack([random_crop(rng, images, side) for images in self.mix])
         if self.channels == 3:
             clean[::2] = clean[::2][:, rng.permutation(3)]
-        low, high = np.transpose(
-            [(0.02, 0.5) if m is self.scenes else (0.01, 0.2) for m in self.mix]
-        )
+        camera = (0.01, 0.2) if self.channels == 1 else (0.008, 0.12)
+        low, high = np.transpose([(0.02, 0.5) if m is self.scenes else camera for m in self.mix])
         low = np.where(rng.random(count) < 0.1, low / 5, low)
         sigma = (
             np.exp(rng.uniform(np.log(low), np.log(high))).astype(np.float32).reshape(-1, 1, 1, 1)

@@ -15,6 +15,7 @@ from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.job import Job
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 
@@ -27,6 +28,7 @@ class Model:
     samples: int
     preset: str
     seed: int
+    samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
 
     def __repr__(self) -> str:
         return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"

@@ -70,4 +70,4 @@ def train_denoiser(
             network = fine_tune(pairs, windows, images[channel], settings, where, monitor)
         denoisers[channel] = ChannelDenoiser(own.profile, network)
     first = blocks.images[0]
-    return Model(denoisers, first.channels, first.samples, settings.name, seed)
+    return Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)

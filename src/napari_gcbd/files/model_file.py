@@ -25,6 +25,8 @@ from napari_gcbd.denoiser.network import UNet
 from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
+from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Paper
 
 FORMAT = 1
@@ -98,9 +100,11 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         denoisers[channel] = ChannelDenoiser(
             _profile(own, len(channel.samples), entry["sparse"]), network
         )
-    model = Model(
-        denoisers, channels, samples, str(description["preset"]), int(description["seed"])
-    )
+    samplers: dict[Channel, Sampler] = {
+        channel: MomentMatched.gaussian(own.profile.spectrum) for channel, own in denoisers.items()
+    }
+    preset, seed = str(description["preset"]), int(description["seed"])
+    model = Model(denoisers, channels, samples, preset, seed, samplers)
     if model.fingerprint != description["fingerprint"]:
         raise ValueError("its numbers do not match its checksum")
     return model

@@ -100,7 +100,7 @@ def train_gan(
     sigma = blocks.profile.sigma(level)[..., None, None]
     with seeded(seed):
         refiner, critic = Refiner(real.shape[1]).to(device), Critic(real.shape[1]).to(device)
-    gan = NoiseGAN(MomentMatched(blocks), refiner, np.stack([sigma.min(0), sigma.max(0)]))
+    gan = NoiseGAN(MomentMatched.fit(blocks), refiner, np.stack([sigma.min(0), sigma.max(0)]))
     # Neighbouring blocks overlap, so those held out are whole runs of them.
     held = np.arange(len(real)) * 20 // len(real) % 5 == 0
     training = np.flatnonzero(~held) if not held.all() else np.arange(len(real))

@@ -123,5 +123,5 @@ def _train(
         return train_gan(blocks, settings.gan_steps, seed, device, monitor)
     monitor.advance()
     if kind == "gmm":
-        return GaussianMixture(blocks.examples[0], np.random.default_rng(seed))
+        return GaussianMixture.fit(blocks.examples[0], np.random.default_rng(seed))
     return bare_blocks(blocks)

@@ -53,12 +53,24 @@ def _quantile_tables(values: NDArray) -> NDArray:
 class MomentMatched:
     """Gaussian noise with the blocks' spectrum, bent to their distribution."""
 
-    def __init__(self, blocks: BlockSet) -> None:
-        examples, level = blocks.examples
-        self.power = fourier_power(blocks.profile.spectrum)
-        self.typical_sigma = np.median(blocks.profile.sigma(level), axis=0)[:, None, None]
-        self.tables = np.stack([_quantile_tables(s.ravel()) for s in examples.swapaxes(0, 1)])
+    def __init__(self, power: NDArray, typical_sigma: NDArray, tables: NDArray) -> None:
+        self.power, self.typical_sigma, self.tables = power, typical_sigma, tables
         self._filters: dict[tuple[int, int], NDArray] = {}
+
+    @staticmethod
+    def fit(blocks: BlockSet) -> "MomentMatched":
+        examples, level = blocks.examples
+        return MomentMatched(
+            fourier_power(blocks.profile.spectrum),
+            np.median(blocks.profile.sigma(level), axis=0)[:, None, None],
+            np.stack([_quantile_tables(s.ravel()) for s in examples.swapaxes(0, 1)]),
+        )
+
+    @staticmethod
+    def gaussian(spectrum: NDArray) -> "MomentMatched":
+        """All that can be said of a noise of which only the spectrum is known."""
+        unbent = np.tile(_KNOTS, (len(spectrum), _DOUBLINGS + 1, 1))
+        return MomentMatched(fourier_power(spectrum), np.ones((len(spectrum), 1, 1)), unbent)
 
     def _filter(self, height: int, width: int) -> NDArray:
         if (height, width) not in self._filters:

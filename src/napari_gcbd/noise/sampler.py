@@ -1,5 +1,6 @@
 """The interface that every noise model has, and the two simple ones: bare blocks and the GMM."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -36,10 +37,17 @@ class BareBlocks:
         return mosaic(self.blocks, sigma.shape, rng, self.mean_sigma)
 
 
+@dataclass(frozen=True)
 class GaussianMixture:
-    """Independent pixels from a mixture of Gaussians, fitted by expectation-maximisation."""
+    """Independent pixels from a mixture of Gaussians."""
 
-    def __init__(self, blocks: NDArray, rng: Generator, components: int = 4) -> None:
+    weight: NDArray
+    mean: NDArray
+    sigma: NDArray
+
+    @staticmethod
+    def fit(blocks: NDArray, rng: Generator, components: int = 4) -> "GaussianMixture":
+        """By expectation-maximisation."""
         x = rng.choice(blocks.ravel(), 30_000)[:, None].astype(np.float64)
         weight, mean = np.full(components, 1 / components), np.zeros(components)
         variance = np.geomspace(0.05, 4, components)
@@ -49,8 +57,8 @@ class GaussianMixture:
             weight, total = share.mean(0), share.sum(0)
             mean = (share * x).sum(0) / total
             variance = (share * (x - mean) ** 2).sum(0) / total + 1e-6
-        self.weight, self.sigma = weight / weight.sum(), np.sqrt(variance)
-        self.mean = mean - self.weight @ mean
+        weight /= weight.sum()
+        return GaussianMixture(weight, mean - weight @ mean, np.sqrt(variance))
 
     def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
         component = rng.choice(len(self.weight), sigma.shape, p=self.weight)

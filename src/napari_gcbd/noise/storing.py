@@ -1,0 +1,47 @@
+"""A sampler as plain arrays, for the model file."""
+
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from napari_gcbd.devices import seeded
+from napari_gcbd.noise.gan import NoiseGAN, Refiner
+from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.noise.paper import DCGAN
+from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
+
+_MOST_BLOCK_VALUES = 2**17
+
+
+def to_arrays(sampler: Sampler) -> tuple[str, dict[str, NDArray]]:
+    """The sampler's kind and its numbers. The paper's large GAN is kept as blocks drawn from it."""
+    if isinstance(sampler, DCGAN):
+        with torch.no_grad():
+            drawn = sampler.generate(32, np.random.default_rng(0)).cpu().numpy()
+        sampler = BareBlocks(sampler.reach * drawn)
+    if isinstance(sampler, BareBlocks):
+        every = 1 + sampler.blocks.size // _MOST_BLOCK_VALUES
+        return "blocks", {"blocks": sampler.blocks[::every], "mean": np.array([sampler.mean_sigma])}
+    if isinstance(sampler, GaussianMixture):
+        return "gmm", asdict(sampler)
+    if isinstance(sampler, MomentMatched):
+        return "moments", {k: getattr(sampler, k) for k in ("power", "typical_sigma", "tables")}
+    assert isinstance(sampler, NoiseGAN)
+    weights = {f"refiner.{k}": w.cpu().numpy() for k, w in sampler.refiner.state_dict().items()}
+    return "gan", to_arrays(sampler.start)[1] | weights | {"sigma_range": sampler.sigma_range}
+
+
+def from_arrays(kind: str, arrays: dict[str, NDArray]) -> Sampler:
+    if kind == "blocks":
+        return BareBlocks(arrays["blocks"], arrays["mean"][0])
+    if kind == "gmm":
+        return GaussianMixture(**arrays)
+    start = MomentMatched(arrays["power"], arrays["typical_sigma"], arrays["tables"])
+    if kind == "moments":
+        return start
+    with seeded(0):
+        refiner = Refiner(len(start.power))
+    refiner.load_state_dict({k: torch.tensor(arrays[f"refiner.{k}"]) for k in refiner.state_dict()})
+    return NoiseGAN(start, refiner, arrays["sigma_range"])
