@@ -32,9 +32,21 @@ def network_inputs(
 
 
 @dataclass(frozen=True)
+class Options:
+    """How a network is applied. A model file that does not name one has its default."""
+
+    views: int = 1  # the result is the mean over this many mirrored and shifted views
+
+    def __post_init__(self) -> None:
+        if self.views not in (1, 2, 4, 8):
+            raise ValueError("views must be 1, 2, 4 or 8")
+
+
+@dataclass(frozen=True)
 class ChannelDenoiser:
     profile: Profile
     network: nn.Module
+    options: Options = Options()
 
     @property
     def device(self) -> torch.device:
