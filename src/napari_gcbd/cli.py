@@ -40,6 +40,13 @@ Each = Annotated[bool, Option("--each", help="Fit a model for each input alone."
 Suffix = Annotated[
     str | None, Option(help="The format of outputs in a folder, such as .ome.zarr or .fits.")
 ]
+Check = Annotated[
+    str,
+    Option(
+        help="For noise of another kind than the model's: stop, or warn and apply it anyway. "
+        "off neither checks nor adapts."
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Denoise the tiles on this dask cluster.")
 ]
@@ -73,7 +80,7 @@ def denoise(
     each: Each = False,
     suffix: Suffix = None,
 ) -> None:
-    """Learn the images' noise and remove it. Inputs with the same channels share a model."""
+    """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     training = {"preset": preset, "seed": seed, "device": device, "each": each}
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     with _running(axes=axes, **training, **writing) as options:
@@ -111,11 +118,12 @@ def apply(
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
     suffix: Suffix = None,
+    check: Check = "stop",
     scheduler: Scheduler = None,
 ) -> None:
     """Denoise images with a saved model, from disk to disk."""
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    with _running(axes=axes, device=device, scheduler=scheduler, **writing) as options:
+    with _running(axes=axes, device=device, check=check, scheduler=scheduler, **writing) as options:
         from napari_gcbd.batch.run import apply_files
 
         _report(apply_files(model, inputs, out, options), inputs)

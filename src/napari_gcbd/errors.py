@@ -5,5 +5,19 @@ class GCBDError(ValueError):
     """Input that cannot be used. The message names the cause and the way out."""
 
 
+class NoiseMismatch(GCBDError):
+    """The image's noise is of another kind than the model's. `difference` says how."""
+
+    def __init__(self, difference: str) -> None:
+        super().__init__(difference)
+        self.difference = difference
+
+    def __str__(self) -> str:
+        return (
+            f"{self.difference} Fit a model on this image, or apply this one anyway with "
+            'check="warn" (in the shell, --check warn).'
+        )
+
+
 class Cancelled(Exception):
     """The `stop` predicate ended the work."""

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from napari_gcbd.arrays.planes import as_list, open_all
+from napari_gcbd.arrays.planes import as_list, open_all, paired_with_axes
 from napari_gcbd.blocks.extract import Blocks, extract_blocks
 from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.train import train_denoiser
 from napari_gcbd.devices import choose_device
+from napari_gcbd.matching import wording
+from napari_gcbd.matching.check import check_of_own
+from napari_gcbd.matching.groups import groups_by_noise
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.model import train_noise_model
 from napari_gcbd.presets import Paper, Preset, checked_seed
@@ -68,7 +71,8 @@ def denoise(
     Parameters
     ----------
     image
-        An array or napari layer. A list of them shares one model, and gives a list.
+        An array or napari layer. A list gives a list, and its images share a model where they
+        share a noise.
     axes
         Letters of ``TZCYXS``. Left out, they come from the layer, or from the shape.
     preset
@@ -91,12 +95,21 @@ def denoise(
     --------
     >>> clean = gcbd.denoise(stack, axes="TYX")  # doctest: +SKIP
     """
-    model = fit(image, axes, preset=preset, seed=seed, device=device, progress=progress, stop=stop)
-    images = as_list(image)
-    results = [
-        model.apply(
-            one, own.axes, keep_dtype=keep_dtype, device=device, progress=progress, stop=stop
-        )
-        for one, own in zip(images, open_all(image, axes), strict=True)
-    ]
-    return results[0] if images[0] is image else results
+    checked_seed(seed), choose_device(device)
+    images, planes = as_list(image), open_all(image, axes)
+    given = [own for _, own in paired_with_axes(image, axes)]
+    hooks: dict[str, Any] = {"device": device, "progress": progress, "stop": stop}
+    monitor = Monitor("blocks", progress, stop)
+    groups = groups_by_noise(planes, preset, monitor)
+    if len(groups[0].fitted) < len(images):
+        monitor.note(wording.of_groups(groups, [f"image {i}" for i in range(len(images))]))
+    results = {}
+    for fitted, adapted in groups:
+        own_images, own_axes = [images[i] for i in fitted], [given[i] for i in fitted]
+        model = fit(own_images, own_axes, preset=preset, seed=seed, **hooks)
+        for i in fitted + adapted:
+            check = check_of_own(planes[i]) if fitted == [i] else "warn"
+            results[i] = model.apply(
+                images[i], planes[i].axes, keep_dtype=keep_dtype, check=check, **hooks
+            )
+    return results[0] if images[0] is image else [results[i] for i in range(len(images))]

@@ -92,7 +92,7 @@ def test_ctrl_c_leaves_nothing_and_the_next_run_works(run, tiff, model_file, til
 @pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".zarr"])
 def test_memory_follows_the_tile_and_not_the_stack(run, model_file, monkeypatch, suffix):
     monkeypatch.setattr("napari_gcbd.files.formats.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(TileDenoiser, "__call__", lambda self, part, _, crop: part[:, *crop] + 1)
+    monkeypatch.setattr(TileDenoiser, "__call__", lambda _, part, i, crop, a: part[:, *crop] + 1)
     planes = np.arange(32, dtype=np.float32)[:, None, None]
     stack = np.broadcast_to(planes, (32, 1100, 300))
     gcbd.write(f"in{suffix}", gcbd.Image(stack, "ZYX"))

@@ -26,7 +26,7 @@ class Logged:
     def __getitem__(self, index):
         self.reads.append(index)
         shape = [part.stop - part.start for part in index]
-        return np.random.default_rng(len(self.reads)).standard_normal(shape, "f4")
+        return 100 + 10 * np.random.default_rng(len(self.reads)).standard_normal(shape, "f4")
 
     def __setitem__(self, index, values):
         self.written += values.size
@@ -61,14 +61,16 @@ def test_applying_streams(white_model, monkeypatch, shape):
     assert out.written == math.prod(shape)
     assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
     assert peak < 100e6
-    assert [update.done for update in updates] == list(range(1, len(image.reads) + 1))
+    assert sum(image.sizes()) < 1.5 * math.prod(shape)
+    assert [update.done for update in updates] == list(range(1, updates[0].total + 1))
 
 
 def test_a_dask_array_stays_lazy(white_model):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
     result = white_model.apply(lazy)
-    assert not stack.reads
+    assert [index[0].start for index in stack.reads] == [0, 4, 8, 11, 15]  # the noise is checked
+    stack.reads.clear()
     assert result[5].compute().shape == (64, 64)
     assert [index[0].start for index in stack.reads] == [5]
 

@@ -3,11 +3,9 @@
 This process reads and writes, and workers get only pixels, so they need no shared disk.
 """
 
-import copy
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -28,12 +26,11 @@ class Cluster:
         """The regions' results in order, with two in flight for each of the workers' threads."""
         with _as_sentences():
             denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)
-        remote = copy.copy(job)  # reads a tile as the job does, and gives a future for its result
-        remote.denoise_tile = partial(self.client.submit, _denoise, denoiser, pure=False)  # type: ignore[assignment]
         pending: deque[Any] = deque()
         for region in regions:
+            tile = job.read(region)
             with _as_sentences():
-                pending.append(remote.compute(region))
+                pending.append(self.client.submit(_denoise, denoiser, *tile, pure=False))
                 room = 2 * sum(self.client.nthreads().values())
             while len(pending) > max(room, 2):
                 yield _result(pending.popleft())

@@ -12,7 +12,8 @@ from napari_gcbd.denoiser.model import Model
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.paths import stamp
-from napari_gcbd.progress import Monitor
+from napari_gcbd.matching.check import checked_check
+from napari_gcbd.progress import Monitor, Update
 
 
 class Denoised:
@@ -21,14 +22,28 @@ class Denoised:
     ) -> None:
         self.model, self.image, self.options, self.cluster = model, image, options, cluster
         self.job = model.plan(
-            image.data, image.axes, keep_dtype=options.keep_dtype, device=options.device
+            image.data,
+            image.axes,
+            keep_dtype=options.keep_dtype,
+            device=options.device,
+            check=checked_check(options.check),
+            progress=self._report,
+            stop=options.stop,
         )
         self.shape, self.dtype = self.job.shape, self.job.dtype
+
+    def _report(self, update: Update) -> None:
+        """In a batch, a note must say which image it is about."""
+        if update.note:
+            self.options.say(f"{self.image.name}: {update.note}")
+        elif self.options.progress is not None:
+            self.options.progress(update)
 
     def ticket(self) -> str:
         if self.image.origin is None:
             return ""
-        settings = self.image.axes, self.shape, self.dtype.name, self.job.chunks
+        adapts = self.options.check != "off"
+        settings = self.image.axes, self.shape, self.dtype.name, self.job.chunks, adapts
         return ascii(
             (__version__, self.model.fingerprint, stamp(self.image.origin.files), settings)
         )
@@ -37,10 +52,12 @@ class Denoised:
         job, options = self.job, self.options
         if start:
             options.say(f"Resuming {self.image.name}: {start} of {len(job)} tiles are done.")
-        monitor = Monitor("apply", options.progress, options.stop, total=len(job) - start)
+        monitor = Monitor("apply", self._report, options.stop, total=len(job) - start)
         regions = islice(job, start, None)
         results = self.cluster.compute(job, regions) if self.cluster else map(job.compute, regions)
         monitor.check()
         for region, values in zip(islice(job, start, None), results, strict=True):
+            if monitor.done == monitor.total - 1:  # a writer need not ask again after the last tile
+                job.finish(monitor, resumed=start > 0)
             yield job.planes.slices(region), values
             monitor.advance()

@@ -1,8 +1,10 @@
 """Which of a batch's images share a model, and fitting each model when it is first needed."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from napari_gcbd import pipeline
+from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
 from napari_gcbd.blocks.extract import extract_blocks
@@ -11,27 +13,62 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.formats import FITS_SUFFIXES, suffix_of
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Unreadable
+from napari_gcbd.matching import wording
+from napari_gcbd.matching.check import Check, check_of_own
+from napari_gcbd.matching.groups import groups_by_noise
+from napari_gcbd.progress import Monitor
+
+
+class Choice(NamedTuple):
+    model: Model
+    check: Check
 
 
 class Fitter:
     def __init__(self, batch: Batch, options: Options) -> None:
         self.batch, self.options = batch, options
-        self.models: dict[Hashable, Model | GCBDError] = {}
+        self.fitted_on: dict[Image, tuple[Image, ...]] = {}  # what each image's model learns from
+        self.models: dict[tuple[Image, ...], Model | GCBDError] = {}
 
-    def model_for(self, item: Item, number: int) -> Model | GCBDError:
+    def model_for(self, item: Item, number: int) -> Choice | GCBDError:
         """The model of an item's image, or the reason why no noise can be learned from it."""
-        kind = self._kind(item, number)
+        image = item.images[number]
         if self.options.each and number == 0:
             self.models.clear()
-        while kind not in self.models:
+        while self.fitted_on.get(image) not in self.models:
             try:
-                self.models[kind] = self._fit(self._images_of(kind))
+                if image not in self.fitted_on:
+                    self._group(self._images_of(self._kind(item, number)))
+                self.models[self.fitted_on[image]] = self._fit(self.fitted_on[image])
             except Unreadable as error:
                 culprit = next(i for i in self.batch.items if error.path in i.files)
+                self._forget(culprit)
                 if culprit is item:
                     raise
                 self.batch.fail(culprit, error)
-        return self.models[kind]
+        if isinstance(model := self.models[self.fitted_on[image]], GCBDError):
+            return model
+        alone = self.fitted_on[image] == (image,)
+        return Choice(model, check_of_own(Planes(image.data, image.axes)) if alone else "warn")
+
+    def _group(self, images: list[Image]) -> None:
+        images = [image for image in images if image not in self.fitted_on]
+        planes = [Planes(image.data, image.axes) for image in images]
+        monitor = Monitor("files", self.options.progress, self.options.stop)
+        groups = groups_by_noise(planes, self.options.preset, monitor)
+        if len(groups[0].fitted) < len(images):
+            monitor.note(wording.of_groups(groups, [image.name for image in images]))
+        for fitted, adapted in groups:
+            sources = tuple(images[index] for index in fitted)
+            self.fitted_on |= {images[index]: sources for index in fitted + adapted}
+
+    def _forget(self, damaged: Item) -> None:
+        """Those that were to learn from a damaged file are grouped again without it."""
+        self.fitted_on = {
+            image: sources
+            for image, sources in self.fitted_on.items()
+            if sources in self.models or set(sources).isdisjoint(damaged.images)
+        }
 
     def _kind(self, item: Item, number: int) -> Hashable:
         """Another pixel type means other units, and another FITS extension another detector."""
@@ -48,7 +85,7 @@ class Fitter:
             if self._kind(item, number) == kind
         ]
 
-    def _fit(self, images: list[Image]) -> Model | GCBDError:
+    def _fit(self, images: Sequence[Image]) -> Model | GCBDError:
         self.options.say(_announcement(images))
         data, axes = [image.data for image in images], [image.axes for image in images]
         try:
@@ -63,13 +100,10 @@ class Fitter:
             raise
 
 
-def _announcement(images: list[Image]) -> str:
+def _announcement(images: Sequence[Image]) -> str:
     first = images[0]
     if len(images) == 1:
         planes = "; Q is taken as planes" if "Q" in first.axes else ""
         return f"Fitting on {first.name} (shape {first.shape}, axes {first.axes}{planes})."
-    names = ", ".join(image.name for image in images[:3]) + ", ..." * (len(images) > 3)
-    return (
-        f"Fitting one model on {len(images)} images with the same channels and pixel type "
-        f"({names}). If the files differ in their noise, use --each."
-    )
+    names = wording.listed([image.name for image in images])
+    return f"Fitting one model on {len(images)} images ({names}). --each fits each alone."

@@ -17,6 +17,7 @@ class Options:
     overwrite: bool = False
     each: bool = False  # fit every input alone
     suffix: str | None = None  # of the outputs in a folder
+    check: str = "stop"  # what `apply` does about noise that is not the model's
     scheduler: str | None = None
     progress: Progress | None = None
     stop: Stop | None = None

@@ -12,10 +12,9 @@ from napari_gcbd.arrays.planes import result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised
-from napari_gcbd.batch.fitting import Fitter
+from napari_gcbd.batch.fitting import Choice, Fitter
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
@@ -24,14 +23,15 @@ from napari_gcbd.files.image import Image, Provenance
 from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.stream import boxes, tile_shape
+from napari_gcbd.matching.check import checked_check
 from napari_gcbd.presets import checked_seed, settings_for
 
-# The model for an item's image of that number, or the reason why that image has none.
-ModelFor = Callable[[Item, int], Model | GCBDError]
+# The model and the check for an item's image of that number, or the reason why it has none.
+ModelFor = Callable[[Item, int], Choice | GCBDError]
 
 
 def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[Path]:
-    """Fit and apply. Inputs of one kind share a model."""
+    """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
     batch = _prepared(sources, out, options)
     fitter = Fitter(batch, options)
@@ -43,18 +43,18 @@ def apply_files(
     model_file: Path, sources: Sequence[Path], out: str, options: Options
 ) -> list[Path]:
     """Denoise with a saved model."""
-    model = load(model_file)
+    model, check = load(model_file), checked_check(options.check)
     if options.scheduler is None:
         options.say(
             f"Applying model {model.fingerprint} on {describe(choose_device(options.device))}."
         )
 
-    def if_it_suits(item: Item, number: int) -> Model | GCBDError:
+    def if_it_suits(item: Item, number: int) -> Choice | GCBDError:
         try:
-            model.plan(item.images[number].data, item.images[number].axes)
+            model.planes_of(item.images[number].data, item.images[number].axes)
         except GCBDError as error:
             return error
-        return model
+        return Choice(model, check)
 
     batch = _prepared(sources, out, options)
     with connected(options.scheduler if batch.items else None, options.say) as cluster:
@@ -114,20 +114,20 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
 
 
 def _write(item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None) -> None:
-    models = [
+    choices = [
         model_for(item, number) if _has_valid_pixel(image) else GCBDError(NO_VALID_PIXEL)
         for number, image in enumerate(item.images)
     ]
-    if not any(isinstance(model, Model) for model in models):
-        raise GCBDError(str(models[0]))
+    if not any(isinstance(choice, Choice) for choice in choices):
+        raise GCBDError(str(choices[0]))
     results = []
-    for image, model in zip(item.images, models, strict=True):
-        if isinstance(model, Model):
-            own = replace(options, keep_dtype=_keeps_dtype(item, options))
-            data = Denoised(model, image, own, cluster)
-            image = replace(image, data=data, provenance=Provenance.of(model))
+    for image, choice in zip(item.images, choices, strict=True):
+        if isinstance(choice, Choice):
+            own = replace(options, keep_dtype=_keeps_dtype(item, options), check=choice.check)
+            data = Denoised(choice.model, image, own, cluster)
+            image = replace(image, data=data, provenance=Provenance.of(choice.model))
         else:
-            options.say(f"{image.name} is copied, not denoised. {model}")
+            options.say(f"{image.name} is copied, not denoised. {choice}")
         results.append(image)
     formats.write(item.output, results, overwrite=options.overwrite)
     options.say(f"Wrote {item.output} ({_summary(item, results)}).")

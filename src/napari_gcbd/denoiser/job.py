@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.network import STRIDE
 from napari_gcbd.devices import choose_device, within_memory
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.matching import sampling
+from napari_gcbd.matching.adaptation import adapted_profile
+from napari_gcbd.matching.following import Adaptations, Follower
 from napari_gcbd.progress import Monitor
 
 _SMALLEST_TILE = 64
@@ -45,7 +49,6 @@ class TileDenoiser:
     ) -> None:
         self.denoisers, self.axes, self.dtype, self.device = denoisers, axes, dtype, device
         self.side: int | None = None  # set once the GPU has run out of memory
-        self.saw_valid_pixel = False
 
     def __reduce__(self) -> tuple[type, tuple]:
         return TileDenoiser, (self.denoisers, self.axes, self.dtype, self.device)
@@ -56,13 +59,16 @@ class TileDenoiser:
         device = choose_device(self.device)
         return {channel: denoiser.on(device) for channel, denoiser in self.denoisers.items()}
 
-    def __call__(self, part: NDArray, index: int, crop: tuple[slice, slice]) -> NDArray:
+    def __call__(
+        self, part: NDArray, index: int, crop: tuple[slice, slice], adaptations: Adaptations
+    ) -> NDArray:
         stored = to_samples_first(part, self.axes)
         values = as_floats(stored)
-        self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(values).all()
         result = np.array(stored, dtype=np.float64)[:, *crop]
         for channel, denoiser in self._placed.items():
             if channel.index == index:
+                if own := adaptations.get(channel):
+                    denoiser = replace(denoiser, profile=adapted_profile(denoiser.profile, own))
                 samples = list(channel.samples)
                 result[samples] -= self._noise_in(denoiser, values[samples])[:, *crop]
         return from_samples_first(cast(result, self.dtype), self.axes)
@@ -90,6 +96,7 @@ class Job:
         keep_dtype: bool,
         device: str,
         tile: int,
+        follower: Follower | None = None,
     ) -> None:
         if not isinstance(tile, int) or tile < STRIDE:
             raise GCBDError(
@@ -98,6 +105,7 @@ class Job:
         self.planes, self.shape, self.tile = planes, planes.shape, tile // STRIDE * STRIDE
         self.dtype = result_type(planes.dtype, keep_dtype)
         self.denoise_tile = TileDenoiser(denoisers, planes.axes, self.dtype, device)
+        self.follower, self.saw_valid_pixel = follower, False
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -119,11 +127,26 @@ class Job:
 
     def compute(self, region: Region) -> NDArray:
         """The result at `planes.slices(region)`."""
+        return self.denoise_tile(*self.read(region))
+
+    def read(self, region: Region) -> tuple[NDArray, int, tuple[slice, slice], Adaptations]:
+        """All that `denoise_tile` needs for a region."""
         rows = slice(region.top, region.top + region.height)
         columns = slice(region.left, region.left + region.width)
         tile = tiles.with_halo((rows, columns), self.planes.height, self.planes.width)
         part = self.planes.fetch(self.planes.slices(_region(region.plane, *tile.outer)))
-        return self.denoise_tile(part, self.planes.channel_of(region.plane), tile.crop)
+        self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(part)).all()
+        index = self.planes.channel_of(region.plane)
+        if self.follower is None:
+            return part, index, tile.crop, {}
+        sample = partial(self._sample, region.plane, to_samples_first(part, self.planes.axes))
+        return part, index, tile.crop, self.follower.follow(region.plane, index, sample)
+
+    def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
+        planes = self.planes
+        if sampling.is_read_whole(planes) and at_hand.shape[1:] == (planes.height, planes.width):
+            return as_floats(at_hand)
+        return sampling.read_sample(planes, plane)
 
     def allocate(self) -> NDArray:
         try:
@@ -139,19 +162,21 @@ class Job:
             monitor.check()
             out[self.planes.slices(region)] = self.compute(region)
             monitor.advance()
-        self.check_saw_valid_pixel()
+        self.finish(monitor)
         return out
 
-    def check_saw_valid_pixel(self) -> None:
-        """For when every tile has been computed in this process."""
-        if not self.denoise_tile.saw_valid_pixel:
+    def finish(self, monitor: Monitor, resumed: bool = False) -> None:
+        """After the last tile: refuse an image without a valid pixel, and say what was followed."""
+        if not (self.saw_valid_pixel or resumed):
             raise GCBDError(NO_VALID_PIXEL)
+        if self.follower and (summary := self.follower.summary(math.prod(self.planes.plane_shape))):
+            monitor.note(summary)
 
     def lazy(self) -> Any:
         """The result as a dask array, with one task for each tile."""
         from napari_gcbd.denoiser.lazy import lazy_result
 
-        return lazy_result(self.planes, self.denoise_tile, self.tile)
+        return lazy_result(self.planes, self.denoise_tile, self.tile, self.follower)
 
 
 def _region(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:

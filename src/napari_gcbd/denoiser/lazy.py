@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
-from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
+from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.sampling import spans
 
 
 def _lengths(length: int, side: int) -> tuple[int, ...]:
@@ -20,21 +22,51 @@ def _lengths(length: int, side: int) -> tuple[int, ...]:
     return sizes
 
 
-def _denoise_chunk(part: NDArray, denoise_tile: Any, block_info: dict) -> NDArray:
+def _channel_at(location: tuple[int, ...], axes: str) -> int:
+    return location[axes.index("C")] if "C" in axes else 0
+
+
+def _follow_plane(sample: NDArray, follower: Follower, axes: str, block_id: tuple) -> NDArray:
+    plane = tuple(at for at, letter in zip(block_id, axes, strict=True) if letter not in "YXS")
+    values = as_floats(to_samples_first(sample, axes))
+    adaptations = follower.follow_lazily(plane, _channel_at(block_id, axes), values)
+    return np.full((1,) * len(axes), adaptations, object)
+
+
+def _adaptations(data: da.Array, axes: str, follower: Follower) -> da.Array:
+    """One object for each plane, which all its tiles wait for. No other plane is read for it."""
+    for axis in (axes.index("Y"), axes.index("X")):
+        windows = [data[(slice(None),) * axis + (span,)] for span in spans(data.shape[axis])]
+        data = da.concatenate(windows, axis).rechunk({axis: -1})
+    return data.map_blocks(
+        _follow_plane,
+        dask.delayed(follower, traverse=False),
+        axes,
+        chunks=(1,) * data.ndim,
+        meta=np.empty((0,) * data.ndim, object),
+        dtype=object,
+    )
+
+
+def _denoise_chunk(
+    part: NDArray, denoise_tile: Any, adaptations: NDArray | None, block_info: dict
+) -> NDArray:
     axes, info = denoise_tile.axes, block_info[None]
     crop = []
     for axis in (axes.index("Y"), axes.index("X")):
         start = tiles.HALO if info["chunk-location"][axis] else 0
         crop.append(slice(start, start + info["chunk-shape"][axis]))
-    channel = info["chunk-location"][axes.index("C")] if "C" in axes else 0
-    result = denoise_tile(part, channel, tuple(crop))
+    own = {} if adaptations is None else adaptations.item()
+    result = denoise_tile(part, _channel_at(info["chunk-location"], axes), tuple(crop), own)
     if not np.ma.isMaskedArray(part):
         return result
     window = tuple({"Y": crop[0], "X": crop[1]}.get(letter, slice(None)) for letter in axes)
     return np.ma.masked_array(result, np.ma.getmaskarray(part)[window])
 
 
-def lazy_result(planes: Planes, denoise_tile: Callable[..., NDArray], side: int) -> da.Array:
+def lazy_result(
+    planes: Planes, denoise_tile: Callable[..., NDArray], side: int, follower: Follower | None
+) -> da.Array:
     sizes = {"Y": _lengths(planes.height, side), "X": _lengths(planes.width, side), "S": -1}
     chunks = tuple(sizes.get(letter, 1) for letter in planes.axes)
     data = planes.data
@@ -51,6 +83,7 @@ def lazy_result(planes: Planes, denoise_tile: Callable[..., NDArray], side: int)
     return da.overlap.overlap(data, depth, boundary="none", allow_rechunk=False).map_blocks(
         _denoise_chunk,
         dask.delayed(denoise_tile, traverse=False),  # in the graph once, not in every task
+        follower and _adaptations(data, planes.axes, follower),
         chunks=data.chunks,
         meta=np.empty((0,) * data.ndim, dtype),
         dtype=dtype,

@@ -1,7 +1,7 @@
 """Stage 4: a trained model, and applying it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -14,9 +14,25 @@ from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.job import Job
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, NoiseMismatch
+from napari_gcbd.matching.check import Check, checked_check
+from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.sampling import planes_per_channel
+from napari_gcbd.matching.survey import Survey, survey
+from napari_gcbd.matching.wording import APPLIED_ANYWAY
+from napari_gcbd.matching.yardstick import Outcome, Readings, Yardstick
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.progress import Monitor, Progress, Stop
+
+
+@dataclass(frozen=True)
+class Match:
+    """How an image's noise compares with a model's."""
+
+    # "same" or "adapted"; "busy", "small" or "unchecked" where it cannot be told; or "different".
+    outcome: Outcome
+    sentence: str
+    model: "Model"  # adapted to the image's typical plane; the model itself if nothing changed
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +45,7 @@ class Model:
     preset: str
     seed: int
     samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
+    readings: dict[Channel, Readings] = field(default_factory=dict)  # of the images fitted on
 
     def __repr__(self) -> str:
         return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"
@@ -42,6 +59,58 @@ class Model:
                 digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()[:12]
 
+    @cached_property
+    def yardsticks(self) -> dict[Channel, Yardstick]:
+        return {c: Yardstick(d.profile, self.readings.get(c)) for c, d in self.denoisers.items()}
+
+    def match(
+        self,
+        image: Any,
+        axes: str | None = None,
+        *,
+        check: Check = "stop",
+        stop: Stop | None = None,
+    ) -> Match:
+        """Compare an image's noise with the model's, from up to five planes of each channel.
+
+        Raises `NoiseMismatch` for another spectrum, tail or shape of curve, unless `check` is
+        "warn". `apply` does this first.
+
+        Examples
+        --------
+        >>> print(model.match(stack, "TYX").sentence)  # doctest: +SKIP
+        """
+        planes = self.planes_of(image, axes)
+        if checked_check(check) == "off":
+            return Match("unchecked", "The image's noise is not checked.", self)
+        found = survey(self.yardsticks, planes, Monitor("apply", stop=stop))
+        if found.outcome != "different":
+            return Match(found.outcome, found.sentence, self._adapted(found))
+        if check == "stop":
+            raise NoiseMismatch(found.sentence)
+        return Match("different", f"{found.sentence} {APPLIED_ANYWAY}", self._adapted(found))
+
+    def _adapted(self, found: Survey) -> "Model":
+        if not any(finding.adaptations for finding in found.findings.values()):
+            return self
+        new = {c: own.adapted(found.findings[c].adaptations) for c, own in self.yardsticks.items()}
+        return replace(
+            self,
+            denoisers={c: replace(d, profile=new[c].profile) for c, d in self.denoisers.items()},
+            readings={c: own.readings for c, own in new.items() if own.readings},
+        )
+
+    def planes_of(self, image: Any, axes: str | None = None) -> Planes:
+        """Check that the image has the model's channels. No pixel is read."""
+        planes = Planes(image, axes)
+        if (planes.channels, planes.samples) != (self.channels, self.samples):
+            raise GCBDError(
+                f"The model was fitted on {self.channels} channels (C) of {self.samples} samples "
+                f"(S), but axes {planes.axes} give this image {planes.channels} and "
+                f"{planes.samples}. Check the axes, or fit a model on images like this one."
+            )
+        return planes
+
     def plan(
         self,
         image: Any,
@@ -50,16 +119,20 @@ class Model:
         keep_dtype: bool = False,
         device: str = "auto",
         tile: int = TILE,
+        check: Check = "stop",
+        progress: Progress | None = None,
+        stop: Stop | None = None,
     ) -> Job:
-        """Check that the model suits the image, and divide the work. No pixel is read."""
-        planes = Planes(image, axes)
-        if (planes.channels, planes.samples) != (self.channels, self.samples):
-            raise GCBDError(
-                f"The model was fitted on {self.channels} channels (C) of {self.samples} samples "
-                f"(S), but axes {planes.axes} give this image {planes.channels} and "
-                f"{planes.samples}. Check the axes, or fit a model on images like this one."
-            )
-        return Job(self.denoisers, planes, keep_dtype, device, tile)
+        """Check that the model suits the image, say what was found, and divide the work."""
+        planes = self.planes_of(image, axes)
+        match = self.match(planes.data, planes.axes, check=check, stop=stop)
+        follower = None
+        if check != "off":
+            if match.outcome != "same":
+                Monitor("apply", progress).note(match.sentence)
+            if planes_per_channel(planes) > 1:
+                follower = Follower(match.model.yardsticks, warned=match.outcome == "different")
+        return Job(match.model.denoisers, planes, keep_dtype, device, tile, follower)
 
     def apply(
         self,
@@ -70,6 +143,7 @@ class Model:
         keep_dtype: bool = False,
         device: str = "auto",
         tile: int = TILE,
+        check: Check = "stop",
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Any:
@@ -83,12 +157,17 @@ class Model:
         keep_dtype
             Give the input's type, rounded and clipped, in place of float32. Inputs that float32
             cannot hold (float64, 32- and 64-bit integers) otherwise give float64.
+        check
+            The image's noise is first compared with the model's, and a changed gain, offset or
+            noise level is adapted to, plane by plane. Noise of another kind raises `NoiseMismatch`
+            with "stop", and gives a note with "warn". "off" applies the model as it was fitted.
 
         Examples
         --------
         >>> clean = model.apply(stack, axes="TYX")  # doctest: +SKIP
         """
-        job = self.plan(image, axes, keep_dtype=keep_dtype, device=device, tile=tile)
+        checking: dict[str, Any] = {"check": check, "progress": progress, "stop": stop}
+        job = self.plan(image, axes, keep_dtype=keep_dtype, device=device, tile=tile, **checking)
         if out is None and is_dask(job.planes.data):
             return rewrap(job.lazy(), image)
         monitor = Monitor("apply", progress, stop, total=len(job))

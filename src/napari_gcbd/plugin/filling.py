@@ -89,7 +89,7 @@ class Filling:
             monitor.check()
             self._store(region, self.plan.compute(region))
             monitor.advance()
-        self.plan.check_saw_valid_pixel()
+        self.plan.finish(monitor)
 
     def _nearest_first(self) -> Iterator[Region]:
         """The plane in view from its middle outwards, then the planes nearest to it."""

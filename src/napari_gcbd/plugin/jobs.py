@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_gcbd.errors import Cancelled, GCBDError
+from napari_gcbd.errors import Cancelled, GCBDError, NoiseMismatch
 from napari_gcbd.plugin.status import Status, sentence
 from napari_gcbd.progress import Update
 
@@ -25,7 +25,8 @@ class Job(QObject):
     """Runs `work(job)` in the background, then `finish(its value)` on the viewer's thread.
 
     `state` is "running", then "done", "cancelled" or "failed". A job that is done has a `result`,
-    and one that failed has a sentence in `error`.
+    and one that failed has a sentence in `error`. If the noise was not the model's, `mismatch`
+    says how.
     """
 
     changed = Signal()
@@ -39,6 +40,7 @@ class Job(QObject):
         self._writes = writes
         self.state, self.status, self.error = "running", Status(), ""
         self.result: Any = None
+        self.mismatch = ""
         self._finish, self._stop = finish, threading.Event()
         self._mail: SimpleQueue[Callable[[], Any]] = SimpleQueue()
         self._timer = QTimer(self)
@@ -96,6 +98,7 @@ class Job(QObject):
         if not isinstance(error, GCBDError):
             logging.getLogger("napari.gcbd").error("GCBD failed", exc_info=error)
         self.error = sentence(error)
+        self.mismatch = error.difference if isinstance(error, NoiseMismatch) else ""
         self._stop.set()
         self.post(lambda: self._end("failed"))
 

@@ -12,6 +12,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
+from napari_gcbd.matching.check import check_of_own
 from napari_gcbd.plugin import storage
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
@@ -100,7 +101,9 @@ def denoise(
         return model
 
     device = options.get("device", "auto")
-    return _fill(viewer, source, fitted, {"keep_dtype": keep_dtype, "device": device})
+    check = check_of_own(Planes(source.data, source.axes))
+    applying = {"keep_dtype": keep_dtype, "device": device, "check": check}
+    return _fill(viewer, source, fitted, applying)
 
 
 def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options: dict) -> Job:
@@ -111,7 +114,7 @@ def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options:
 
     def work(job: Job) -> Any:
         model = get_model(job)
-        plan = model.plan(source.data, source.axes, tile=TILE, **options)
+        plan = model.plan(source.data, source.axes, tile=TILE, **options, **job.hooks)
         filling = Filling(plan, source.levels, focus[0])
         job.post(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
         monitor = Monitor("apply", total=len(plan), **job.hooks)

@@ -1,5 +1,7 @@
 """The two docks that make a denoised layer: all in one, and step 4."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from magicgui.widgets import CheckBox
@@ -103,7 +105,7 @@ class Apply(_LayerPanel):
     """Step 4."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        about = "Denoises any image taken under the same conditions. The plane in view comes first."
+        about = "Checks that the denoiser suits the image, and applies it, from the plane in view."
         super().__init__(napari_viewer, about, "Apply")
         self.model, self.device = ResultPicker("Model", "Run step 3, or load"), parts.device()
         self.load_button = QPushButton("Load…")
@@ -112,11 +114,47 @@ class Apply(_LayerPanel):
         self.form.addRow("Device", self.device.native)
         self.form.addRow(self.keep_dtype.native)
         self.load_button.clicked.connect(self._load)
+        self.refit_button = QPushButton("Refit on this image")
+        self.anyway_button = QPushButton("Apply anyway")
+        self.refit_button.setToolTip("Learn this image's own noise, and denoise it.")
+        self.anyway_button.setToolTip("The result may keep noise, or lose detail.")
+        self._offer = parts.row(self.refit_button, self.anyway_button)
+        self._column.insertWidget(self._column.indexOf(self.problem) + 1, self._offer)
+        self._offer.hide()
+        self.refit_button.clicked.connect(lambda: self._accept(self._refit))
+        self.anyway_button.clicked.connect(lambda: self._accept(partial(self._apply, "warn")))
+        # The offer is about the image and the model that were chosen when it was made.
+        self.image.picked.connect(self._withdraw_offer)
+        self.model.currentTextChanged.connect(self._withdraw_offer)
 
     def start(self) -> Job:
+        return self._apply("stop")
+
+    def _apply(self, check: str) -> Job:
         chosen = self.model.currentText(), self.image.layer, self.axes.text()
-        options = {"device": self.device.value, "keep_dtype": self.keep_dtype.value}
-        return stages.apply(self.viewer, *chosen, **options)
+        return stages.apply(self.viewer, *chosen, check=check, **self._options())
+
+    def _refit(self) -> Job:
+        return stages.denoise(self.viewer, self.image.layer, self.axes.text(), **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        return {"device": self.device.value, "keep_dtype": self.keep_dtype.value}
+
+    def _accept(self, start: Callable[[], Job]) -> None:
+        self._offer.hide()
+        self.launch(start, self.outcome)
+
+    def _withdraw_offer(self) -> None:
+        if not self._offer.isHidden():
+            self._offer.hide()
+            self.problem.say("")
+
+    def _show_job(self) -> None:
+        super()._show_job()
+        mismatch = self.job.mismatch if self.job and self.job.state == "failed" else ""
+        self._offer.setVisible(bool(mismatch))
+        if mismatch:
+            self.problem.say(f"{mismatch} Nothing was denoised.")
 
     def _load(self) -> None:
         if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):

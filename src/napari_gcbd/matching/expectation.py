@@ -1,0 +1,78 @@
+"""What a reading should give at each level, if the noise is the model's."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.blocks.curve import Curve
+from napari_gcbd.matching.reading import Reading
+
+# Scene has this many times more power in the coarser detail than in the finest: at least, usually.
+_LEAST_SCENE_SLOPE, _USUAL_SCENE_SLOPE = 2.2, 5.0
+_EVEN_BELOW = 0.25  # rise of the coarse band in busier blocks
+_BEND, _MOST_BEND = 0.2, 0.5  # in log variance: for each span beyond the known levels, and in all
+
+
+class Bounds(NamedTuple):
+    """Logarithms of a variance."""
+
+    low: NDArray
+    likely: NDArray
+    high: NDArray
+
+
+class Expectation:
+    """Spans both the model's own reading and its curve: a denoiser is right about either."""
+
+    def __init__(self, own: Reading, curve: Curve) -> None:
+        self.own, self.curve = own, curve
+        even = own.spectrum[2, 0] < _EVEN_BELOW
+        self.coarser = max(1.0, float(np.quantile(own.coarser, 0.25))) if even else 1.0
+        read, believed = self.without_scene(own), self._believed(own.level)
+        self._likely, self._read = read.likely - believed, read.high - believed
+        self.darkest, self.brightest = own.level[0], own.level[-1]
+        self.sigma = float(np.exp(read.likely.min() / 2))
+        self.span = self.brightest - self.darkest + self.sigma
+        self._slopes = _slope_range(own.level, np.exp(read.likely), own.error)
+
+    def without_scene(self, reading: Reading) -> Bounds:
+        """Scene only adds, and adds more to coarse detail than to fine."""
+        excess = np.maximum(reading.coarser / self.coarser - 1, 0)
+        most = np.minimum(excess / (_LEAST_SCENE_SLOPE - 1), 1 - 1e-12)
+        usual = np.minimum(excess / (_USUAL_SCENE_SLOPE - 1), 0.85)
+        high = np.log(reading.variance)
+        return Bounds(high + np.log1p(-most), high + np.log1p(-usual), high)
+
+    def at(self, level: NDArray) -> tuple[Bounds, NDArray]:
+        """The bounds, and how much of their width is owed to going beyond the known levels."""
+        known = level.clip(self.darkest, self.brightest)
+        beyond, believed = level - known, self._believed(known)
+        likely = believed + np.interp(known, self.own.level, self._likely)
+        low = believed + np.minimum(np.interp(known, self.own.level, self._read), 0)
+        high = np.maximum(believed, likely)
+        least, usual, most = (
+            np.log(np.maximum(1 + slope * beyond / np.exp(likely), 0.02)) for slope in self._slopes
+        )
+        bend = np.minimum(_BEND * np.abs(beyond) / self.span, _MOST_BEND)
+        down, up = np.minimum(least, most) - bend, np.maximum(least, most) + bend
+        return Bounds(low + down, likely + usual, high + up), up - down
+
+    def knows(self, level: NDArray) -> NDArray:
+        margin = self.sigma + 0.1 * self.span
+        return (level > self.darkest - margin) & (level < self.brightest + margin)
+
+    def _believed(self, level: NDArray) -> NDArray:
+        return 2 * np.log(self.curve.sigma(level))
+
+
+def _slope_range(level: NDArray, variance: NDArray, error: NDArray) -> tuple[float, float, float]:
+    """The least, likely and greatest slope of a straight line through the variances."""
+    weight = (np.hypot(error, 0.05) * variance) ** -2
+    offset = level - np.average(level, weights=weight)
+    spread = np.sum(weight * offset**2) + 1e-12
+    slope = np.sum(weight * offset * variance) / spread
+    residual = variance - np.average(variance, weights=weight) - slope * offset
+    doubt = 2 * np.sqrt(max(1.0, np.mean(weight * residual**2)) / spread)
+    likely = np.sign(slope) * max(abs(slope) - doubt / 2, 0)
+    return max(slope - doubt, min(likely, 0)), likely, slope + doubt

@@ -1,0 +1,89 @@
+"""What the check found, in words."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.matching.adaptation import Adaptation
+from napari_gcbd.matching.yardstick import Finding
+
+APPLIED_ANYWAY = "The model is applied anyway, and may leave noise or erase detail."
+_FOLLOWED = "The noise changes along the stack, and the model follows it plane by plane."
+_PLAIN = {
+    "same": "The image's noise matches the model's.",
+    "busy": "The image is too busy to tell whether its noise is the model's, which is applied as "
+    "it was fitted.",
+    "small": "The image is too small, or too blank, to tell whether its noise is the model's, "
+    "which is applied as it was fitted.",
+    "unchecked": "This model holds no measurement of its noise, so the image's is not checked.",
+}
+_MOST_LISTED = 5
+
+
+def of_findings(findings: Mapping[Channel, Finding], varies: bool) -> str:
+    """Channels with one finding share a sentence. A mismatch leaves the lesser ones out."""
+    channels = defaultdict(list)
+    stopped = any(finding.outcome == "different" for finding in findings.values())
+    for channel, finding in findings.items():
+        if finding.outcome == "different" if stopped else finding.outcome != "same":
+            channels[_of_finding(finding)].append(channel)
+    sentences = [
+        sentence if len(own) == len(findings) else f"{_named(own, list(findings))}: {sentence}"
+        for sentence, own in channels.items()
+    ]
+    return " ".join(sentences + [_FOLLOWED] * (varies and not stopped)) or _PLAIN["same"]
+
+
+def _named(channels: Sequence[Channel], every: Sequence[Channel]) -> str:
+    if len({channel.index for channel in every}) < len(every):
+        return "; ".join(map(str, channels)).capitalize()
+    return f"Channel{'s' * (len(channels) > 1)} {', '.join(str(c.index) for c in channels)}"
+
+
+def _of_finding(finding: Finding) -> str:
+    if finding.outcome == "different":
+        return f"The image's noise is not the model's: it has {finding.difference}."
+    if finding.outcome != "adapted":
+        return _PLAIN[finding.outcome]
+    changes = [_of_adaptation(adaptation) for adaptation in finding.adaptations]
+    if len(set(changes)) > 1:
+        changes = [f"in {c}, {own}" for c, own in zip(("R", "G", "B"), changes, strict=True) if own]
+    return f"The model is adapted to the image: {'; '.join(dict.fromkeys(changes))}."
+
+
+def _of_adaptation(adaptation: Adaptation) -> str:
+    gain, offset, strength = adaptation.gain, adaptation.offset, adaptation.strength
+    changes = {
+        f"its gain is {gain:.3g} times the model's": gain != 1,
+        f"its noise level is {strength:.3g} times the model's": strength != 1,
+        f"its offset has moved by {float(f'{offset:.3g}'):+g}": offset != 0,
+        "its noise is measured at brightnesses that the model has not seen": adaptation.extended,
+    }
+    return ", and ".join(words for words, applies in changes.items() if applies)
+
+
+def of_planes(adapted: int, different: Sequence[tuple[int, ...]], total: int) -> str:
+    """What following a stack came to. Empty if every plane was like the typical one."""
+    sentences = []
+    if adapted:
+        sentences.append(f"The noise had changed in {adapted} of {total} planes, and was followed.")
+    if different:
+        names = [str(plane[0] if len(plane) == 1 else plane) for plane in sorted(different)]
+        sentences.append(
+            f"The noise is not the model's in {len(names)} of {total} planes ({listed(names)}). "
+            "They are denoised anyway: check them before you measure."
+        )
+    return " ".join(sentences)
+
+
+def of_groups(groups: Sequence[tuple[list[int], list[int]]], names: Sequence[str]) -> str:
+    """Each group holds the images that its model is fitted on, and those it is adapted to."""
+    sentences = ["The images differ in their noise, so they are not pooled."]
+    for fitted, adapted in groups:
+        also = f", and adapted to {listed([names[i] for i in adapted])}" * bool(adapted)
+        sentences.append(f"A model is fitted on {listed([names[i] for i in fitted])}{also}.")
+    return " ".join(sentences)
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
