@@ -100,6 +100,18 @@ class Fitter:
             raise
 
 
+def warn_if_mixed(images: Sequence[Image], options: Options) -> None:
+    """`gcbd fit` makes one model, whatever it is given."""
+    planes = [Planes(image.data, image.axes) for image in images]
+    monitor = Monitor("files", options.progress, options.stop)
+    alike = groups_by_noise(planes, options.preset, monitor)[0].fitted
+    if others := [image.name for index, image in enumerate(images) if index not in alike]:
+        monitor.note(
+            f"The noise of {wording.listed(others)} is not that of {images[alike[0]].name}. "
+            "A model of the mixture may suit neither: fit on each kind alone."
+        )
+
+
 def _announcement(images: Sequence[Image]) -> str:
     first = images[0]
     if len(images) == 1:

@@ -12,7 +12,7 @@ from napari_gcbd.arrays.planes import result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised
-from napari_gcbd.batch.fitting import Choice, Fitter
+from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
 from napari_gcbd.devices import choose_device, describe
@@ -75,6 +75,7 @@ def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
     images = [image for item in batch.items for image in item.images]
     if len(images) > 1:
         options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
+        warn_if_mixed(images, options)
     model = pipeline.fit([i.data for i in images], [i.axes for i in images], **options.training)
     model.save(out, overwrite=options.overwrite)
     options.say(f"Wrote {out} (model {model.fingerprint}).")

@@ -157,6 +157,17 @@ class Job:
                 "`out`, or the image as a dask array."
             ) from error
 
+    def check_output(self, out: Any) -> None:
+        source = self.planes.data
+        both_numpy = isinstance(out, np.ndarray) and isinstance(source, np.ndarray)
+        if out is source or (both_numpy and np.may_share_memory(out, source)):
+            raise GCBDError("`out` is the input itself, whose tiles overlap. Pass another array.")
+        if tuple(out.shape) != self.shape or not np.can_cast(self.dtype, out.dtype, "same_kind"):
+            raise GCBDError(
+                f"`out` must have shape {self.shape} and a type that holds {self.dtype}. "
+                "For the input's integer type, pass keep_dtype=True."
+            )
+
     def run(self, out: Any, monitor: Monitor) -> Any:
         for region in self:
             monitor.check()

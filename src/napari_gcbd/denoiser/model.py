@@ -6,8 +6,6 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import TILE
@@ -173,15 +171,7 @@ class Model:
         monitor = Monitor("apply", progress, stop, total=len(job))
         if out is None:
             return rewrap(job.run(job.allocate(), monitor), image)
-        source = job.planes.data
-        both_numpy = isinstance(out, np.ndarray) and isinstance(source, np.ndarray)
-        if out is source or (both_numpy and np.may_share_memory(out, source)):
-            raise GCBDError("`out` is the input itself, whose tiles overlap. Pass another array.")
-        if tuple(out.shape) != job.shape or not np.can_cast(job.dtype, out.dtype, "same_kind"):
-            raise GCBDError(
-                f"`out` must have shape {job.shape} and a type that holds {job.dtype}. "
-                "For the input's integer type, pass keep_dtype=True."
-            )
+        job.check_output(out)
         return job.run(out, monitor)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:

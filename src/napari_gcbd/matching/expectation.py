@@ -10,6 +10,7 @@ from napari_gcbd.matching.reading import Reading
 
 # Scene has this many times more power in the coarser detail than in the finest: at least, usually.
 _LEAST_SCENE_SLOPE, _USUAL_SCENE_SLOPE = 2.2, 5.0
+_CLEAN_WITHIN = 0.6
 _EVEN_BELOW = 0.25  # rise of the coarse band in busier blocks
 _BEND, _MOST_BEND = 0.2, 0.5  # in log variance: for each span beyond the known levels, and in all
 
@@ -21,20 +22,34 @@ class Bounds(NamedTuple):
     likely: NDArray
     high: NDArray
 
+    @property
+    def clean(self) -> NDArray:
+        """Whether there is so little scene that a reading tells of the noise."""
+        return self.high - self.low < _CLEAN_WITHIN
+
 
 class Expectation:
     """Spans both the model's own reading and its curve: a denoiser is right about either."""
 
     def __init__(self, own: Reading, curve: Curve) -> None:
         self.own, self.curve = own, curve
-        even = own.spectrum[2, 0] < _EVEN_BELOW
+        even = own.rise[0] < _EVEN_BELOW
         self.coarser = max(1.0, float(np.quantile(own.coarser, 0.25))) if even else 1.0
         read, believed = self.without_scene(own), self._believed(own.level)
-        self._likely, self._read = read.likely - believed, read.high - believed
-        self.darkest, self.brightest = own.level[0], own.level[-1]
-        self.sigma = float(np.exp(read.likely.min() / 2))
+        # A reading of stars says nothing of the noise under them.
+        told = read.clean if read.clean.any() else ~read.clean
+        self._likely = np.interp(own.level, own.level[told], (read.likely - believed)[told])
+        self._likely *= read.clean.any()
+        self._low = np.minimum(read.high - believed, 0)
+        self._high = np.maximum(
+            np.where(read.clean, read.likely, read.low) - believed, self._likely
+        )
+        variance = np.exp(believed + self._likely)
+        self.darkest, self.brightest = own.level[told][[0, -1]]
+        self.sigma = float(np.sqrt(variance.min()))
         self.span = self.brightest - self.darkest + self.sigma
-        self._slopes = _slope_range(own.level, np.exp(read.likely), own.error)
+        self.typical = float(np.log(np.median(variance)))
+        self._slopes = _slope_range(own.level[told], variance[told], own.error[told])
 
     def without_scene(self, reading: Reading) -> Bounds:
         """Scene only adds, and adds more to coarse detail than to fine."""
@@ -48,9 +63,10 @@ class Expectation:
         """The bounds, and how much of their width is owed to going beyond the known levels."""
         known = level.clip(self.darkest, self.brightest)
         beyond, believed = level - known, self._believed(known)
-        likely = believed + np.interp(known, self.own.level, self._likely)
-        low = believed + np.minimum(np.interp(known, self.own.level, self._read), 0)
-        high = np.maximum(believed, likely)
+        low, likely, high = (
+            believed + np.interp(known, self.own.level, ratio)
+            for ratio in (self._low, self._likely, np.maximum(self._high, 0))
+        )
         least, usual, most = (
             np.log(np.maximum(1 + slope * beyond / np.exp(likely), 0.02)) for slope in self._slopes
         )

@@ -12,7 +12,7 @@ from napari_gcbd.matching.expectation import Expectation
 from napari_gcbd.matching.reading import Reading
 
 _COST_OF_A_PARAMETER = 6.0  # in chi-squared
-_CLEAN_WITHIN = 0.6  # a level tells of the noise if scene can hold no more of its log variance
+_COST_OF_A_GAIN = 2.0
 _OTHER_SHAPE = 0.2  # in log variance, beyond the tolerance
 _END_SLACK = np.array([0, 0.25])  # backgrounds agree better between scenes than peaks do
 
@@ -42,7 +42,7 @@ class CurveFit:
         self.tolerance, self.zero = tolerance, zero
         self.read = expected.without_scene(reading)
         self.error = np.hypot(reading.error, np.median(expected.own.error))
-        self.clean = self.read.high - self.read.low < _CLEAN_WITHIN
+        self.clean = self.read.clean
 
     def undone(self, change: Change) -> tuple[NDArray, NDArray]:
         """The bins' levels as the model would know them, and the rise in their log variance."""
@@ -96,15 +96,15 @@ class CurveFit:
         (level, rise), expected = self.undone(change), self.expected
         bounds, unknown = expected.at(level)
         misfit = _robust(self._gap(bounds.low, bounds.high, rise) / self.error)
-        misfit += 2 * np.log1p(unknown).mean(-1) * min(len(self.level), 8)
+        # Anything fits where nothing is known. That counts against a change with no other support.
+        vague = 2 * (self.clean * np.log1p(unknown)).mean(-1) * min(len(self.level), 8)
+        supported = (self.clean & expected.knows(level)).any(-1)
         doubt = np.hypot(self.error, self.read.high - self.read.likely + unknown / 4)
         unlikely = _robust((self.read.likely - rise - bounds.likely) / doubt) / 2
         # Where the noise cannot tell two changes apart, the scene's levels do.
-        moved = level[..., [0, -1]] - [expected.darkest, expected.brightest]
-        unlikely += np.log1p((moved / (expected.sigma / 2 + expected.span * _END_SLACK)) ** 2).sum(
-            -1
-        )
-        return misfit, misfit + unlikely
+        moved = level[..., [0, -1]] - expected.own.level[[0, -1]]
+        moved /= expected.sigma / 2 + np.ptp(expected.own.level) * _END_SLACK
+        return misfit + vague * ~supported, misfit + vague + unlikely + np.log1p(moved**2).sum(-1)
 
     def _families(self) -> list[tuple[Callable[[NDArray, NDArray], Change], bool, bool]]:
         """Changes made from a factor and from where the darkest level lands; and which they use."""
@@ -122,16 +122,16 @@ class CurveFit:
     ) -> tuple[float, float, Change]:
         """The family's best change on ever finer grids, after its whole cost and its misfit."""
         expected = self.expected
-        typical = np.median(self.read.likely) - np.median(np.log(expected.own.variance))
+        typical = np.median(self.read.likely) - expected.typical
         centre = np.array([typical / 2, 0.0])
         widest = np.arcsinh(4 * (0.5 * expected.span / expected.sigma + 1))
         reach = np.array([1.5 * scales, widest * shifts])
         # A change must not fit by moving the image to levels of which nothing is known.
-        fewest_known = min(0.5, expected.knows(self.level).mean())
+        fewest_known = 0.8 * expected.knows(self.level).mean()
         for steps in (8, 3, 3) if scales and shifts else (24, 8):
             axes = (np.linspace(-1, 1, 2 * steps + 1) if free else [0] for free in (scales, shifts))
             grid = centre + reach * np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
-            lands = expected.darkest + expected.sigma * np.sinh(grid[:, 1]) / 4
+            lands = expected.own.level[0] + expected.sigma * np.sinh(grid[:, 1]) / 4
             changes = Change(*np.broadcast_arrays(*family(np.exp(grid[:, 0]), lands)))
             misfit, cost = self._costs(changes)
             known = expected.knows(self.undone(changes)[0]).mean(-1)
@@ -139,7 +139,12 @@ class CurveFit:
             centre, reach = grid[best], reach / steps
         price = _COST_OF_A_PARAMETER * (scales + shifts)
         change = Change(*(float(np.take(part, best)) for part in changes))
-        return cost[best] + price, misfit[best] + price, change
+        # Where noise is the same at every level, a gain is named only if the levels show it.
+        return (
+            cost[best] + price + _COST_OF_A_GAIN * (change.gain != 1),
+            misfit[best] + price,
+            change,
+        )
 
     def _matters(self, change: Change) -> bool:
         """Whether it moves the noise that the denoiser is told of, or the image is far away."""

@@ -28,7 +28,7 @@ def readings_by_channel(
 def own_readings(profile: Profile, windows: Sequence[Window]) -> Readings | None:
     """None where a sample has too few usable blocks."""
     pixels = np.cumsum([window.values[0].size for window in windows])
-    windows = windows[: 1 + np.searchsorted(pixels, _MOST_PIXELS)]
+    windows = windows[: 1 + int(np.searchsorted(pixels, _MOST_PIXELS))]
     readings = []
     for sample, curve in enumerate(profile.curves):
         gauge, by_plane = Gauge(profile, sample), defaultdict(list)

@@ -34,15 +34,18 @@ _MOST_BAD_PIXELS = 12
 
 @dataclass(frozen=True)
 class Reading:
-    """In working units. Each of the first five has an entry for each bin of levels."""
+    """In working units. Each of the first five fields has an entry for each bin of levels."""
 
     level: NDArray
     variance: NDArray  # from the finest detail, were the spectrum the model's
     error: NDArray  # of the variance, relative
     coarser: NDArray  # the same from coarser detail, over `variance`; scene raises it
     tails: NDArray  # the logarithm of the kurtosis over 3
-    # For each of BANDS: log power over the model's, its error, and its rise in busier blocks.
-    spectrum: NDArray
+    # These have an entry for each of BANDS. Noise is the same in every block, and scene is not.
+    power: NDArray  # logarithm of the band's share, over that in the model's spectrum
+    power_error: NDArray
+    rise: NDArray  # of `power`, in busier blocks
+    scatter: NDArray  # from block to block, relative, beyond chance
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class Gauge:
             following = ranked[len(ranked) // 3 : 1 + 2 * len(ranked) // 3]
             busier.append(_capped(detail.powers[following]) / variance)
         table = np.array(rows).T
-        return Reading(*table, self._spectrum(quiet, busier, table[3]))
+        return Reading(*[*table, *self._spectrum(quiet, busier, table[3])])
 
     def _spectrum(self, quiet: list[NDArray], busier: list[NDArray], coarser: NDArray) -> NDArray:
         """From the levels with least scene, which hold half of the chosen blocks between them."""
@@ -120,9 +123,10 @@ class Gauge:
             / (1 + self.faint)
             for group in (quiet, busier)
         )
-        power = first.mean(0)
-        error = np.maximum(self.chance[2:], first.std(0) / power) / len(first) ** 0.5
-        return np.stack([np.log(power), error, np.log(second.mean(0) / power)])
+        power, chance = first.mean(0), self.chance[2:]
+        spread = np.maximum(chance, first.std(0) / power)
+        rise, scatter = np.log(second.mean(0) / power), np.sqrt(spread**2 - chance**2)
+        return np.stack([np.log(power), spread / len(first) ** 0.5, rise, scatter])
 
 
 def _capped(powers: NDArray) -> NDArray:
@@ -140,8 +144,8 @@ def _tails(noise: NDArray, coefficients: NDArray) -> NDArray:
 def _usable_blocks(plane: NDArray, sparse: bool) -> NDArray:
     """The blocks that are neither clipped nor partly blank, with their few bad pixels filled."""
     rows, columns = (length // SIZE for length in plane.shape)
-    blocks = plane[: rows * SIZE, : columns * SIZE].reshape(rows, SIZE, columns, SIZE)
-    blocks = blocks.swapaxes(1, 2).reshape(-1, SIZE, SIZE)
+    grid = plane[: rows * SIZE, : columns * SIZE].reshape(rows, SIZE, columns, SIZE)
+    blocks: NDArray = grid.swapaxes(1, 2).reshape(-1, SIZE, SIZE)
     if (bad := np.isnan(blocks)).any():
         blocks = blocks[bad.sum((1, 2)) <= _MOST_BAD_PIXELS]
         blocks = np.where(np.isnan(blocks), np.nanmean(blocks, (1, 2), keepdims=True), blocks)

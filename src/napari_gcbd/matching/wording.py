@@ -54,12 +54,16 @@ def _of_finding(finding: Finding) -> str:
 def _of_adaptation(adaptation: Adaptation) -> str:
     gain, offset, strength = adaptation.gain, adaptation.offset, adaptation.strength
     changes = {
-        f"its gain is {gain:.3g} times the model's": gain != 1,
-        f"its noise level is {strength:.3g} times the model's": strength != 1,
-        f"its offset has moved by {float(f'{offset:.3g}'):+g}": offset != 0,
+        f"its gain is about {_rounded(gain):g} times the model's": gain != 1,
+        f"its noise level is about {_rounded(strength):g} times the model's": strength != 1,
+        f"its offset has moved by about {_rounded(offset):+g}": offset != 0,
         "its noise is measured at brightnesses that the model has not seen": adaptation.extended,
     }
     return ", and ".join(words for words, applies in changes.items() if applies)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.2g}")
 
 
 def of_planes(adapted: int, different: Sequence[tuple[int, ...]], total: int) -> str:

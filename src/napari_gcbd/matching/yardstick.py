@@ -116,8 +116,8 @@ def _implied_reading(curve: Curve) -> Reading:
     """What noise with just this curve and the model's spectrum would give. Tails are unknown."""
     level = curve.levels[1:-1]  # the outer knots are extrapolated
     ones = np.ones(len(level))
-    spectrum = np.zeros((3, len(BANDS)))
-    return Reading(level, curve.sigma(level) ** 2, 0.05 * ones, ones, np.nan * ones, spectrum)
+    by_level = level, curve.sigma(level) ** 2, 0.05 * ones, ones, np.nan * ones
+    return Reading(*by_level, *np.zeros((4, len(BANDS))))
 
 
 def _in_image_units(change: Change, gauge: Gauge, extended: Curve | None) -> Adaptation:
