@@ -20,6 +20,7 @@ _TITLES = {
     "noise": "Learning the noise",
     "denoiser": "Training the denoiser",
     "apply": "Denoising",
+    "report": "Checking the result",
 }
 _LOG_SECONDS = 30
 

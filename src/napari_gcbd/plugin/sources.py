@@ -14,6 +14,7 @@ from napari_gcbd.errors import GCBDError
 
 # Keys of layer.metadata, which napari hands on to derived layers.
 UNFINISHED, WRONG_FITS = "gcbd_unfinished", "gcbd_wrong_fits"
+MAP, VERDICT = "gcbd_map", "gcbd_verdict"
 _GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 _TIFF_SUFFIXES = (".tif", ".tiff", ".lsm", ".stk", ".btf", ".tf8")
 

@@ -13,6 +13,8 @@ STAGES = {
     "noise": "Learning the noise",
     "denoiser": "Training the denoiser",
     "apply": "Denoising",
+    "report": "Checking the denoiser",
+    "map": "Mapping",
     "save": "Saving",
 }
 _DLL_INIT_FAILED = 1114

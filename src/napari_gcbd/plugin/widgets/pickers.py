@@ -35,7 +35,7 @@ def _images(viewer: Any) -> list[Image]:
 
 
 def _is_result(layer: Image) -> bool:
-    return layer.metadata.get("provenance") is not None
+    return layer.metadata.get("provenance") is not None or sources.MAP in layer.metadata
 
 
 def _likeliest(viewer: Any, images: list[Image]) -> Image | None:

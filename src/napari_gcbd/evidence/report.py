@@ -1,0 +1,210 @@
+"""Whether a result can be trusted, found without a reference."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+from napari_gcbd import __version__
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.containers import is_dask, is_layer
+from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.denoiser.job import Job
+from napari_gcbd.denoiser.model import Model
+from napari_gcbd.devices import choose_device
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.evidence import maps, verdict
+from napari_gcbd.evidence.channel import STEPS, ChannelReport, check_channel
+from napari_gcbd.evidence.check import Check, Outcome
+from napari_gcbd.evidence.figures import Figure
+from napari_gcbd.evidence.noise_check import kind_of
+from napari_gcbd.evidence.options import FWHM, Options
+from napari_gcbd.evidence.residual_check import ResidualCheck
+from napari_gcbd.evidence.subject import Subject
+from napari_gcbd.progress import Monitor, Progress, Stop
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """What `report` found. Printed, it is the verdict."""
+
+    name: str
+    model: Model
+    subject: Subject
+    options: Options
+    by_channel: dict[Channel, ChannelReport]
+
+    def __repr__(self) -> str:
+        return f"<GCBD report. {self.verdict}>"
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    @property
+    def channels(self) -> list[ChannelReport]:
+        """One for each channel that the model denoises."""
+        return list(self.by_channel.values())
+
+    @cached_property
+    def checks(self) -> dict[str, Check]:
+        """By their questions."""
+        fit = self.subject.fit
+        return ({fit.question: fit} if fit else {}) | {
+            verdict.labelled(channel, check.question): check
+            for channel in self.channels
+            for check in channel.checks
+        }
+
+    @cached_property
+    def figures(self) -> dict[str, list[Figure]]:
+        """By the same questions. They take a moment, which the verdict alone does not need."""
+        return {title: check.figures() for title, check in self.checks.items()}
+
+    @property
+    def outcome(self) -> Outcome:
+        """That of the worst check."""
+        return max(check.outcome for check in self.checks.values())
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == Outcome.PASSED
+
+    @property
+    def headline(self) -> str:
+        return verdict.HEADLINES[self.outcome]
+
+    @property
+    def reasons(self) -> str:
+        return verdict.reasons(self.subject.fit, self.channels, self.outcome)
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.headline} {self.reasons}"
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return verdict.methods(self.model, self.subject.fit, self.channels)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        model, planes = self.model, self.subject.planes
+        kinds = ", ".join(dict.fromkeys(map(kind_of, model.samplers.values())))
+        tested = max(channel.pixels for channel in self.channels)
+        share = tested * planes.channels * planes.samples / math.prod(planes.shape)
+        sample = f"{tested:,} pixels of each channel ({100 * share:.2g}%)"
+        return {
+            "Image": f"{self.name}: shape {planes.shape}, axes {planes.axes}, {planes.dtype}",
+            "Tested on": sample if share < 1 else "The whole image",
+            "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
+            "Noise model": kinds,
+            "Comparison with the image": self.subject.match.sentence,
+            "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels",
+            "Report": f"napari-gcbd {__version__}, seed {self.options.seed}",
+        }
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one self-contained web page."""
+        from napari_gcbd.evidence.page import write_page
+
+        write_page([self], path, overwrite)
+
+    def residual(self, **options: Any) -> Any:
+        """The input less the result. Like the next two, it takes `out`, `progress` and `stop`."""
+        return self._map("residual", **options)
+
+    def excess(self, **options: Any) -> Any:
+        """The residual's local strength. Above one, it is more than the noise would give."""
+        return self._map("excess", **options)
+
+    def standard_error(self, **options: Any) -> Any:
+        """Of each pixel of the result, in the image's units. It costs five times `apply`."""
+        return self._map("standard_error", **options)
+
+    def plan(self, kind: maps.Kind, tile: int = TILE) -> Job:
+        """The tiles of one of those three maps."""
+        ceilings = {
+            channel: own.residual.ceilings
+            for channel, own in self.by_channel.items()
+            if isinstance(own.residual, ResidualCheck)
+        }
+        measure = maps.Measure(kind, self.model.samplers, ceilings, self.options.seed)
+        return maps.plan_map(self.subject, measure, tile)
+
+    def _map(
+        self,
+        kind: maps.Kind,
+        out: Any = None,
+        progress: Progress | None = None,
+        stop: Stop | None = None,
+    ) -> Any:
+        job = self.plan(kind)
+        if out is None and is_dask(job.planes.data):
+            return job.lazy()
+        if out is not None:
+            job.check_output(out)
+        monitor = Monitor("map", progress, stop, total=len(job))
+        return job.run(job.allocate() if out is None else out, monitor)
+
+
+def report(
+    model: Model,
+    image: Any,
+    axes: str | None = None,
+    *,
+    fwhm: float = FWHM,
+    offset: float = 0.0,
+    name: str | None = None,
+    adapt: bool = True,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+    stop: Stop | None = None,
+) -> Report:
+    """Test what a model does to a noisy image, with no reference.
+
+    Compares the model's noise with the image's, looks for scene in what is removed, injects point
+    sources, and estimates the gain. A large image is tested on a sample of each channel.
+
+    Parameters
+    ----------
+    image
+        The noisy array or napari layer, not its result.
+    fwhm
+        The width of the injected sources in pixels: that of your stars or spots.
+    offset
+        The level of no light, which the read noise is worked out from.
+    name
+        For the page's title. Left out, the layer's.
+    adapt
+        Compare the model with the image and adapt it, as `apply` does unless `check` is "off".
+
+    Examples
+    --------
+    >>> found = gcbd.report(model, image, fwhm=2.5)  # doctest: +SKIP
+    >>> print(found)  # doctest: +SKIP
+    >>> found.save("report.html")  # doctest: +SKIP
+    """
+    if not isinstance(model, Model):
+        raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
+    options, where = Options(fwhm, offset, seed), choose_device(device)
+    planes = model.planes_of(image, axes)
+    monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(model.denoisers))
+    match = model.match(planes.data, planes.axes, check="warn" if adapt else "off", stop=stop)
+    subject, found = Subject(match, planes, where, adapt), {}
+    for channel in model.denoisers:
+        trials = subject.trials(channel, monitor)
+        monitor.advance()
+        found[channel] = check_channel(_label(channel, model), trials, options, monitor)
+    if not any(channel.pixels for channel in found.values()):
+        raise GCBDError(NO_VALID_PIXEL)
+    name = name or (image.name if is_layer(image) else "image")
+    return Report(name, model, subject, options, found)
+
+
+def _label(channel: Channel, model: Model) -> str:
+    parts = [f"channel {channel.index}"] * (model.channels > 1)
+    parts += [f"sample {channel.samples[0]}"] * (len(channel.samples) == 1 < model.samples)
+    return ", ".join(parts).capitalize()

@@ -1,0 +1,64 @@
+"""The model and image under test, paired as `Model.apply` pairs them."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.blocks.channels import Channel, read_sample
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.model import Match
+from napari_gcbd.denoiser.network import STRIDE
+from napari_gcbd.evidence.check import Outcome, Remark
+from napari_gcbd.evidence.trial import Trial
+from napari_gcbd.matching import sampling
+from napari_gcbd.matching.adaptation import adapted_profile
+from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.progress import Monitor
+
+SAMPLE_PIXELS = 2**18  # of each channel
+_MOST_PLANES = 32
+
+
+def followed(
+    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
+) -> ChannelDenoiser:
+    """The denoiser for one plane of a stack that bleaches or drifts."""
+    own = adaptations.get(channel)
+    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
+
+
+@dataclass(frozen=True)
+class Subject:
+    match: Match
+    planes: Planes
+    device: torch.device
+    checked: bool  # whether the model is compared with the image, and adapted to it
+
+    @property
+    def fit(self) -> Remark | None:
+        """Where the comparison could not tell, the noise check stands in for it."""
+        outcomes = {"same": Outcome.PASSED, "adapted": Outcome.PASSED, "different": Outcome.FAILED}
+        if (outcome := outcomes.get(self.match.outcome)) is None:
+            return None
+        return Remark("Does this model fit this image?", outcome, self.match.sentence)
+
+    def follower(self) -> Follower | None:
+        if not self.checked or sampling.planes_per_channel(self.planes) == 1:
+            return None
+        return Follower(self.match.model.yardsticks, warned=self.match.outcome == "different")
+
+    def trials(self, channel: Channel, monitor: Monitor) -> list[Trial]:
+        """Windows spread over one channel, denoised."""
+        model, planes, follower = self.match.model, self.planes, self.follower()
+        denoiser, trials = model.denoisers[channel].on(self.device), []
+        pixels = min(SAMPLE_PIXELS, _MOST_PLANES * planes.height * planes.width)
+        for window in read_sample([planes], channel.index, pixels, STRIDE, monitor):
+            monitor.check()
+            read = partial(sampling.read_sample, planes, window.region.plane)
+            changes = follower.follow(window.region.plane, channel.index, read) if follower else {}
+            own = followed(denoiser, channel, changes)
+            values = window.values[list(channel.samples)]
+            trials.append(Trial.of(own, model.samplers[channel], values))
+        return trials

@@ -1,0 +1,87 @@
+"""A window of the image, denoised once. Every check starts from these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.bad_pixels import filled, plateaus
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.noise.paper import DCGAN
+from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.noise.storing import from_arrays, to_arrays
+
+_SMALLEST_DRAW = 16
+_NUDGE = 0.3  # of the noise: past the network's kinks, and only 4% more noise in all
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Arrays are (samples, height, width), in the image's units."""
+
+    denoiser: ChannelDenoiser
+    sampler: Sampler
+    values: NDArray  # NaN where bad
+    good: NDArray  # (height, width): the pixels that carry noise
+    residual: NDArray
+    result: NDArray  # with bad pixels filled
+
+    @staticmethod
+    def of(denoiser: ChannelDenoiser, sampler: Sampler, values: NDArray) -> "Trial":
+        residual, known = denoiser.noise_in(values), ~np.isnan(values)
+        flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
+        good = (known & ~flat).all(0)
+        if residual.any():  # the denoiser copies saturated cores too
+            good &= (residual != 0).all(0)
+        return Trial(denoiser, sampler, values, good, residual, filled(values - residual, known))
+
+    def sigma(self, clean: NDArray) -> NDArray:
+        """The model's noise at these levels."""
+        units = self.denoiser.profile.units
+        return self._working_sigma(clean) * units.scale[:, None, None]
+
+    def _working_sigma(self, clean: NDArray) -> NDArray:
+        profile = self.denoiser.profile
+        return profile.sigma(profile.units.convert(clean)[None])[0]
+
+    def unit_noise(self, rng: Generator) -> NDArray:
+        """A draw of the model's noise for this scene, divided by its sigma."""
+        height, width = self.good.shape
+        padding = [(0, max(0, _SMALLEST_DRAW - n)) for n in (height, width)]
+        sigma = np.pad(self._working_sigma(self.result), [(0, 0), *padding], mode="edge")
+        sampler = self.sampler
+        if isinstance(sampler, DCGAN):  # it would lay a whole field from two blocks
+            sampler = from_arrays(*to_arrays(sampler))
+        return sampler.draw(sigma[None], rng)[0, :, :height, :width] * self.good
+
+    def change(self, added: NDArray) -> NDArray:
+        """What the result gains when this is added to the input."""
+        return added - self.denoiser.noise_in(self.values + added) + self.residual
+
+    def response(self, noise: NDArray) -> NDArray:
+        """The part of this noise that would get through: the denoiser's Jacobian times it."""
+        return self.change(_NUDGE * noise) / _NUDGE * self.good
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """A trial beside one draw of the model's noise, which shows what chance alone would give."""
+
+    trial: Trial
+    sigma: NDArray
+    unit_noise: NDArray
+
+    @staticmethod
+    def of(trial: Trial, rng: Generator) -> "Simulated":
+        return Simulated(trial, trial.sigma(trial.result), trial.unit_noise(rng))
+
+    @property
+    def noise(self) -> NDArray:
+        return self.sigma * self.unit_noise
+
+    @cached_property
+    def passed(self) -> NDArray:
+        """What the denoiser would leave of that noise."""
+        return self.trial.response(self.noise)

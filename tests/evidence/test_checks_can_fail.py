@@ -1,0 +1,133 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from scipy import ndimage
+from synthetic import BASE, blobs, gain_db, noisy
+from torch import nn
+
+import napari_gcbd as gcbd
+from napari_gcbd.evidence.check import Outcome
+
+
+class Filter(nn.Module):
+    """Stands in for the network: `clean` gives the result for an image and its sigma."""
+
+    def __init__(self, clean):
+        super().__init__()
+        self.clean, self.marks_the_device = clean, nn.Parameter(torch.zeros(1))
+
+    def forward(self, image, mean, maps):
+        return image - self.clean(image, maps.sigma)
+
+
+def box(image, side):
+    return F.avg_pool2d(image, side, 1, side // 2, count_include_pad=False)
+
+
+def blurs(image, sigma):
+    return box(box(image, 5), 5)
+
+
+def erases_faint_sources(image, sigma):
+    sky = image.median()
+    bright = F.max_pool2d(1.0 * (box(image, 3) - sky > 6 * sigma), 13, 1, 6)
+    return sky + bright * (image - sky)
+
+
+def with_filter(model, clean):
+    denoisers = {c: replace(d, network=Filter(clean)) for c, d in model.denoisers.items()}
+    return replace(model, denoisers=denoisers)
+
+
+def test_a_right_model_passes_every_check(report):
+    assert [check.outcome for check in report.checks.values()] == [Outcome.PASSED] * 5
+    assert report.passed
+    assert report.verdict.startswith("Checks passed.")
+
+
+def test_a_blur_shows_in_the_residual_where_the_objects_are_and_widens_sources(model, image, scene):
+    found = gcbd.report(with_filter(model, blurs), image)
+    (channel,) = found.channels
+    assert channel.residual.outcome == channel.sources.outcome == Outcome.FAILED
+    assert "width changes by +" in found.verdict
+    flagged = found.excess() > 1
+    assert flagged[scene > 170].mean() > 0.9
+    assert flagged[ndimage.maximum_filter(scene, 25) < 101].mean() < 0.01
+
+
+def test_a_blur_of_sharp_detail_is_known_to_be_worse_than_the_input(model):
+    clean = blobs((128, 128), width=1.2, peak=1000)
+    blur, image = with_filter(model, blurs), noisy(clean)
+    found = gcbd.report(blur, image, adapt=False).channels[0]
+    assert found.gain.outcome == Outcome.FAILED
+    assert found.gain_db == pytest.approx(
+        gain_db(blur.apply(image, check="off"), image, clean), abs=1
+    )
+
+
+def test_erasing_faint_sources_fails_even_on_an_image_that_has_none(model, report):
+    found = gcbd.report(with_filter(model, erases_faint_sources), noisy(np.full((192, 192), 100)))
+    (channel,) = found.channels
+    assert channel.residual.outcome == Outcome.PASSED
+    assert channel.sources.outcome == Outcome.FAILED
+    assert channel.faintest_flux > 2 * report.channels[0].faintest_flux
+    assert found.verdict.startswith("Do not measure")
+
+
+def test_a_denoiser_that_does_nothing_is_not_praised(model, image):
+    found = gcbd.report(with_filter(model, lambda image, _: image), image)
+    assert found.verdict == "Take care. The result is hardly better than the input."
+    np.testing.assert_allclose(found.channels[0].sources.after.bias, 0, atol=1e-6)
+
+
+def correlated(rng, shape):
+    field = ndimage.gaussian_filter(rng.standard_normal(shape), 0.6)
+    return field / field.std()
+
+
+NOISES = {
+    "stronger": ("strength", lambda rng, shape: 1.5 * rng.standard_normal(shape)),
+    "weaker": ("strength", lambda rng, shape: 0.65 * rng.standard_normal(shape)),
+    "correlated": ("spectrum", correlated),
+    "banded": ("spectrum", lambda rng, shape: rng.normal(rng.normal(size=(shape[0], 1)), 1, shape)),
+    "heavy tails": ("tails", lambda rng, shape: rng.laplace(0, 0.5**0.5, shape)),
+    "skewed": ("tails", lambda rng, shape: rng.exponential(1, shape) - 1),
+    "no tails": ("tails", lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape)),
+}
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_a_noise_model_of_the_wrong_level_spectrum_or_tails_is_flagged(model, scene, name):
+    fault, draw = NOISES[name]
+    image = (scene + 10 * draw(np.random.default_rng(1), scene.shape))[:192, :192]
+    found = gcbd.report(model, image, adapt=False)
+    faults = found.channels[0].noise.faults
+    assert fault in faults
+    assert found.outcome == Outcome.FAILED or name not in ("stronger", "weaker", "correlated")
+    assert fault == "spectrum" or list(faults) == [fault]
+    assert not found.passed
+
+
+def test_a_flat_curve_fails_on_photon_noise(model):
+    ramp = np.broadcast_to(np.linspace(10, 400, 192), (192, 192))
+    found = gcbd.report(model, np.random.default_rng(0).poisson(ramp), adapt=False)
+    assert found.channels[0].noise.faults["strength"] == Outcome.FAILED
+
+
+def test_the_table_shows_that_a_gmm_misses_correlation_and_the_gan_does_not(scene):
+    image = scene + 10 * correlated(np.random.default_rng(0), scene.shape)
+    found = gcbd.report(gcbd.fit(image, preset=BASE), image)
+    scores = found.channels[0].noise.scores()
+    assert found.passed
+    assert scores["GMM"].spectrum > 0.2
+    assert max(scores["GAN (this model)"].spectrum, scores["Bare blocks"].spectrum) < 0.05
+
+
+def test_another_noise_is_a_failed_check_and_another_gain_is_adapted_to(model, scene, image):
+    other = gcbd.report(model, scene + 10 * correlated(np.random.default_rng(0), scene.shape))
+    assert other.checks["Does this model fit this image?"].outcome == Outcome.FAILED
+    assert "is not the model's" in other.verdict
+    assert gcbd.report(model, 2 * image).passed
