@@ -13,6 +13,7 @@ from typer import Argument, Option
 from napari_gcbd import __version__
 from napari_gcbd.batch.options import Options
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.evidence.options import FWHM
 from napari_gcbd.terminal import Terminal
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -127,6 +128,25 @@ def apply(
         from napari_gcbd.batch.run import apply_files
 
         _report(apply_files(model, inputs, out, options), inputs)
+
+
+@app.command()
+def report(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .gcbd file.")],
+    source: Annotated[Path, Argument(metavar="IN", readable=False, help="A noisy image.")],
+    out: Annotated[Path, Option("--out", "-o", help="The page to write, as NAME.html.")],
+    axes: Axes = None,
+    fwhm: Annotated[float, Option(help="The width of your stars or spots, in pixels.")] = FWHM,
+    offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
+    seed: Annotated[int, Option(help="The same seed gives the same report.")] = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Test what a model does to an image, with no reference, and write the findings as a page."""
+    with _running(axes=axes, seed=seed, device=device, overwrite=overwrite) as options:
+        from napari_gcbd.batch.reporting import report_file
+
+        report_file(model, source, out, options, fwhm, offset)
 
 
 @app.command()

@@ -18,6 +18,9 @@ contributions:
     - id: napari-gcbd.apply
       title: Apply denoiser
       python_name: napari_gcbd.plugin.widgets.denoising:Apply
+    - id: napari-gcbd.report
+      title: Check the result
+      python_name: napari_gcbd.plugin.widgets.report:CheckResult
     - id: napari-gcbd.read
       title: Read FITS, TIFF or OME-Zarr
       python_name: napari_gcbd.plugin.reader:get_reader
@@ -43,6 +46,7 @@ contributions:
     - {command: napari-gcbd.train_noise_model, display_name: 2. Train noise model, tabify: true}
     - {command: napari-gcbd.train_denoiser, display_name: 3. Train denoiser, tabify: true}
     - {command: napari-gcbd.apply, display_name: 4. Apply denoiser, tabify: true}
+    - {command: napari-gcbd.report, display_name: Check the result, tabify: true}
 
   readers:
     - command: napari-gcbd.read

@@ -123,7 +123,7 @@ def test_the_table_shows_that_a_gmm_misses_correlation_and_the_gan_does_not(scen
     scores = found.channels[0].noise.scores()
     assert found.passed
     assert scores["GMM"].spectrum > 0.2
-    assert max(scores["GAN (this model)"].spectrum, scores["Bare blocks"].spectrum) < 0.05
+    assert max(scores["GAN (used)"].spectrum, scores["Bare blocks"].spectrum) < 0.05
 
 
 def test_another_noise_is_a_failed_check_and_another_gain_is_adapted_to(model, scene, image):

@@ -43,7 +43,7 @@ class Batch:
         self._drop_members()
         self.each(self._apply_axes)
 
-    def each(self, work: Callable[[Item], None]) -> None:
+    def each(self, work: Callable[[Item], object]) -> None:
         for item in list(self.items):
             try:
                 if item in self.items:

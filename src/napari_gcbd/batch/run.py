@@ -15,6 +15,7 @@ from napari_gcbd.batch.denoised import Denoised
 from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
@@ -34,8 +35,14 @@ def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[P
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
     batch = _prepared(sources, out, options)
-    fitter = Fitter(batch, options)
-    batch.each(lambda item: _write(item, fitter.model_for, options, None))
+    fitter, verdicts = Fitter(batch, options), Verdicts(options)
+
+    def write_and_check(item: Item) -> None:
+        for image, choice in _write(item, fitter.model_for, options, None):
+            verdicts.add(image, choice)
+
+    batch.each(write_and_check)
+    verdicts.say()
     return batch.failed
 
 
@@ -114,7 +121,10 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
     return replace(image, data=np.broadcast_to(zero, image.shape))
 
 
-def _write(item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None) -> None:
+def _write(
+    item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None
+) -> list[tuple[Image, Choice]]:
+    """Gives the images that were denoised, each with its model."""
     choices = [
         model_for(item, number) if _has_valid_pixel(image) else GCBDError(NO_VALID_PIXEL)
         for number, image in enumerate(item.images)
@@ -134,6 +144,7 @@ def _write(item: Item, model_for: ModelFor, options: Options, cluster: Cluster |
     options.say(f"Wrote {item.output} ({_summary(item, results)}).")
     if naming.loses_fits_header(item):
         options.say("Its format has no place for the FITS header, WCS or other extensions.")
+    return [(i, c) for i, c in zip(item.images, choices, strict=True) if isinstance(c, Choice)]
 
 
 def _has_valid_pixel(image: Image) -> bool:

@@ -30,7 +30,7 @@ class Detector(NamedTuple):
             if self.read_noise is None
             else f"The read noise takes a level of {self.offset:g} to be no light."
         )
-        read_noise = "–" if self.read_noise is None else rounded(self.read_noise)
+        read_noise = "unknown" if self.read_noise is None else rounded(self.read_noise)
         return Table(
             ("Gain, per photon", "Read noise"), [(rounded(self.gain), read_noise)], caption
         )

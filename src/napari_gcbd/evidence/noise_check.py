@@ -99,7 +99,7 @@ class NoiseCheck:
         rng = np.random.default_rng(self.seed)
         mixture = GaussianMixture.fit(detail(training), rng).draw(test.real, rng)
         return test, {
-            f"{self.kind} (this model)": test.generated,
+            f"{self.kind} (used)": test.generated,
             "GMM": mixture - mixture.mean((2, 3), keepdims=True),
             "Bare blocks": training,
         }
@@ -119,15 +119,16 @@ class NoiseCheck:
 
     def _table(self) -> Table:
         rows: list[tuple[str, ...]] = [
-            (name, f"{abs(np.expm1(m.strength)):.0%}", f"{m.spectrum:.0%}", f"{m.tails:.2f} σ")
+            (name, f"{abs(np.expm1(m.strength)):.0%}", f"{m.spectrum:.0%}", f"{m.tails:.2f}")
             for name, m in self.scores().items()
         ]
         caption = (
-            f"Mismatch beyond chance on {len(self.held_out[0])} held-out blocks; zero is best. The "
-            "GMM and the bare blocks are made from the other quiet blocks. A model that was "
-            "fitted on this very image has seen some of both."
+            f"Mismatch beyond chance on {len(self.held_out[0])} held-out blocks; zero is best. "
+            "Faint scene adds to their low frequencies, and is not counted. The GMM and the bare "
+            "blocks are made from the other quiet blocks. A model that was fitted on this very "
+            "image has seen some of both."
         )
-        return Table(("Noise model", "Strength", "Spectrum", "Tails"), rows, caption)
+        return Table(("Model", "Strength", "Spectrum", "Tails, σ"), rows, caption)
 
 
 def _mosaic(blocks: NDArray) -> NDArray:
@@ -154,9 +155,13 @@ def _spectra(pair: dict[str, NDArray]) -> Plot:
         name: (np.bincount(ring, power(blocks).mean((0, 1)).ravel()) / np.bincount(ring))[1:]
         for name, blocks in pair.items()
     }
-    series = tuple(Series(name, frequency, mean) for name, mean in means.items())
-    title = "Power spectrum (scene adds at the left)"
-    return Plot(title, "Cycles per pixel", "Power, σ²", series, log_y=True, span=(0.5, 2))
+    series = (
+        Series("Real, with scene", frequency, means["Real"]),
+        Series("Generated", frequency, means["Generated"]),
+    )
+    return Plot(
+        "Power spectrum", "Cycles per pixel", "Power, σ²", series, log_y=True, span=(0.5, 2)
+    )
 
 
 def _curve(levels: Levels, sample: int, samples: int) -> Plot:

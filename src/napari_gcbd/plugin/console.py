@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
 
 _ADD_LAYERS = ("denoise", "extract_blocks", "apply")
-_FUNCTIONS = (*_ADD_LAYERS, "train_noise_model", "train_denoiser", "fit")
+_FUNCTIONS = (*_ADD_LAYERS, "train_noise_model", "train_denoiser", "fit", "report")
 
 
 def in_background(
@@ -24,16 +24,16 @@ def in_background(
     Parameters
     ----------
     stage
-        `denoise`, `fit`, `extract_blocks`, `train_noise_model`, `train_denoiser` or a model's
-        `apply`; or its name. The other arguments are that function's. Images must be layers, and
-        an earlier stage's result may be given by its name.
+        `denoise`, `fit`, `extract_blocks`, `train_noise_model`, `train_denoiser`, `report` or a
+        model's `apply`; or its name. The other arguments are that function's. Images must be
+        layers, and an earlier stage's result may be given by its name.
     viewer
         Left out, the current one.
 
     Returns
     -------
-    A job with `state`, `cancel()` and, once done, `result`: the new layer, or the new name in
-    `results`.
+    A job with `state`, `cancel()` and, once done, `result`: the new layer, the report, or the new
+    name in `results`.
 
     Examples
     --------

@@ -41,6 +41,7 @@ class Source:
             raise GCBDError(f"Layer {layer.name!r} is shown in colour, so its axes must end in S.")
         state = layer.as_layer_data_tuple()[1]
         metadata = {**layer.metadata, "axes": axes}
+        metadata.pop(VERDICT, None)  # it is about that layer alone
         if layer.source.path:
             metadata["source_path"] = layer.source.path
         levels = len(layer.data) if layer.multiscale else 1

@@ -13,13 +13,13 @@ from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.matching.check import check_of_own
-from napari_gcbd.plugin import storage
+from napari_gcbd.plugin import reporting, storage
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayer, in_view
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import Source
+from napari_gcbd.plugin.sources import VERDICT, Source
 from napari_gcbd.progress import Monitor, Update
 
 Axes = str | Sequence[str | None] | None
@@ -93,17 +93,38 @@ def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **option
 def denoise(
     viewer: Any, image: Any, axes: str | None = None, *, keep_dtype: bool = False, **options: Any
 ) -> Job:
-    source = Source.of(image, axes)
+    source, verdict = Source.of(image, axes), {}
+    device = options.get("device", "auto")
+    check = check_of_own(Planes(source.data, source.axes))
 
     def fitted(job: Job) -> Any:
         model = gcbd.fit(source.data, source.axes, **options, **job.hooks)
         job.post(lambda: results.add(f"{source.name} denoiser", model))
+        # Before the tiles: cancelling it afterwards would throw a finished layer away.
+        checking = {"device": device, "seed": model.seed, "adapt": check != "off"}
+        verdict[VERDICT] = reporting.verdict_on(model, source, job, **checking)
         return model
 
-    device = options.get("device", "auto")
-    check = check_of_own(Planes(source.data, source.axes))
+    def record_verdict() -> None:
+        if job.state == "done":
+            job.result.metadata.update(verdict)
+
     applying = {"keep_dtype": keep_dtype, "device": device, "check": check}
-    return _fill(viewer, source, fitted, applying)
+    job = _fill(viewer, source, fitted, applying)
+    job.ended.connect(record_verdict)
+    return job
+
+
+def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
+    get_model, _ = _earlier(model, "Model")
+    reporting.check_is_noisy(source := Source.of(image, axes))
+
+    def work(job: Job) -> Any:
+        found = reporting.run_report(get_model(), source, job, **options)
+        _ = found.figures  # made here, and not on the viewer's thread
+        return found
+
+    return Job(work, lambda found: found)
 
 
 def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options: dict) -> Job:

@@ -49,7 +49,8 @@ class _LayerPanel(Panel):
     def outcome(self, result: Image) -> str:
         self._result = result
         self.save_button.show()
-        return f"Added the layer “{result.name}”."
+        verdict = result.metadata.get(sources.VERDICT, "")
+        return f"Added the layer “{result.name}”.\n\n{verdict}".strip()
 
     def _on_removed(self, event: Any) -> None:
         if event.value is self._result:

@@ -1,0 +1,69 @@
+"""Reports on files: the page of `gcbd report`, and the verdicts that end `gcbd denoise`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from napari_gcbd.batch.fitting import Choice
+from napari_gcbd.batch.inputs import Batch
+from napari_gcbd.batch.options import Options
+from napari_gcbd.denoiser.model import Model
+from napari_gcbd.devices import choose_device
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.evidence import options as evidence
+from napari_gcbd.evidence.report import Report, report
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.model_file import load
+
+
+def _report(model: Model, image: Image, options: Options, **choices: Any) -> Report:
+    running = {key: getattr(options, key) for key in ("seed", "device", "progress", "stop")}
+    return report(model, image.data, image.axes, name=image.name, **running, **choices)
+
+
+def report_file(
+    model_file: Path, source: Path, out: Path, options: Options, fwhm: float, offset: float
+) -> None:
+    """One page for all the images in a file that the model takes."""
+    from napari_gcbd.evidence.page import check_destination, write_page
+
+    evidence.Options(fwhm, offset, options.seed), choose_device(options.device)
+    check_destination(out, options.overwrite)
+    model, batch, reports = load(model_file), Batch([source], options), []
+    for image in (image for item in batch.items for image in item.images):
+        try:
+            if image.provenance is not None:
+                raise GCBDError("It is already denoised. Give the noisy image.")
+            reports.append(_report(model, image, options, fwhm=fwhm, offset=offset))
+        except GCBDError as error:
+            options.say(f"Skipped {image.name}. {error}")
+    if not reports:
+        raise GCBDError("No report was written.")
+    write_page(reports, out, options.overwrite)
+    options.say(f"Wrote {out}.")
+    for found in reports:
+        options.say(f"{found.name}: {found.verdict}")
+
+
+class Verdicts:
+    """One for each model, from the first image that it denoised: a long batch stays fast."""
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.counts = options, Counter[str]()
+        self.first: dict[str, tuple[str, str]] = {}
+
+    def add(self, image: Image, choice: Choice) -> None:
+        key = choice.model.fingerprint
+        self.counts[key] += 1
+        if key not in self.first:
+            try:
+                verdict = _report(choice.model, image, self.options, adapt=choice.check != "off")
+            except GCBDError as error:  # the result is written, and stands
+                self.first[key] = image.name, f"Not checked. {error}"
+            else:
+                self.first[key] = image.name, str(verdict)
+
+    def say(self) -> None:
+        for key, (name, verdict) in self.first.items():
+            which = f" (the first of {self.counts[key]} with this model)" * (self.counts[key] > 1)
+            self.options.say(f"{name}{which}: {verdict}")

@@ -1,0 +1,97 @@
+"""The report as a background job, and its maps as layers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image
+from napari.utils.colormaps import Colormap
+
+import napari_gcbd as gcbd
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.plugin.filling import TILE, Filling
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.result_layer import ResultLayer, in_view
+from napari_gcbd.plugin.sources import MAP, Source
+from napari_gcbd.progress import Monitor, Update
+
+if TYPE_CHECKING:
+    from napari_gcbd.evidence.maps import Kind
+    from napari_gcbd.evidence.report import Report
+
+_NAMES = {"residual": "residual", "excess": "residual excess", "standard_error": "standard error"}
+# Clear up to one, so that the flagged areas show over whatever lies below.
+_FLAGS = Colormap(
+    [(0, 0, 0, 0), (0, 0, 0, 0), (1, 0.25, 0.5, 0.45), (1, 0.25, 0.5, 0.9)],
+    controls=[0, 0.499, 0.501, 1],
+    name="gcbd flags",
+)
+
+
+def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report":
+    """On the worker's thread."""
+    job.report(Update("report"))
+    named = {"name": source.name} | options
+    return gcbd.report(model, source.data, source.axes, **named, **job.hooks)
+
+
+def verdict_on(model: Any, source: Source, job: Job, **options: Any) -> str:
+    """A check that cannot be made must not cost the user the result."""
+    try:
+        return run_report(model, source, job, **options).verdict
+    except GCBDError as error:
+        return f"Not checked. {error}"
+
+
+def check_is_noisy(source: Source) -> None:
+    if source.metadata.get("provenance") is not None or source.metadata.get(MAP):
+        raise GCBDError(f"Layer {source.name!r} was made by GCBD. Choose the noisy image.")
+
+
+def save_page(report: "Report", path: Path, overwrite: bool) -> Job:
+    return Job(lambda _: report.save(path, overwrite=overwrite), lambda _: path, writes=True)
+
+
+def add_map(viewer: Any, report: "Report", source: Source, kind: "Kind") -> Job:
+    focus, shown = in_view(viewer, source.layer), []
+
+    def work(job: Job) -> None:
+        plan = report.plan(kind, TILE)
+        filling, looks = Filling(plan, source.levels, focus), _looks(report, kind, source)
+        job.post(lambda: shown.append(MapLayer(viewer, source, filling, job, kind, looks)))
+        filling.run(Monitor("map", total=len(plan), **job.hooks))
+
+    return Job(work, lambda _: shown[0].finish(None))
+
+
+def _looks(report: "Report", kind: "Kind", source: Source) -> dict[str, Any]:
+    sigma = max(channel.sigma for channel in report.channels) or 1.0
+    gain = min(channel.gain_db or 0 for channel in report.channels)
+    colormap, limits = {
+        "residual": ("gray", (-3 * sigma, 3 * sigma)),
+        "excess": (_FLAGS, (0, 2)),
+        "standard_error": ("magma", (0, 3 * sigma * 10 ** (-gain / 20))),
+    }[kind]
+    looks: dict[str, Any] = {
+        "contrast_limits_range": tuple(4 * np.array(limits)),
+        "contrast_limits": limits,
+    }
+    looks |= {"gamma": 1, "blending": "translucent"}
+    return looks if source.axes.endswith("S") else looks | {"colormap": colormap}
+
+
+class MapLayer(ResultLayer):
+    """Fills as a result does, but is not one, and has a scale of its own."""
+
+    def __init__(
+        self, viewer: Any, source: Source, filling: Filling, job: Job, kind: str, looks: dict
+    ) -> None:
+        super().__init__(viewer, source, filling, job)
+        self.kind = kind
+        for name, value in looks.items():
+            setattr(self.layer, name, value)
+
+    def finish(self, provenance: Any) -> Image:
+        layer = super().finish(provenance)
+        layer.metadata[MAP], layer.name = self.kind, f"{self.source.name} {_NAMES[self.kind]}"
+        return layer
