@@ -1,7 +1,7 @@
 """Stage 4: a trained model, and applying it."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -10,7 +10,7 @@ from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
 from napari_gcbd.denoiser.job import Job
 from napari_gcbd.errors import GCBDError, NoiseMismatch
 from napari_gcbd.matching.check import Check, checked_check
@@ -55,6 +55,10 @@ class Model:
         for denoiser in self.denoisers.values():
             for name, array in sorted(denoiser.arrays().items()):
                 digest.update(name.encode() + array.tobytes())
+            # Defaults are left out, so that a new option renames no existing model.
+            for name, value in sorted(asdict(denoiser.options).items()):
+                if value != getattr(Options(), name):
+                    digest.update(f"{name}={value}".encode())
         return digest.hexdigest()[:12]
 
     @cached_property
@@ -91,7 +95,12 @@ class Model:
     def _adapted(self, found: Survey) -> "Model":
         if not any(finding.adaptations for finding in found.findings.values()):
             return self
-        new = {c: own.adapted(found.findings[c].adaptations) for c, own in self.yardsticks.items()}
+        return self.with_yardsticks(
+            {c: own.adapted(found.findings[c].adaptations) for c, own in self.yardsticks.items()}
+        )
+
+    def with_yardsticks(self, new: dict[Channel, Yardstick]) -> "Model":
+        """The same networks, told of another noise."""
         return replace(
             self,
             denoisers={c: replace(d, profile=new[c].profile) for c, d in self.denoisers.items()},

@@ -13,7 +13,7 @@ from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.matching.own_noise import readings_by_channel
+from napari_gcbd.matching.own_noise import own_yardstick
 from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
@@ -71,7 +71,7 @@ def train_denoiser(
             network = fine_tune(pairs, windows, images[channel], settings, where, monitor)
         denoisers[channel] = ChannelDenoiser(own.profile, network)
     first = blocks.images[0]
-    readings = readings_by_channel({c: d.profile for c, d in denoisers.items()}, blocks.windows)
-    return Model(
-        denoisers, first.channels, first.samples, settings.name, seed, noise.samplers, readings
+    model = Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)
+    return model.with_yardsticks(
+        {c: own_yardstick(own.profile, blocks.windows[c]) for c, own in denoisers.items()}
     )

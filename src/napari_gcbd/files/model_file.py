@@ -1,5 +1,6 @@
 """The `.gcbd` file: safetensors arrays with a JSON description, and no pickle."""
 
+import hashlib
 import json
 from dataclasses import asdict
 from os import PathLike
@@ -19,30 +20,30 @@ from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.curve import Curve
 from napari_gcbd.blocks.profile import Profile, Units
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.network import UNet
 from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
+from napari_gcbd.matching.reading import Reading
+from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Paper
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**29
+_ALTERED = "its numbers do not match its checksum"
 
 
 def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
     entries = []
     arrays: dict[str, NDArray] = {}
-    for number, (channel, denoiser) in enumerate(model.denoisers.items()):
-        network = denoiser.network
-        kind: dict[str, Any] = {"kind": "unet"}
-        if isinstance(network, DnCNN):
-            kind = {"kind": "dncnn", "depth": network.depth, "filters": network.filters}
-        entries.append({**asdict(channel), "sparse": denoiser.profile.sparse, "network": kind})
-        arrays |= {f"{number}.{k}": np.array(a, order="C") for k, a in denoiser.arrays().items()}
+    for number, channel in enumerate(model.denoisers):
+        entry, own = _stored(model, channel)
+        entries.append(entry)
+        arrays |= {f"{number}.{name}": np.array(array, order="C") for name, array in own.items()}
     description = {
         "format": FORMAT,
         "written_by": __version__,
@@ -51,10 +52,31 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
         "preset": model.preset,
         "seed": model.seed,
         "fingerprint": model.fingerprint,
+        "checksum": _checksum(entries, arrays),
         "denoisers": entries,
     }
     with whole_file(Path(path), overwrite) as scratch:
         scratch.write_bytes(to_bytes(arrays, {"gcbd": json.dumps(description)}))
+
+
+def _stored(model: Model, channel: Channel) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """One channel's entry in the description, and its arrays."""
+    denoiser = model.denoisers[channel]
+    network: dict[str, Any] = {"kind": "unet"}
+    if isinstance(dncnn := denoiser.network, DnCNN):
+        network = {"kind": "dncnn", "depth": dncnn.depth, "filters": dncnn.filters}
+    sampler, sampler_arrays = storing.to_arrays(model.samplers[channel])
+    entry = {
+        **asdict(channel),
+        "sparse": denoiser.profile.sparse,
+        "network": network,
+        "options": asdict(denoiser.options),
+        "sampler": sampler,
+    }
+    arrays = denoiser.arrays() | {f"sampler.{name}": a for name, a in sampler_arrays.items()}
+    for sample, reading in enumerate(model.readings.get(channel, ())):
+        arrays |= {f"reading.{sample}.{name}": a for name, a in asdict(reading).items()}
+    return entry, arrays
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -90,24 +112,45 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         channels > 0 and 0 < len(description["denoisers"]) <= channels * samples <= MAX_CHANNELS
     ):
         raise ValueError(f"its channels are past the limit of {MAX_CHANNELS}")
-    denoisers = {}
-    for number, entry in enumerate(description["denoisers"]):
+    entries, first_format = description["denoisers"], description["format"] < 2
+    denoisers, stored = {}, {}
+    for number, entry in enumerate(entries):
         channel = Channel(entry["index"], tuple(entry["samples"]))
         if channel.index not in range(channels) or not set(channel.samples) <= set(range(samples)):
             raise ValueError("it names a channel that it does not have")
         own = _under(f"{number}.", arrays)
-        network = _network(entry["network"], len(channel.samples), _under("network.", own))
+        stored[channel] = entry, own
         denoisers[channel] = ChannelDenoiser(
-            _profile(own, len(channel.samples), entry["sparse"]), network
+            _profile(own, len(channel.samples), entry["sparse"]),
+            _network(entry["network"], len(channel.samples), _under("network.", own)),
+            Options() if first_format else Options(**entry["options"]),
         )
+    if not first_format and _checksum(entries, arrays) != description["checksum"]:
+        raise ValueError(_ALTERED)
     samplers: dict[Channel, Sampler] = {
-        channel: MomentMatched.gaussian(own.profile.spectrum) for channel, own in denoisers.items()
+        channel: MomentMatched.gaussian(own["spectrum"])
+        if first_format
+        else storing.from_arrays(entry["sampler"], _under("sampler.", own))
+        for channel, (entry, own) in stored.items()
+    }
+    readings = {
+        channel: tuple(Reading(**_under(f"reading.{s}.", own)) for s in range(len(channel.samples)))
+        for channel, (_, own) in stored.items()
+        if _under("reading.", own)
     }
     preset, seed = str(description["preset"]), int(description["seed"])
-    model = Model(denoisers, channels, samples, preset, seed, samplers)
+    model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
     if model.fingerprint != description["fingerprint"]:
-        raise ValueError("its numbers do not match its checksum")
+        raise ValueError(_ALTERED)
     return model
+
+
+def _checksum(entries: list[dict[str, Any]], arrays: dict[str, NDArray]) -> str:
+    """Of every array and entry. The fingerprint covers only the denoisers themselves."""
+    digest = hashlib.sha256(json.dumps(entries, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
 
 
 def _under(prefix: str, arrays: dict[str, NDArray]) -> dict[str, NDArray]:

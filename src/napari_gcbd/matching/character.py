@@ -49,7 +49,7 @@ def other_spectrum(reading: Reading, expected: Expectation, leeway: float) -> st
         a, b = list(BANDS).index(contrast.first), list(BANDS).index(contrast.second)
         found, usual = reading.power[a] - reading.power[b], own.power[a] - own.power[b]
         errors = reading.power_error[[a, b]], own.power_error[[a, b]]
-        margin = leeway * contrast.least + 3 * np.linalg.norm(errors)
+        margin = leeway * contrast.least + 2.5 * np.linalg.norm(errors)
         scene = _scene(reading, a, contrast)
         # An even texture over the model's own noise is like correlated noise, but for its floor.
         texture = contrast.more in _GRAIN and abs(floor) < _SAME_FLOOR
@@ -83,11 +83,13 @@ def other_tails(reading: Reading, variance: NDArray, expected: Expectation, leew
     told = alike.any(1) & (reading.coarser < _CLEAN_BELOW * expected.coarser)
     if told.sum() < min(2, len(told)):
         return ""
-    lightest = np.where(alike, own.tails, np.inf).min(1)[told]
-    heaviest = np.where(alike, own.tails, -np.inf).max(1)[told]
-    tails, least = reading.tails[told], leeway * _OTHER_TAILS
-    if np.mean(tails > heaviest + least + 0.4 * np.maximum(heaviest, 0)) > 0.6:
-        return "it has more outlying pixels"
-    if np.mean(tails < lightest - least - 0.4 * np.maximum(lightest, 0)) > 0.6:
-        return "it has fewer outlying pixels"
-    return ""
+    usual = np.where(alike[told], own.tails, np.nan)
+    mean, spread = np.nanmean(usual, 1), np.nanstd(usual, 1)
+    allowed = leeway * _OTHER_TAILS + spread + 0.3 * np.maximum(mean, 0)
+    # Kurtosis is known about as well as variance is, and less well the heavier the tails.
+    error = np.hypot(
+        *(np.sum(e**-2.0) ** -0.5 for e in (reading.error[told], own.error[alike.any(0)]))
+    )
+    allowed += error * (1 + 4 * np.maximum(mean, reading.tails[told]).clip(0, 1))
+    excess = np.median((reading.tails[told] - mean) / allowed)
+    return f"it has {'more' if excess > 0 else 'fewer'} outlying pixels" * bool(abs(excess) > 1)

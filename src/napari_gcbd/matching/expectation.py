@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.blocks.bands import SIZE
 from napari_gcbd.blocks.curve import Curve
 from napari_gcbd.matching.reading import Reading
 
@@ -40,7 +41,9 @@ class Expectation:
         told = read.clean if read.clean.any() else ~read.clean
         self._likely = np.interp(own.level, own.level[told], (read.likely - believed)[told])
         self._likely *= read.clean.any()
-        self._low = np.minimum(read.high - believed, 0)
+        # With heavy tails, the quietest blocks of an empty image are those with fewest outliers.
+        outliers = np.sqrt(3 * np.expm1(np.nan_to_num(own.tails).clip(0))) / SIZE
+        self._low = np.minimum(read.high - believed, 0) - np.minimum(outliers, np.median(outliers))
         self._high = np.maximum(
             np.where(read.clean, read.likely, read.low) - believed, self._likely
         )
@@ -91,4 +94,5 @@ def _slope_range(level: NDArray, variance: NDArray, error: NDArray) -> tuple[flo
     residual = variance - np.average(variance, weights=weight) - slope * offset
     doubt = 2 * np.sqrt(max(1.0, np.mean(weight * residual**2)) / spread)
     likely = np.sign(slope) * max(abs(slope) - doubt / 2, 0)
-    return max(slope - doubt, min(likely, 0)), likely, slope + doubt
+    steepest = max(2 * likely, 0.5 * np.sqrt(variance.min()))  # that of four photons a pixel
+    return max(slope - doubt, min(likely, 0)), likely, max(min(slope + doubt, steepest), likely)

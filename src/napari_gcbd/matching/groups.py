@@ -7,9 +7,8 @@ from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.extract import extract_blocks
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.lazy import Unreadable
-from napari_gcbd.matching.own_noise import own_readings
+from napari_gcbd.matching.own_noise import own_yardstick
 from napari_gcbd.matching.survey import Survey, survey
-from napari_gcbd.matching.yardstick import Yardstick
 from napari_gcbd.presets import Preset
 from napari_gcbd.progress import Monitor
 
@@ -60,7 +59,7 @@ def _surveys(
     except GCBDError:
         return []  # the fit says why
     yardsticks = {
-        channel: Yardstick(own.profile, own_readings(own.profile, blocks.windows[channel]))
+        channel: own_yardstick(own.profile, blocks.windows[channel])
         for channel, own in blocks.sets.items()
     }
     return [survey(yardsticks, image, monitor) for image in images]

@@ -13,7 +13,7 @@ from napari_gcbd.matching.reading import Reading
 
 _COST_OF_A_PARAMETER = 6.0  # in chi-squared
 _COST_OF_A_GAIN = 2.0
-_OTHER_SHAPE = 0.2  # in log variance, beyond the tolerance
+_OTHER_SHAPE = 0.15  # in log variance, beyond the tolerance
 _END_SLACK = np.array([0, 0.25])  # backgrounds agree better between scenes than peaks do
 
 
@@ -51,18 +51,28 @@ class CurveFit:
 
     def best_change(self) -> Change:
         unchanged = self._costs(Change())[0]
-        if unchanged <= _COST_OF_A_PARAMETER:
+        if unchanged <= _COST_OF_A_PARAMETER or self._agrees_where_known():
             return Change()
-        found = [self._search(*family) for family in self._families()]
+        found = [(np.inf, np.inf, Change())]
+        for family, scales, shifts in self._families():
+            if min(cost for cost, *_ in found) > _COST_OF_A_PARAMETER * (scales + shifts):
+                found.append(self._search(family, scales, shifts))
         _, misfit, change = min(found, key=lambda candidate: candidate[0])
         return change if misfit < unchanged and self._matters(change) else Change()
 
+    def _agrees_where_known(self) -> bool:
+        """A curve may turn beyond the model's levels, as a camera's does towards white."""
+        known, (low, _, high) = self.expected.knows(self.level), self.expected.at(self.level)[0]
+        deviations = (self._gap(low, high, np.zeros(1)) / self.error)[known]
+        return bool((known & self.clean).sum() >= 2 and _robust(deviations) < 2)
+
     def has_other_shape(self, change: Change) -> bool:
-        """Whether a good part of the levels stay far off, whatever the change."""
+        """Whether a good part of the known levels stay far off, whatever the change."""
         level, rise = self.undone(change)
         gap = self._gap(*self.expected.at(level)[0][::2], rise)
-        far = gap > _OTHER_SHAPE + max(self.tolerance) / 2 + self.error
-        return bool(far.sum() >= max(2, 0.25 * (self.clean | far).sum()))
+        known = self.expected.knows(level)
+        far = known & (gap > _OTHER_SHAPE + max(self.tolerance) / 2 + self.error)
+        return bool(far.sum() >= max(2, 0.25 * (known & self.clean | far).sum()))
 
     def extended_curve(self, change: Change) -> Curve | None:
         """The model's curve, continued by this reading where it is wrong on unknown levels."""
@@ -124,14 +134,17 @@ class CurveFit:
         expected = self.expected
         typical = np.median(self.read.likely) - expected.typical
         centre = np.array([typical / 2, 0.0])
-        widest = np.arcsinh(4 * (0.5 * expected.span / expected.sigma + 1))
+        # With two parameters, a short stretch of any curve would pass for any other.
+        farthest = (0.1 if scales else 0.5) * expected.span / expected.sigma + 1
+        widest = np.arcsinh(4 * farthest)
         reach = np.array([1.5 * scales, widest * shifts])
         # A change must not fit by moving the image to levels of which nothing is known.
         fewest_known = 0.8 * expected.knows(self.level).mean()
         for steps in (8, 3, 3) if scales and shifts else (24, 8):
             axes = (np.linspace(-1, 1, 2 * steps + 1) if free else [0] for free in (scales, shifts))
             grid = centre + reach * np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
-            lands = expected.own.level[0] + expected.sigma * np.sinh(grid[:, 1]) / 4
+            away = np.sinh(grid[:, 1].clip(-widest, widest)) / 4  # in sigmas, finest near zero
+            lands = expected.own.level[0] + expected.sigma * away
             changes = Change(*np.broadcast_arrays(*family(np.exp(grid[:, 0]), lands)))
             misfit, cost = self._costs(changes)
             known = expected.knows(self.undone(changes)[0]).mean(-1)
@@ -140,18 +153,16 @@ class CurveFit:
         price = _COST_OF_A_PARAMETER * (scales + shifts)
         change = Change(*(float(np.take(part, best)) for part in changes))
         # Where noise is the same at every level, a gain is named only if the levels show it.
-        return (
-            cost[best] + price + _COST_OF_A_GAIN * (change.gain != 1),
-            misfit[best] + price,
-            change,
-        )
+        surcharge = _COST_OF_A_GAIN * (change.gain != 1)
+        return cost[best] + price + surcharge, misfit[best] + price, change
 
     def _matters(self, change: Change) -> bool:
         """Whether it moves the noise that the denoiser is told of, or the image is far away."""
         (level, rise), curve = self.undone(change), self.expected.curve
         effect = rise + 2 * np.log(curve.sigma(level) / curve.sigma(self.level))
-        far = not self.expected.knows(self.level).any()
-        return far or bool(np.abs(effect).mean() > min(self.tolerance))
+        own, margin = self.expected.own.level, 3 * self.expected.sigma
+        far = self.level[0] > own[-1] + margin or self.level[-1] < own[0] - margin
+        return bool(far or np.abs(effect).mean() > min(self.tolerance))
 
 
 def _robust(deviations: NDArray) -> NDArray:

@@ -30,6 +30,7 @@ FEWEST_BLOCKS = 4
 _FEWEST_IN_BIN = 12
 _FAINT = 0.05  # of the mean power; rounding alone can fill a band that is fainter
 _MOST_BAD_PIXELS = 12
+_ALL_SCENE = 100.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Gauge:
 
     def detail(self, plane: NDArray) -> Detail:
         """Of the usable blocks of a plane in the image's units, with NaN where bad."""
-        blocks = (_usable_blocks(plane, self.sparse) - self.offset) / self.scale
+        blocks = _usable_blocks(plane, self.sparse) / self.scale
         level = blocks.mean((1, 2))
         blocks -= level[:, None, None]
         size = np.abs(blocks).max((1, 2), initial=1e-100)  # float32 then holds any change of gain
@@ -91,7 +92,9 @@ class Gauge:
         coefficients = dct2(noise)
         sums = coefficients.reshape(-1, SIZE**2) ** 2 @ self.weights + 1e-14
         sums = sums * size[:, None].clip(max=1e60) ** 2
-        return Detail(level, sums[:, 0], sums[:, 1:], _tails(noise, coefficients))
+        return Detail(
+            level - self.offset / self.scale, sums[:, 0], sums[:, 1:], _tails(noise, coefficients)
+        )
 
     def read(self, detail: Detail) -> Reading | None:
         """From the smoothest blocks of each level. None where there are too few blocks."""
@@ -119,14 +122,17 @@ class Gauge:
         counts = np.cumsum([len(quiet[index]) for index in order])
         best = order[: 1 + np.searchsorted(counts, counts[-1] / 2)]
         first, second = (
-            (np.concatenate([group[index] for index in best])[:, 2:] + self.faint)
-            / (1 + self.faint)
-            for group in (quiet, busier)
+            np.concatenate([g[index] for index in best])[:, 2:] for g in (quiet, busier)
         )
-        power, chance = first.mean(0), self.chance[2:]
-        spread = np.maximum(chance, first.std(0) / power)
-        rise, scatter = np.log(second.mean(0) / power), np.sqrt(spread**2 - chance**2)
-        return np.stack([np.log(power), spread / len(first) ** 0.5, rise, scatter])
+        mean, chance, root = first.mean(0), self.chance[2:], len(first) ** 0.5
+        spread = np.maximum(chance, first.std(0) / (mean + self.faint))
+        scatter = np.sqrt(np.maximum(spread**2 - chance**2 * (1 + 2 / root), 0))
+        # Blocks more alike than chance allows hold a regular pattern, and no noise is one.
+        within = np.concatenate([quiet[index] / quiet[index].mean(0) for index in best])[:, 2:]
+        if (within.std(0) < chance * (0.8 - 2 / root)).any():
+            scatter[:] = _ALL_SCENE
+        power, later = (np.log((m + self.faint) / (1 + self.faint)) for m in (mean, second.mean(0)))
+        return np.stack([power, spread / root, later - power, scatter])
 
 
 def _capped(powers: NDArray) -> NDArray:

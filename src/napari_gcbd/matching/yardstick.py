@@ -43,10 +43,13 @@ class Yardstick:
 
     def compare(self, values: NDArray) -> Finding:
         """Of (samples, height, width) in the image's units, with NaN where bad."""
-        if self.readings is None and _is_assumed(self.profile.curves[0]):
+        if self.readings is None and is_assumed(self.profile.curves[0]):
             return Finding("unchecked")
         found = [self._compare_sample(plane, sample) for sample, plane in enumerate(values)]
         adaptations = tuple(f.adaptations[0] if f.adaptations else Adaptation() for f in found)
+        if len(adaptations) > 1 and not all(adaptations):
+            # One colour's noise falls where another is dark or clipped, with the same camera.
+            adaptations = tuple(a if a.gain * a.strength > 1 else Adaptation() for a in adaptations)
         adaptations = adaptations if any(adaptations) else ()
         differences = [f.difference for f in found if f.difference]
         if 2 * len(differences) > len(found):
@@ -54,7 +57,7 @@ class Yardstick:
         if adaptations:
             return Finding("adapted", adaptations)
         outcomes = [f.outcome for f in found if not f.difference]
-        return Finding("same" if "same" in outcomes else outcomes[0])
+        return Finding("same" if {"same", "adapted"} & set(outcomes) else outcomes[0])
 
     def adapted(self, adaptations: Sequence[Adaptation]) -> "Yardstick":
         if not adaptations:
@@ -94,7 +97,8 @@ class Yardstick:
             return Finding("different", (), f"another spectrum ({how})")
         fit = CurveFit(reading, expected, tolerance, -gauge.offset / gauge.scale)
         change = fit.best_change()
-        extended = None if _is_assumed(expected.curve) else fit.extended_curve(change)
+        follows_a_curve = len(self.profile.curves) == 1 and not is_assumed(expected.curve)
+        extended = fit.extended_curve(change) if follows_a_curve else None
         adaptation = _in_image_units(change, gauge, extended)
         adaptations = (adaptation,) if adaptation else ()
         if enough and fit.has_other_shape(change):
@@ -107,7 +111,7 @@ class Yardstick:
         return Finding("small" if not enough else "same" if fit.clean.any() else "busy")
 
 
-def _is_assumed(curve: Curve) -> bool:
+def is_assumed(curve: Curve) -> bool:
     """The paper's recipe takes the curve to be flat, and its network never reads it."""
     return len(curve.levels) == 2
 
