@@ -18,6 +18,7 @@ _FINE_BANDS = bands.pool(RADIUS) >= 9
 _BAND_SIZES = np.outer(*[np.diff(bands.EDGES)] * 2)
 _SHARES = special.ndtr(np.linspace(-2.75, 2.75, 23))
 _RUNS = 8
+_MATTERS = 0.1  # of the power; the shape of fine bands that hold less does little harm
 
 
 class Mismatch(NamedTuple):
@@ -73,19 +74,22 @@ def mismatch(real: NDArray, generated: NDArray) -> Mismatch:
 
 
 def _misplaced_power(real: NDArray, generated: NDArray) -> float:
-    """Among the fine bands, or in the coarse ones where the model has too much, if that is more."""
+    """Among the fine bands, or wherever the model has too much, if that is more."""
     ours, theirs = (bands.pool(power(to_opponent(blocks))) for blocks in (real, generated))
-    theirs *= np.median((ours.mean(0) / (theirs.mean(0) + 1e-30))[:, _FINE_BANDS])
-    error = np.hypot(*(p.std(0) / np.sqrt(len(p)) for p in (ours, theirs)))
-    gap = past_chance(ours.mean(0) - theirs.mean(0), error)
+    strength = np.median((ours.mean(0) / (theirs.mean(0) + 1e-30))[:, _FINE_BANDS])
 
-    def share(part: NDArray, whole: NDArray) -> float:
-        return float((part * _BAND_SIZES).sum() / ((whole * _BAND_SIZES).sum() + 1e-30))
+    def gap(scaled: NDArray) -> NDArray:
+        error = np.hypot(*(p.std(0) / np.sqrt(len(p)) for p in (ours, scaled)))
+        return past_chance(ours.mean(0) - scaled.mean(0), error)
 
-    larger = np.maximum(ours.mean(0), theirs.mean(0))
+    def total(powers: NDArray) -> float:
+        return float((powers * _BAND_SIZES).sum()) + 1e-30
+
+    alike, no_stronger = theirs * strength, theirs * min(strength, 1)
+    fine = total(np.maximum(ours.mean(0), alike.mean(0)) * _FINE_BANDS)
     return max(
-        share(np.abs(gap) * _FINE_BANDS, larger * _FINE_BANDS),
-        share(np.maximum(-gap, 0), theirs.mean(0)),
+        total(np.abs(gap(alike)) * _FINE_BANDS) / max(fine, _MATTERS * total(theirs.mean(0))),
+        total(np.maximum(-gap(no_stronger), 0)) / total(no_stronger.mean(0)),
     )
 
 

@@ -100,7 +100,7 @@ class Report:
             "Tested on": sample if share < 1 else "The whole image",
             "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
             "Noise model": kinds,
-            "Comparison with the image": self.subject.match.sentence,
+            "Fit to the image": (self.subject.fit or self.subject.match).sentence,
             "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels",
             "Report": f"napari-gcbd {__version__}, seed {self.options.seed}",
         }

@@ -42,7 +42,10 @@ class Subject:
         outcomes = {"same": Outcome.PASSED, "adapted": Outcome.PASSED, "different": Outcome.FAILED}
         if (outcome := outcomes.get(self.match.outcome)) is None:
             return None
-        return Remark("Does this model fit this image?", outcome, self.match.sentence)
+        # Whether the model has that noise right is the next check's question.
+        same = "Its noise is like that of the images that the model was fitted on."
+        sentence = same if self.match.outcome == "same" else self.match.sentence
+        return Remark("Does this model fit this image?", outcome, sentence)
 
     def follower(self) -> Follower | None:
         if not self.checked or sampling.planes_per_channel(self.planes) == 1:

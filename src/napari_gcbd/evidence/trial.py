@@ -14,7 +14,7 @@ from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.noise.storing import from_arrays, to_arrays
 
 _SMALLEST_DRAW = 16
-_NUDGE = 0.1  # of the noise; a larger step adds noise that the denoiser takes for scene
+_NUDGE = 0.3  # of the noise: past the network's kinks, and only 4% more noise in all
 
 
 @dataclass(frozen=True)

@@ -93,26 +93,20 @@ def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **option
 def denoise(
     viewer: Any, image: Any, axes: str | None = None, *, keep_dtype: bool = False, **options: Any
 ) -> Job:
-    source, verdict = Source.of(image, axes), {}
+    source = Source.of(image, axes)
     device = options.get("device", "auto")
     check = check_of_own(Planes(source.data, source.axes))
 
     def fitted(job: Job) -> Any:
         model = gcbd.fit(source.data, source.axes, **options, **job.hooks)
         job.post(lambda: results.add(f"{source.name} denoiser", model))
-        # Before the tiles: cancelling it afterwards would throw a finished layer away.
+        # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
         checking = {"device": device, "seed": model.seed, "adapt": check != "off"}
-        verdict[VERDICT] = reporting.verdict_on(model, source, job, **checking)
+        source.metadata[VERDICT] = reporting.verdict_on(model, source, job, **checking)
         return model
 
-    def record_verdict() -> None:
-        if job.state == "done":
-            job.result.metadata.update(verdict)
-
     applying = {"keep_dtype": keep_dtype, "device": device, "check": check}
-    job = _fill(viewer, source, fitted, applying)
-    job.ended.connect(record_verdict)
-    return job
+    return _fill(viewer, source, fitted, applying)
 
 
 def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
