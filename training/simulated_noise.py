@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
@@ -23,10 +24,24 @@ def _correlated(rng: Generator, fy: np.ndarray, fx: np.ndarray, width: float) ->
 def _lines(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
     """Row banding, or read-out pick-up: a few frequencies along the row."""
     side = len(fx)
-    centres = [0.0] if rng.random() < 0.5 else rng.integers(side // 10, side // 2, 2) / side
+    if rng.random() < 0.4:  # each row has its own offset
+        return (fx == 0) * np.full_like(fy, side * log_uniform(rng, 0.03, 3))
+    centres = [0.0] if rng.random() < 0.3 else rng.integers(side // 10, side // 2, 2) / side
     power = sum(np.exp(-(((np.abs(fx) - f) * side / rng.uniform(0.2, 1)) ** 2)) for f in centres)
     power = power * (1 + rng.uniform(-0.7, 0.7) * np.cos(2 * np.pi * fy))
-    return power / power.mean() * log_uniform(rng, 0.02, 1)
+    return power / power.mean() * log_uniform(rng, 0.02, 3)
+
+
+def _interpolated(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
+    """Linear interpolation: of a mosaic's green pixels, of its red ones, or to register a frame."""
+    down, across = np.cos(2 * np.pi * fy), np.cos(2 * np.pi * fx)
+    shift = rng.uniform(0.3, 1, 2)
+    power = (
+        (2 + down + across) ** 2,
+        ((1 + down) * (1 + across)) ** 2,
+        (1 + shift[0] * down) * (1 + shift[1] * across),
+    )[rng.integers(3)]
+    return power / power.mean() + log_uniform(rng, 0.002, 0.3)
 
 
 def _camera(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
@@ -50,13 +65,15 @@ def random_spectrum(rng: Generator, side: int, channels: int) -> np.ndarray:
     kind, width = rng.random(), rng.uniform(0.3, 0.95)
     if channels == 3 and kind < 0.55:
         return _camera(rng, fy, fx)
-    if kind < (0.36 if channels == 1 else 0.75):
+    if channels == 1 and kind < 0.12:
+        power = _interpolated(rng, fy, fx)[None]
+    elif kind < (0.38 if channels == 1 else 0.75):
         widths = width * np.array([1, *[rng.uniform(1, 2.2)] * (channels - 1)])
         power = np.stack([_correlated(rng, fy, fx, w) for w in widths])
     else:  # white, or a scanner's detector that lags along the row
         lag = rng.choice([0, rng.uniform(0, 0.12), rng.uniform(-0.1, 0.4)])
         power = np.ones((channels, side, 1)) * (1 + 2 * lag * np.cos(2 * np.pi * fx))
-    if rng.random() < 0.12:
+    if rng.random() < 0.18:
         power = power + _lines(rng, fy, fx)
     if channels == 3 and kind < 0.8:
         power[1:] *= log_uniform(rng, 0.03, 1) * rng.uniform(0.7, 1.3, (2, 1, 1))
@@ -88,7 +105,23 @@ class SimulatedNoise:
         self.error = each(rng.normal(1, 0.035, crops))
         self.slope_error = each(rng.lognormal(0, 0.2, crops))
         self.power = np.stack([random_spectrum(rng, side, channels) for _ in range(crops)])
+        # Correlated noise resembles scene, so it is measured less well. In colour it comes from a
+        # camera's processing, which also makes its strength vary in ways that no curve follows.
+        self.vague = (self.power.std((1, 2, 3)) > 0.8) * (1 if channels == 3 else 0.4)
+        self.error *= each(np.exp(self.vague * rng.normal(0, 0.1, crops)))
+        self.uneven = each(self.vague * rng.uniform(0, 0.35, crops))
         self.rng = rng
+
+    def _unevenness(self, clean: Tensor) -> Tensor:
+        """A gain on the noise that follows the scene's colour, and drifts across the field."""
+        crops, channels, side, _ = clean.shape
+        shade = F.avg_pool2d(clean, 4)
+        shade = (shade - shade.mean((2, 3), keepdim=True)) / (shade.std((2, 3), keepdim=True) + 0.1)
+        mixing = torch.randn(crops, channels, channels) + torch.randn(crops, 1, channels)
+        field = 0.7 * torch.einsum("noc,nchw->nohw", mixing, shade) / channels**0.5
+        field += 0.7 * F.interpolate(torch.randn(crops, 1, 3, 3), side // 4, mode="bilinear")
+        gain = torch.exp(self.uneven * F.interpolate(field, side, mode="bilinear").clamp(-2, 2))
+        return gain / gain.square().mean((2, 3), keepdim=True).sqrt()
 
     def _base(self, level: Tensor) -> Tensor:
         return self.floor + self.share * level.clamp(min=0)
@@ -108,7 +141,8 @@ class SimulatedNoise:
         basis = torch.from_numpy(bands.opponent_basis(clean.shape[1])).float()
         amplitude = torch.from_numpy(self.power[..., : clean.shape[-1] // 2 + 1]).float().sqrt()
         spectrum = torch.fft.rfft2(torch.einsum("oc,nchw->nohw", basis, white)) * amplitude
-        return sigma * torch.einsum("oc,nohw->nchw", basis, torch.fft.irfft2(spectrum))
+        shaped = torch.einsum("oc,nohw->nchw", basis, torch.fft.irfft2(spectrum))
+        return sigma * self._unevenness(clean) * shaped
 
     def as_measured(self, level: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Sigma, slope and signature, each a little wrong, as a blind estimate is."""
@@ -117,4 +151,8 @@ class SimulatedNoise:
         power = bands.block_power(self.power)
         doubt = 0.03 + 0.3 / (1 + np.add.outer(*[np.arange(bands.SIZE)] * 2))
         power = power * np.exp(doubt * self.rng.standard_normal(power.shape))
+        level_error, tilt = self.rng.normal(0, 0.3, (2, *power.shape[:2], 1, 1))
+        tilt = tilt * np.exp(-np.hypot(*np.indices(power.shape[2:])) / 4)
+        power *= np.exp(self.vague[:, None, None, None] * (0.6 * level_error + tilt))
+        power /= power.mean((1, 2, 3), keepdims=True)
         return sigma, slope, torch.from_numpy(bands.signature(power))

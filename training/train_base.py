@@ -15,6 +15,7 @@ import typer
 from clean_images import micrographs, photographs
 from safetensors.torch import load_file, save_file
 from simulated_noise import SimulatedNoise
+from textures import textured_scene
 from torch import Tensor
 
 from napari_gcbd.denoiser.content import random_crop
@@ -28,7 +29,7 @@ STAR_CROPS = 2
 
 
 class Crops:
-    """Batches of sixteen: star fields, procedural scenes, photographs and micrographs."""
+    """Batches of sixteen: star fields, scenes, textures, photographs and micrographs."""
 
     def __init__(self, folder: Path, channels: int, rng: np.random.Generator):
         self.rng, self.channels = rng, channels
@@ -36,8 +37,10 @@ class Crops:
         # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
         scales = (1.6, 1, 0.7, 0.5) if channels == 1 else (2.2, 1.5, 1, 0.6)
         photos, cells = photographs(folder, channels, scales), micrographs(folder, channels)
-        scenes = 9 if channels == 1 else 3
-        self.mix = [self.scenes] * (STAR_CROPS + scenes) + [photos] * (13 - scenes) + [cells]
+        self.mix = [self.scenes] * (STAR_CROPS + (8 if channels == 1 else 3)) + [cells]
+        if channels == 1:
+            self.mix.append([textured_scene(rng, 160, channels) for _ in range(400)])
+        self.mix += [photos] * (16 - len(self.mix))
 
     def renew_one(self) -> None:
         self.scenes[self.rng.integers(len(self.scenes))] = coloured_scene(

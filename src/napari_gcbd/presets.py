@@ -5,6 +5,8 @@ from numbers import Integral
 
 from napari_gcbd.errors import GCBDError
 
+MOST_VIEWS = 8
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -12,12 +14,16 @@ class Recipe:
 
     name: str = "custom"
     sample_pixels: int = 2**21  # read from each channel to find blocks
-    gan_steps: int = 100
-    tuning_steps: int = 550
+    gan_steps: int = 300  # at most
+    tuning_steps: int = 650  # at most
     tuning_rate: float = 0.012
+    trial_steps: int = 150  # after which tuning ends, unless it has gained clearly
+    views: int = 1  # shifted copies of the image that are denoised and averaged
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
+        if self.views > MOST_VIEWS:
+            raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
 
 
 @dataclass(frozen=True)
@@ -67,10 +73,18 @@ def _check_numbers(settings: "Settings", may_be_zero: tuple[str, ...] = ()) -> N
 
 
 PRESETS: dict[str, Settings] = {
-    "quick": Recipe("quick", sample_pixels=2**20, gan_steps=20, tuning_steps=40, tuning_rate=0.004),
+    "quick": Recipe(
+        "quick", sample_pixels=2**20, gan_steps=100, tuning_steps=40, tuning_rate=0.008
+    ),
     "standard": Recipe("standard"),
     "thorough": Recipe(
-        "thorough", sample_pixels=2**23, gan_steps=1_500, tuning_steps=4_000, tuning_rate=0.006
+        "thorough",
+        sample_pixels=2**23,
+        gan_steps=1_000,
+        tuning_steps=3_000,
+        tuning_rate=0.012,
+        trial_steps=3_000,
+        views=4,
     ),
     "paper": Paper(),
 }

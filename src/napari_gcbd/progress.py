@@ -49,6 +49,12 @@ class Monitor:
         else:
             self.progress(Update(self.stage, note=sentence))
 
+    def skip(self, steps: int) -> None:
+        """Count steps that turned out not to be needed."""
+        if steps:
+            self.done += steps - 1
+            self.advance()
+
     def advance(
         self, loss: float | None = None, preview: tuple[NDArray, NDArray] | None = None
     ) -> None:

@@ -22,6 +22,11 @@ def dct2(blocks: NDArray) -> NDArray:
     return basis @ blocks @ basis.T
 
 
+def idct2(coefficients: NDArray) -> NDArray:
+    basis = DCT.astype(coefficients.dtype)
+    return basis.T @ coefficients @ basis
+
+
 def opponent_basis(channels: int) -> NDArray:
     """Rows that turn R, G, B into brightness and two colour differences; one channel stays."""
     return _OPPONENT if channels == 3 else np.eye(channels)
@@ -30,6 +35,11 @@ def opponent_basis(channels: int) -> NDArray:
 def pool(power: NDArray) -> NDArray:
     """Mean power in each band: (..., 16, 16) to (..., 7, 7)."""
     return _POOL @ power @ _POOL.T
+
+
+def unpool(values: NDArray) -> NDArray:
+    """Each band's value on all its coefficients: (..., 7, 7) to (..., 16, 16)."""
+    return values[..., BAND_OF, :][..., BAND_OF]
 
 
 def signature(power: NDArray) -> NDArray:
@@ -47,3 +57,13 @@ def block_power(fourier_power: NDArray) -> NDArray:
     """Expected DCT power of a block cut from a stationary field with this square FFT spectrum."""
     response = fourier_response(fourier_power.shape[-1])
     return response @ fourier_power @ response.T
+
+
+def gaussian_field(spectrum: NDArray, shape: tuple[int, ...], rng: np.random.Generator) -> NDArray:
+    """(channels, *shape) of noise with about this opponent spectrum, which it reads as smooth."""
+    rows, columns = (np.arange(n) * SIZE // n for n in shape)
+    amplitude = np.sqrt(spectrum[:, rows][..., columns], dtype=np.float32)
+    field = fft.idctn(
+        amplitude * rng.standard_normal(amplitude.shape, "f4"), norm="ortho", axes=(1, 2)
+    )
+    return np.tensordot(opponent_basis(len(spectrum)).T.astype("f4"), field, 1)

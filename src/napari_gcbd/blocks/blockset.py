@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile, Units, measure_curves, measure_spectrum, standardise
+from napari_gcbd.blocks.profile import (
+    Profile,
+    Units,
+    from_opponent,
+    measure_curves,
+    measure_spectrum,
+    standardise,
+    to_opponent,
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,14 @@ class BlockSet:
         """The pure blocks divided by their sigma, and their levels."""
         level = self.level[self.pure]
         return standardise(self.noise[self.pure], level, self.profile.curves), level
+
+    def reshaped(self, target: Profile) -> "BlockSet":
+        """The same blocks, filtered and scaled to have another spectrum and other curves."""
+        own = self.profile
+        standardised = to_opponent(standardise(self.noise, self.level, own.curves))
+        filtered = bands.idct2(bands.dct2(standardised) * np.sqrt(target.spectrum / own.spectrum))
+        noise = from_opponent(filtered) * target.sigma(self.level)[..., None, None]
+        return replace(self, noise=noise.astype(np.float32))
 
     def subset(self, index: NDArray) -> "BlockSet":
         """The blocks at these indices. If no pure one is among them, the rest must serve."""

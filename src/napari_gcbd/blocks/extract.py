@@ -164,7 +164,7 @@ def _search(windows: list[Window], settings: Settings, monitor: Monitor) -> Bloc
         monitor.check()
         cuts.append(search.cut_blocks(window, units))
     cuts = [cut for cut in cuts if cut[0]]
-    return search.search(cuts) if cuts else None
+    return search.search(cuts, windows, monitor) if cuts else None
 
 
 def _why_no_blocks(valid: bool, settings: Settings) -> str:

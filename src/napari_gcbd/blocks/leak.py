@@ -6,19 +6,20 @@ simulations, reads from the spread of each band's power how much of it is noise.
 """
 
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.blocks import bands, reader, texture
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import RADIUS, from_opponent, standardise, to_opponent
 
-_MOSTLY_SCENE = (0.35, 0.6)  # noise's share of the blocks: from no trust in its shape to full
-_JUDGED = RADIUS >= 2  # shading fills the lowest frequencies of any image, and does no harm
+# The least that noise's share of the blocks might be: from no trust in its shape, to full. Scene
+# is seldom white; and in colour it shows clearly, since it is the same in R, G and B.
+_TRUST_IF_WHITE, _TRUST_IF_CORRELATED, _TRUST_IN_COLOUR = (0.1, 0.25), (0.3, 0.55), (0.03, 0.08)
+# Shading fills the lowest frequencies of any image, and does no harm.
+JUDGED = (np.outer(*[np.diff(bands.EDGES)] * 2) * bands.pool(1.0 * (RADIUS >= 2))).ravel()[1:]
+_BELOW_TEXTURE = 0.1  # of the finest band, where it has proved to hold texture
 _QUANTILES = (0.15, 0.5)
 _RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))
 
@@ -51,45 +52,46 @@ def evidence(chosen: BlockSet, ranked: BlockSet) -> tuple[NDArray, NDArray]:
     return features.clip(-10, 10).astype(np.float32), measured
 
 
-@cache
-def _layers(samples: int) -> list[tuple[NDArray, NDArray]]:
-    name = "leak_colour" if samples == 3 else "leak_grey"
-    weights = load_file(Path(__file__).with_name(f"{name}.safetensors"))
-    return [(weights[f"{i}.weight"], weights[f"{i}.bias"]) for i in range(0, len(weights), 2)]
+def noise_share(features: NDArray) -> tuple[NDArray, float]:
+    """The share of each band's power that is noise, and the least that the whole might be."""
+    shares = np.exp(-reader.read("bands", len(features), features))
+    by_band = np.pad(shares[:, :-1], ((0, 0), (1, 0)), constant_values=1)
+    return by_band.reshape(-1, bands.BANDS, bands.BANDS), float(shares[0, -1])
 
 
-def noise_share(features: NDArray) -> NDArray:
-    """The share of each band's power that is noise, as (samples, 7, 7)."""
-    for weight, bias in _layers(len(features)):
-        features = np.maximum(features @ weight.T.astype("f4") + bias, 0)
-    return np.exp(-np.pad(features, ((0, 0), (1, 0)))).reshape(-1, bands.BANDS, bands.BANDS)
-
-
-def _unpool(values: NDArray) -> NDArray:
-    return values[:, bands.BAND_OF][:, :, bands.BAND_OF]
+def is_correlated(spectrum: NDArray) -> bool:
+    """Whether neighbours share their noise, other than through banding."""
+    power = bands.pool(spectrum[0])
+    return bool(power[2, 2] > 3 * power[-1, -1])
 
 
 def _least_noise(power: NDArray, share: NDArray) -> NDArray:
     """The shares that leave white noise no stronger than the finest band allows."""
-    finest = bands.pool(power * share)[:, -1:, -1:] * np.minimum(1, 2 * share[:, -1:, -1:])
+    finest = bands.pool(power * share)[:, -1:, -1:] * np.minimum(1, 5 * share[:, -1:, -1:])
     return np.minimum(share, finest / power)
 
 
-def without_scene(chosen: BlockSet, ranked: BlockSet) -> BlockSet:
+def without_scene(chosen: BlockSet, ranked: BlockSet, textured: bool = False) -> BlockSet:
     """The chosen blocks, with each band scaled down to the noise's share of it.
 
     Where even the smoothest blocks are mostly scene, neither correlation nor a rise with level can
     be told from it. The noise is then taken to be the least that fits: white, and even.
     """
     power = chosen.profile.spectrum
-    share = _unpool(noise_share(evidence(chosen, ranked)[0]))
-    doubt = np.interp(np.average(share[0], weights=_JUDGED * power[0]), _MOSTLY_SCENE, (1, 0))
+    share, least = noise_share(evidence(chosen, ranked)[0])
+    share = bands.unpool(share)
+    trust = _TRUST_IF_CORRELATED if is_correlated(power * share) else _TRUST_IF_WHITE
+    doubt = np.interp(least, _TRUST_IN_COLOUR if len(power) == 3 else trust, (1, 1.0 * textured))
     # Within a band, scene lies where the power is highest, so that is where most is taken.
-    share *= np.minimum(_unpool(bands.pool(power)) / power, 1 / share) ** (1 - share)
-    share = share ** (1 - doubt) * _least_noise(power, share) ** doubt
+    share *= np.minimum(bands.unpool(bands.pool(power)) / power, 1 / share) ** (1 - share)
+    least_noise = _least_noise(power, share) * (_BELOW_TEXTURE if textured else 1)
+    # Where brightness is mostly noise, so is colour, whose blotches the network takes for scene.
+    share[1:] **= np.interp(least, (0.03, 0.15), (1, 0))
+    share = share ** (1 - doubt) * least_noise**doubt
     sigma = chosen.profile.sigma(chosen.level)[..., None, None]
     coefficients = bands.dct2(to_opponent(chosen.noise / sigma)) * np.sqrt(share)
-    noise = from_opponent(bands.DCT.T @ coefficients @ bands.DCT) * sigma
+    noise = from_opponent(bands.idct2(coefficients)) * sigma
+    noise *= texture.noise_amplitude(chosen, ranked)[..., None, None] ** (1 - doubt)
     size = noise.std((2, 3), keepdims=True) + 1e-12
     noise *= np.minimum(1, np.quantile(size[chosen.pure], 0.25, axis=0) / size) ** doubt
     return replace(chosen, noise=noise.astype(np.float32), scene_doubt=float(doubt))

@@ -11,7 +11,9 @@ from napari_gcbd.blocks import bands, leak
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import CHOOSE, OFF_AXIS, RADIUS, Units
+from napari_gcbd.blocks.refine import refined
 from napari_gcbd.blocks.windows import Window
+from napari_gcbd.progress import Monitor
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000
@@ -100,5 +102,9 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     return replace(every, pure=pure).subset(np.flatnonzero(keep)), every.subset(ranked)
 
 
-def search(cuts: Sequence[tuple[BlockSet, NDArray]]) -> BlockSet:
-    return leak.without_scene(*choose_blocks(cuts))
+def search(
+    cuts: Sequence[tuple[BlockSet, NDArray]], windows: Sequence[Window], monitor: Monitor
+) -> BlockSet:
+    chosen, ranked = choose_blocks(cuts)
+    blocks = refined(leak.without_scene(chosen, ranked), windows, monitor)
+    return blocks or leak.without_scene(chosen, ranked, textured=True)

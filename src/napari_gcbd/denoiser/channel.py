@@ -6,40 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
-from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
+from napari_gcbd.denoiser.base import network_inputs
 from napari_gcbd.denoiser.flux import without_flux
-from napari_gcbd.denoiser.network import STRIDE, NoiseMaps, UNet, local_mean
+from napari_gcbd.denoiser.network import STRIDE, UNet
+from napari_gcbd.presets import MOST_VIEWS
 
-
-def network_inputs(
-    noisy: NDArray, profile: Profile, device: torch.device
-) -> tuple[Tensor, Tensor, NoiseMaps]:
-    """A batch in working units, with its local mean and the noise read from the curve there."""
-    image = torch.from_numpy(noisy)
-    mean = local_mean(image)
-    sigma = profile.sigma(mean.numpy())
-    maps = sigma, profile.slope(mean.numpy()) / sigma, bands.signature(profile.spectrum)[None]
-    return (
-        image.to(device),
-        mean.to(device),
-        NoiseMaps(*(torch.from_numpy(m).to(device) for m in maps)),
-    )
+# The network's strides make its errors depend on where the pixel grid starts.
+_SHIFTS = ((0, 0), (3, 5), (6, 3), (5, 6), (1, 4), (4, 1), (2, 2), (7, 7))
 
 
 @dataclass(frozen=True)
 class Options:
     """How a network is applied. A model file that does not name one has its default."""
 
-    views: int = 1  # the result is the mean over this many mirrored and shifted views
+    views: int = 1  # the result is the mean over this many shifted copies of the image
 
     def __post_init__(self) -> None:
-        if self.views not in (1, 2, 4, 8):
-            raise ValueError("views must be 1, 2, 4 or 8")
+        if self.views not in range(1, MOST_VIEWS + 1):
+            raise ValueError(f"views must be 1 to {MOST_VIEWS}")
 
 
 @dataclass(frozen=True)
@@ -81,7 +70,10 @@ class ChannelDenoiser:
         if not good.any():
             return np.zeros(values.shape, np.float32)
         known = filled(units.convert(values).clip(-1e9, 1e9), good)
-        noise, sigma = self._predict(known)
+        shifts = _SHIFTS[: self.options.views]
+        noise, sigma = sum(self._predict(known, *shift) for shift in shifts) / np.float32(
+            len(shifts)
+        )
         if isinstance(self.network, UNet):
             noise = without_flux(noise, known, sigma, good)
         return good * noise * units.scale[:, None, None]
@@ -93,11 +85,11 @@ class ChannelDenoiser:
         return before[0], (before - self.noise_in(before))[0]
 
     @torch.inference_mode()
-    def _predict(self, values: NDArray) -> NDArray:
+    def _predict(self, values: NDArray, top: int, left: int) -> NDArray:
         """The network's noise, stacked on the curve's sigma."""
         height, width = values.shape[1:]
-        padding = (0, 0), (0, -height % STRIDE), (0, -width % STRIDE)
+        padding = (0, 0), (top, -(top + height) % STRIDE), (left, -(left + width) % STRIDE)
         padded = np.pad(values.astype(np.float32), padding, mode="reflect")
         image, mean, maps = network_inputs(padded[None], self.profile, self.device)
         both = torch.cat([self.network(image, mean, maps), maps.sigma])
-        return both[..., :height, :width].cpu().numpy()
+        return both[..., top : top + height, left : left + width].cpu().numpy()

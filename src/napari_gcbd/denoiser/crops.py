@@ -13,6 +13,7 @@ from napari_gcbd.denoiser.sources import point_sources
 SIDE = 64
 _STAR_FIELDS, _SCENES, _PHOTOGRAPHS, _OWN = 1, 3, 4, 4
 BATCH = _STAR_FIELDS + _SCENES + _PHOTOGRAPHS + _OWN
+_PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
 
 
 class Crops:
@@ -24,7 +25,10 @@ class Crops:
         self.profile, self.own = profile, own
         photos = content.photographs(len(profile.curves))
         self.generic = [scenes] * _SCENES + [photos] * _PHOTOGRAPHS
-        if clean:
+        self.own_crops = _OWN
+        if sum(image[0].size for image in clean) >= _PLENTY:
+            self.generic, self.own_crops = [scenes] + [clean] * (BATCH - _STAR_FIELDS - 2), 1
+        elif clean:
             self.generic[::2] = [clean] * len(self.generic[::2])
         pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
         self.low, self.sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
@@ -38,6 +42,6 @@ class Crops:
         for images in self.generic:
             contrast = np.exp(rng.uniform(-1, 0.4))
             crops.append(self.low + contrast * self.span * content.random_crop(rng, images, SIDE))
-        crops += [content.random_crop(rng, self.own, SIDE) for _ in range(_OWN)]
+        crops += [content.random_crop(rng, self.own, SIDE) for _ in range(self.own_crops)]
         sources = torch.cat([measurable, torch.zeros(len(crops) - _STAR_FIELDS, 1, SIDE, SIDE)])
         return np.stack(crops, dtype=np.float32), sources

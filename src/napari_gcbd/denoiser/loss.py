@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 _APERTURE = 2.5
-_FLUX_WEIGHT = 30.0
+_FLUX_WEIGHT = 90.0
 
 
 def _aperture_mean(image: Tensor) -> Tensor:

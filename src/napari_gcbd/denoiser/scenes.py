@@ -13,7 +13,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _field(
+def random_field(
     rng: Generator, size: int, scale: float, slope: float = 4, stretch: float = 1
 ) -> NDArray:
     """Unit Gaussian field whose power falls as f^-slope beyond features `scale` pixels wide."""
@@ -29,13 +29,15 @@ def _field(
 
 def _grain(rng: Generator, size: int, strength: float = 0.6) -> NDArray:
     """Uneven labelling: a positive texture about one."""
-    field = _field(rng, size, log_uniform(rng, 1, 12), rng.uniform(2, 4))
+    field = random_field(rng, size, log_uniform(rng, 1, 12), rng.uniform(2, 4))
     return np.exp(rng.uniform(0.05, strength) * field)
 
 
 def _warped_grid(rng: Generator, size: int, amount: float) -> NDArray:
     scale = rng.uniform(8, 24)
-    return np.indices((size, size)) + amount * np.stack([_field(rng, size, scale, 7) for _ in "yx"])
+    return np.indices((size, size)) + amount * np.stack(
+        [random_field(rng, size, scale, 7) for _ in "yx"]
+    )
 
 
 def _splat(y: NDArray, x: NDArray, weight: NDArray, size: int) -> NDArray:
@@ -61,7 +63,7 @@ def _curves(rng: Generator, size: int, cover: float, length: int, bend: float) -
 
 def _territory(rng: Generator, size: int) -> NDArray:
     """Where the specimen is: a soft or sharp mask, or the whole field."""
-    edge = _field(rng, size, rng.uniform(12, 40), 5) + rng.uniform(-0.5, 2)
+    edge = random_field(rng, size, rng.uniform(12, 40), 5) + rng.uniform(-0.5, 2)
     return 0.5 + 0.5 * np.tanh(edge * log_uniform(rng, 1, 30))
 
 
@@ -117,7 +119,7 @@ def membranes(rng: Generator, size: int) -> NDArray:
 
 
 def fibres(rng: Generator, size: int) -> NDArray:
-    field = _field(
+    field = random_field(
         rng, size, log_uniform(rng, 0.7, 5), rng.uniform(2.5, 4), log_uniform(rng, 3, 30)
     )
     bent = ndimage.map_coordinates(field, _warped_grid(rng, size, rng.uniform(0, 7)), mode="mirror")
@@ -125,7 +127,9 @@ def fibres(rng: Generator, size: int) -> NDArray:
 
 
 def nebula(rng: Generator, size: int) -> NDArray:
-    field = _field(rng, size, log_uniform(rng, 3, 60), rng.uniform(2.2, 4), log_uniform(rng, 1, 2))
+    field = random_field(
+        rng, size, log_uniform(rng, 3, 60), rng.uniform(2.2, 4), log_uniform(rng, 1, 2)
+    )
     return np.exp(rng.uniform(0.2, 1.2) * field)
 
 

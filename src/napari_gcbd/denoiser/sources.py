@@ -18,7 +18,7 @@ def point_sources(rng: Generator, crops: int, side: int) -> tuple[Tensor, Tensor
         rng.random(shape) < 0.5, rng.uniform(-0.1, 1, shape), rng.exponential(1, shape)
     )
     peak = present * 10 ** np.minimum(decades, 5)
-    width = np.exp(rng.uniform(np.log(0.65), np.log(3), (crops, 1, 1)))
+    width = np.exp(rng.uniform(np.log(0.7), np.log(2.6), (crops, 1, 1)))
     offsets = np.arange(side) - rng.uniform(-2, side + 2, (2, *shape, 1))
     distance = torch.from_numpy(offsets / (width * rng.uniform(0.9, 1.1, (2, crops, 1, 1))))
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from napari_gcbd.arrays.planes import open_all
 from napari_gcbd.denoiser import content, paper
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
@@ -61,7 +61,7 @@ def train_denoiser(
             paper.seconds_needed(len(c.samples), settings, where, monitor) for c in images
         )
         monitor.note(f"The paper's DnCNN will take about {duration(seconds)}.")
-    denoisers = {}
+    denoisers, options = {}, Options(1 if isinstance(settings, Paper) else settings.views)
     for channel, own in blocks.sets.items():
         pairs, windows = Pairs(own, noise.samplers[channel], seed), blocks.windows[channel]
         network: nn.Module
@@ -69,7 +69,7 @@ def train_denoiser(
             network = paper.train_dncnn(pairs, windows, images[channel], settings, where, monitor)
         else:
             network = fine_tune(pairs, windows, images[channel], settings, where, monitor)
-        denoisers[channel] = ChannelDenoiser(own.profile, network)
+        denoisers[channel] = ChannelDenoiser(own.profile, network, options)
     first = blocks.images[0]
     model = Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)
     return model.with_yardsticks(

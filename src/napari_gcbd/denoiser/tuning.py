@@ -1,40 +1,35 @@
 """Fine-tuning the base weights on clean crops plus the user's own noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.channel import ChannelDenoiser, network_inputs
+from napari_gcbd.denoiser.base import base_network, network_inputs
+from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import BATCH, Crops
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.network import UNet
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs, accumulate
-from napari_gcbd.devices import mixed_precision, seeded
+from napari_gcbd.devices import mixed_precision
 from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 
 _TRIAL_BATCHES = 4
 _CLEAR_GAIN_DB = 1.0
-_LEAST_KEPT = 0.25
+_LEAST_KEPT = 0.5
+_WORTH_MORE_DB = 0.5
+_LONG = 500  # steps, after which the weights are too far from the base to be mixed with it
 _FIRST_PASS_PIXELS = 2**20
 _PREVIEW_EVERY = 25
-
-
-def base_network(samples: int) -> UNet:
-    with seeded(0):
-        network = UNet(samples)
-    name = "base_colour" if samples == 3 else "base_grey"
-    network.load_state_dict(load_file(content.ASSETS / f"{name}.safetensors"))
-    return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
 def first_pass(
@@ -73,22 +68,32 @@ def _examples(crops: Crops, pairs: Pairs) -> tuple[NDArray, NDArray, Tensor]:
 
 
 @torch.no_grad()
-def _keep_what_is_earned(tuned: ChannelDenoiser, crops: Crops, pairs: Pairs) -> None:
-    """Move the weights back towards the base, the further the less they gained on fresh crops.
-
-    The noise model is itself a little wrong, so a small gain on its noise is partly a fit to its
-    faults. A large gain means a noise that the base weights never saw.
-    """
-    base = ChannelDenoiser(tuned.profile, base_network(len(tuned.profile.curves))).on(tuned.device)
-    gains = []
+def _gain_db(tuned: ChannelDenoiser, base: UNet, crops: Crops, pairs: Pairs) -> float:
+    """Over the base weights, on fresh crops."""
+    both, gains = (replace(tuned, network=base), tuned), []
     for _ in range(_TRIAL_BATCHES):
         batch = _examples(crops, pairs)
         for crop in range(len(batch[0])):  # singly, which needs no more memory than training did
-            before, after = (_loss(d, *batch, slice(crop, crop + 1)).item() for d in (base, tuned))
+            before, after = (_loss(d, *batch, slice(crop, crop + 1)).item() for d in both)
             gains.append(10 * (before - after) / np.log(10))
-    share = float(np.clip(np.mean(gains) / _CLEAR_GAIN_DB, _LEAST_KEPT, 1))
-    for weight, start in zip(tuned.network.parameters(), base.network.parameters(), strict=True):
-        weight.lerp_(start, 1 - share)
+    return float(np.mean(gains))
+
+
+def _train(
+    denoiser: ChannelDenoiser,
+    examples: Callable[[], tuple[NDArray, NDArray, Tensor]],
+    steps: int,
+    rate: float,
+    shown: Window,
+    monitor: Monitor,
+) -> None:
+    optimiser, size = Optimiser(denoiser.network), BATCH
+    for step in range(steps):
+        loss_of = partial(_loss, denoiser, *examples())
+        loss, size = accumulate(denoiser.network, loss_of, BATCH, size, monitor)
+        optimiser.step(rate * min((step + 1) / 10, 1 - step / steps))
+        monitor.advance(loss, denoiser.preview(shown) if step % _PREVIEW_EVERY == 0 else None)
+    denoiser.network.zero_grad()
 
 
 def fine_tune(
@@ -99,19 +104,26 @@ def fine_tune(
     device: torch.device,
     monitor: Monitor,
 ) -> UNet:
-    profile, steps = pairs.profile, settings.tuning_steps
-    network = base_network(len(profile.curves))
-    if not steps:
+    """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps."""
+    profile, samples = pairs.profile, len(pairs.profile.curves)
+    network, base = base_network(samples), base_network(samples)
+    if not settings.tuning_steps:
         return network
     denoiser = ChannelDenoiser(profile, network.to(device))
-    scenes = content.scenes(pairs.rng, min(20 + steps // 4, 600), len(profile.curves), monitor)
+    trial = min(settings.trial_steps, settings.tuning_steps)
+    scenes = content.scenes(pairs.rng, min(20 + trial // 4, 600), samples, monitor)
     crops = Crops(profile, first_pass(denoiser, windows, monitor), clean, scenes)
-    optimiser, size = Optimiser(network), BATCH
-    for step in range(steps):
-        loss_of = partial(_loss, denoiser, *_examples(crops, pairs))
-        loss, size = accumulate(network, loss_of, BATCH, size, monitor)
-        optimiser.step(settings.tuning_rate * min((step + 1) / 10, 1 - step / steps))
-        monitor.advance(loss, denoiser.preview(windows[0]) if step % _PREVIEW_EVERY == 0 else None)
-    network.zero_grad()
-    _keep_what_is_earned(denoiser, crops, pairs)
+    examples, rest = partial(_examples, crops, pairs), settings.tuning_steps - trial
+    _train(denoiser, examples, trial, settings.tuning_rate / 2, windows[0], monitor)
+    gain = _gain_db(denoiser, base.to(device), crops, pairs)
+    if rest and gain > _WORTH_MORE_DB:
+        scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
+        _train(denoiser, examples, rest, settings.tuning_rate, windows[0], monitor)
+        return network.cpu()
+    monitor.skip(rest)
+    # The noise model is itself a little wrong, so a small gain is partly a fit to its faults.
+    earned = float(np.clip(gain / _CLEAR_GAIN_DB, _LEAST_KEPT, 1)) if trial < _LONG else 1
+    with torch.no_grad():
+        for weight, start in zip(network.parameters(), base.parameters(), strict=True):
+            weight.lerp_(start, 1 - earned)
     return network.cpu()

@@ -1,143 +1,146 @@
-"""The default noise model: a WGAN-GP that starts from the moment-matched answer."""
+"""Training the default noise model: a Wasserstein GAN that must beat the moment-matched answer."""
 
 from copy import deepcopy
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.random import Generator
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import seeded
-from napari_gcbd.noise.likeness import mismatch, side_by_side
+from napari_gcbd.noise.critic import Critic
+from napari_gcbd.noise.generator import NoiseGAN, Refiner
+from napari_gcbd.noise.likeness import side_by_side
 from napari_gcbd.noise.moments import MomentMatched
-from napari_gcbd.noise.wasserstein import critic_loss, descend
 from napari_gcbd.progress import Monitor
 
-_WIDTH = 16
-_LATENT = 2
-_BATCH = 32
-_CRITIC_STEPS = 3
-_PENALTY = 10.0
+_BATCH = 96
+_SCORED = 512
 _SCORE_EVERY = 20
-_MARGIN = 3  # pixels that the generator sees to each side
-_CLEAR_GAIN = 0.85  # of the start's mismatch; a smaller gain is within chance
+_CRITIC_FIRST = 20  # steps in which the critic alone learns
+_FIRST_VERDICT = 120  # steps, by which a generator that will win has drawn ahead
+_CLEAR_FAULT = 1.5  # the start's distance from held-out blocks, over that of other real blocks
+_PROMISING = 0.88
+_CLEAR_GAIN = 0.8  # of the start's distance; a smaller gain is within chance
+_THRIFT = 0.003
+_RATE, _CRITIC_RATE = 0.03, 0.05
 
 
-class Refiner(nn.Module):
-    """The generator's learned part: fully convolutional, and at first the identity."""
+class _Examples:
+    """Some of the pure blocks, dealt out as a darker and a brighter group."""
 
-    def __init__(self, samples: int) -> None:
-        super().__init__()
-        last = nn.Conv2d(_WIDTH, samples, 3)
-        for parameter in last.parameters():
-            nn.init.zeros_(parameter)
-        self.layers = nn.Sequential(
-            *(nn.Conv2d(2 * samples + _LATENT, _WIDTH, 3), nn.LeakyReLU(0.2)),
-            *(nn.Conv2d(_WIDTH, _WIDTH, 3), nn.LeakyReLU(0.2), last),
+    def __init__(self, real: NDArray, sigma: NDArray, device: torch.device) -> None:
+        order = np.argsort(sigma[:, 0, 0, 0], kind="stable")
+        self.real, self.sigma = torch.from_numpy(real[order]).to(device), sigma[order]
+
+    def _choose(self, count: int, rng: Generator) -> NDArray:
+        shares = (rng.random((2, count // 2)) + np.arange(2)[:, None]) / 2
+        return (shares * len(self.sigma)).astype(int)
+
+    def true(self, count: int, rng: Generator) -> Tensor:
+        return self.real[torch.from_numpy(self._choose(count, rng))]
+
+    def fake(self, gan: NoiseGAN, count: int, rng: Generator) -> Tensor:
+        """Less their means, as real ones are."""
+        sigma = self.sigma[self._choose(count, rng).ravel()]
+        blocks = gan.generate(np.broadcast_to(sigma, (count, *self.real.shape[1:])), rng)
+        blocks = blocks.to(self.real.device)
+        return (blocks - blocks.mean((2, 3), keepdim=True)).unflatten(0, (2, -1))
+
+
+@torch.no_grad()
+def _match_moments(gan: NoiseGAN, sigma: NDArray, rng: Generator) -> None:
+    """Blocks have no mean, so no critic sees the noise gain one; nor a per cent of its strength."""
+    fields = np.broadcast_to(rng.choice(sigma, 128), (128, sigma.shape[1], 64, 64))
+    made = np.concatenate([gan.generate(part, rng).cpu().numpy() for part in np.split(fields, 8)])
+    gan.offset = made.mean((0, 2, 3), keepdims=True)
+    gan.gain = 1 / made.std((0, 2, 3), keepdims=True)
+
+
+class _Contest:
+    """The generator and the critic, with three quarters of the pure blocks to learn from."""
+
+    def __init__(self, blocks: BlockSet, seed: int, device: torch.device) -> None:
+        self.rng = np.random.default_rng(seed)
+        real, level = blocks.examples
+        sigma = blocks.profile.sigma(level)[..., None, None]
+        with seeded(seed):
+            self.refiner = Refiner(real.shape[1]).to(device)
+            self.critic = Critic(real.shape[1]).to(device)
+        limits, one = np.stack([sigma.min(0), sigma.max(0)]), np.ones((1, 1, 1, 1), np.float32)
+        self.start = NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
+        self.gan = replace(self.start, refiner=self.refiner)
+        # Neighbouring blocks overlap, so those held out are whole runs of them.
+        apart = np.arange(len(real)) * 16 // len(real) % 4 == 0
+        self.training, self.held = (
+            _Examples(real[these], sigma[these], device) for these in (~apart | apart.all(), apart)
         )
-
-    def forward(self, start: Tensor, condition: Tensor, latent: Tensor) -> Tensor:
-        inputs = F.pad(torch.cat([start, condition, latent], 1), (_MARGIN,) * 4, mode="circular")
-        change = self.layers(inputs.contiguous(memory_format=torch.channels_last))
-        # Blocks have no mean, so no critic could stop the noise from gaining one.
-        return start + change - change.mean((2, 3), keepdim=True)
-
-
-class Critic(nn.Module):
-    def __init__(self, samples: int) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
-            *(nn.Conv2d(2 * samples, _WIDTH, 3, padding=1), nn.LeakyReLU(0.2)),
-            *(nn.Conv2d(_WIDTH, 2 * _WIDTH, 4, 2, 1), nn.LeakyReLU(0.2)),
-            *(nn.Conv2d(2 * _WIDTH, 2 * _WIDTH, 4, 2, 1), nn.LeakyReLU(0.2)),
-            nn.Conv2d(2 * _WIDTH, 1, 1),
+        self.generating = torch.optim.Adam(self.refiner.parameters(), betas=(0.8, 0.95))
+        self.judging = torch.optim.Adam(
+            self.critic.parameters(), _CRITIC_RATE, betas=(0.8, 0.95), maximize=True
         )
+        self.unseen = self.held.true(_SCORED, self.rng)
+        self.from_start = self.held.fake(self.start, _SCORED, self.rng)
+        self.checkpoints: list[tuple[Tensor, dict[str, Tensor]]] = []
 
-    def forward(self, blocks: Tensor, condition: Tensor) -> Tensor:
-        inputs = torch.cat([blocks, condition.expand_as(blocks)], 1)
-        return self.layers(inputs.contiguous(memory_format=torch.channels_last)).sum((1, 2, 3))
-
-
-class NoiseGAN:
-    """Draws a noise field of any size, conditioned on the level through its sigma."""
-
-    def __init__(self, start: MomentMatched, refiner: Refiner, sigma_range: NDArray) -> None:
-        self.start, self.refiner, self.sigma_range = start, refiner, sigma_range
-
-    def condition(self, sigma: NDArray) -> NDArray:
-        """Held to the levels that had pure blocks, since the GAN knows nothing of others."""
-        return np.log(sigma.clip(*self.sigma_range) / self.start.typical_sigma, dtype="f4")
-
-    def generate(self, sigma: NDArray, rng: Generator) -> Tensor:
-        latent = rng.standard_normal((len(sigma), _LATENT, *sigma.shape[2:]), np.float32)
-        inputs = self.start.draw(sigma, rng), self.condition(sigma), latent
-        device = next(self.refiner.parameters()).device
-        return self.refiner(*(torch.from_numpy(x).to(device) for x in inputs))
+    def step(self, rate: float) -> float:
+        """At a rate of zero the critic alone learns, against the start."""
+        fake = self.training.fake(self.gan if rate else self.start, _BATCH, self.rng)
+        distance = self.critic(self.training.true(_BATCH, self.rng), fake)
+        self.generating.zero_grad()
+        self.judging.zero_grad()
+        (distance - self.critic.overlap() + _THRIFT * self.refiner.extras()).backward()
+        self.generating.param_groups[0]["lr"] = rate
+        self.generating.step()
+        self.judging.step()
+        return distance.item()
 
     @torch.no_grad()
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        return self.generate(sigma, rng).cpu().numpy()
+    def checkpoint(self) -> NDArray:
+        sample = self.held.fake(self.gan, _SCORED, self.rng)
+        self.checkpoints.append((sample, deepcopy(self.refiner.state_dict())))
+        return sample.flatten(0, 1).cpu().numpy()
 
-    def blocks(self, sigma: NDArray, rng: Generator) -> Tensor:
-        """Four blocks for each sigma (n, samples, 1, 1), less their means as real ones are."""
-        side = bands.SIZE
-        fields = self.generate(np.broadcast_to(sigma, (*sigma.shape[:2], 2 * side, 2 * side)), rng)
-        cut = torch.cat([b for half in fields.split(side, 2) for b in half.split(side, 3)])
-        return cut - cut.mean((2, 3), keepdim=True)
+    @torch.no_grad()
+    def against_start(self, sample: Tensor) -> float:
+        """A sample's distance from the held-out blocks, as a share of the start's."""
+        return (self.critic(self.unseen, sample) / self.critic(self.unseen, self.from_start)).item()
+
+    def start_is_faulty(self) -> bool:
+        return self.against_start(self.training.true(_SCORED, self.rng)) < 1 / _CLEAR_FAULT
+
+    def best(self) -> tuple[float, dict[str, Tensor]]:
+        """By the latest critic, which has seen the most."""
+        scored = ((self.against_start(sample), state) for sample, state in self.checkpoints)
+        return min(scored, key=lambda pair: pair[0], default=(1.0, {}))
 
 
 def train_gan(
     blocks: BlockSet, steps: int, seed: int, device: torch.device, monitor: Monitor
 ) -> NoiseGAN:
-    """Train on four fifths of the pure blocks, and keep the checkpoint best on the rest."""
-    rng = np.random.default_rng(seed)
-    real, level = blocks.examples
-    sigma = blocks.profile.sigma(level)[..., None, None]
-    with seeded(seed):
-        refiner, critic = Refiner(real.shape[1]).to(device), Critic(real.shape[1]).to(device)
-    gan = NoiseGAN(MomentMatched.fit(blocks), refiner, np.stack([sigma.min(0), sigma.max(0)]))
-    # Neighbouring blocks overlap, so those held out are whole runs of them.
-    held = np.arange(len(real)) * 20 // len(real) % 5 == 0
-    training = np.flatnonzero(~held) if not held.all() else np.arange(len(real))
-    adam = partial(torch.optim.Adam, betas=(0.5, 0.9))
-    generating, judging = adam(refiner.parameters(), 3e-4), adam(critic.parameters(), 1e-3)
+    """The checkpoint that is best on held-out blocks, if it is clearly better than the start.
 
-    def batch() -> tuple[Tensor, Tensor, Tensor]:
-        """Real blocks, fakes of matching levels, and those levels."""
-        chosen = rng.choice(training, _BATCH)
-        chosen = chosen[np.argsort(sigma[chosen, 0, 0, 0], kind="stable")].reshape(-1, 4).T
-        condition = gan.condition(sigma[np.tile(chosen[1], 4)])
-        true, condition_ = (
-            torch.from_numpy(x).to(device) for x in (real[chosen.ravel()], condition)
-        )
-        return true, gan.blocks(sigma[chosen[1]], rng), condition_
-
-    @torch.no_grad()
-    def fakes() -> NDArray:
-        same = np.random.default_rng(seed)
-        return gan.blocks(same.choice(sigma[held], 128), same).cpu().numpy()
-
-    best, best_state = _CLEAR_GAIN * mismatch(real[held], fakes()), deepcopy(refiner.state_dict())
+    Training ends early if the critic cannot fault the start, or the generator cannot beat it.
+    """
+    contest = _Contest(blocks, seed, device)
     for step in range(1, steps + 1):
-        for _ in range(_CRITIC_STEPS):
-            with torch.no_grad():
-                true, fake, condition = batch()
-            judge = partial(critic, condition=condition)
-            loss, distance = critic_loss(judge, true, fake, _PENALTY, rng)
-            descend(judging, loss)
-        _, fake, condition = batch()
-        descend(generating, -critic(fake, condition).mean())
-        preview = None
-        if step % _SCORE_EVERY == 0:
-            sample = fakes()
-            preview = side_by_side(real, sample)
-            if (score := mismatch(real[held], sample)) < best:
-                best, best_state = score, deepcopy(refiner.state_dict())
-        monitor.advance(distance.item(), preview)
-    refiner.load_state_dict(best_state)
-    return gan
+        falling = min(1, 1.5 * (1 - step / steps) + 0.02)
+        distance = contest.step(_RATE * falling if step > _CRITIC_FIRST else 0)
+        sample = contest.checkpoint() if step % _SCORE_EVERY == 0 else None
+        monitor.advance(
+            distance, None if sample is None else side_by_side(blocks.examples[0], sample)
+        )
+        if (step == _CRITIC_FIRST and not contest.start_is_faulty()) or (
+            step == _FIRST_VERDICT and contest.best()[0] > _PROMISING
+        ):
+            monitor.skip(steps - step)
+            break
+    share, state = contest.best()
+    if share > _CLEAR_GAIN:
+        return contest.start
+    contest.refiner.load_state_dict(state)
+    _match_moments(contest.gan, contest.training.sigma, contest.rng)
+    return contest.gan

@@ -81,9 +81,13 @@ class MomentMatched:
         return self._filters[height, width]
 
     def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        white = rng.standard_normal(sigma.shape, np.float32)
-        size = sigma.shape[-2:]
-        gaussian = from_opponent(fft.irfft2(fft.rfft2(white) * self._filter(*size), size))
+        return self.bent(self.coloured(rng.standard_normal(sigma.shape, np.float32)), sigma)
+
+    def coloured(self, white: NDArray) -> NDArray:
+        size = white.shape[-2:]
+        return from_opponent(fft.irfft2(fft.rfft2(white) * self._filter(*size), size))
+
+    def bent(self, gaussian: NDArray, sigma: NDArray) -> NDArray:
         doublings = 2 * np.log2(sigma / self.typical_sigma).clip(0, _DOUBLINGS / 2)
         knot = (gaussian - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
         bent = [

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.devices import seeded
-from napari_gcbd.noise.gan import NoiseGAN, Refiner
+from napari_gcbd.noise.generator import NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
@@ -29,8 +29,11 @@ def to_arrays(sampler: Sampler) -> tuple[str, dict[str, NDArray]]:
     if isinstance(sampler, MomentMatched):
         return "moments", {k: getattr(sampler, k) for k in ("power", "typical_sigma", "tables")}
     assert isinstance(sampler, NoiseGAN)
+    if sampler.refiner is None:
+        return to_arrays(sampler.start)
     weights = {f"refiner.{k}": w.cpu().numpy() for k, w in sampler.refiner.state_dict().items()}
-    return "gan", to_arrays(sampler.start)[1] | weights | {"sigma_range": sampler.sigma_range}
+    others = {k: getattr(sampler, k) for k in ("sigma_range", "offset", "gain")}
+    return "gan", to_arrays(sampler.start)[1] | weights | others
 
 
 def from_arrays(kind: str, arrays: dict[str, NDArray]) -> Sampler:
@@ -44,4 +47,4 @@ def from_arrays(kind: str, arrays: dict[str, NDArray]) -> Sampler:
     with seeded(0):
         refiner = Refiner(len(start.power))
     refiner.load_state_dict({k: torch.tensor(arrays[f"refiner.{k}"]) for k in refiner.state_dict()})
-    return NoiseGAN(start, refiner, arrays["sigma_range"])
+    return NoiseGAN(start, refiner, arrays["sigma_range"], arrays["offset"], arrays["gain"])
