@@ -1,4 +1,4 @@
-"""What real detectors do, simulated on clean images of 0 to 255. None of this trains any weights."""
+"""What real detectors do, simulated on clean images of 0 to 255."""
 
 import numpy as np
 from data import FOLDER

@@ -1,7 +1,5 @@
 """Whether a model knows which images it fits, and what adapting to the others gains.
 
-python benchmarks/matching.py
-
 The check does not depend on training, so the models are the base weights, told of the noise.
 """
 
@@ -13,10 +11,10 @@ from itertools import permutations
 import numpy as np
 from data import clean_images, gaussian, header, mixture, pairs, quiet, row
 from scipy import ndimage
+from stored import BASE
 
 import napari_gcbd as gcbd
 
-BASE = gcbd.Recipe(gan_steps=0, tuning_steps=0)
 OUTCOMES = ("same", "adapted", "busy", "different")
 TITLES = ("Same", "Adapted", "Too busy", "Stopped")
 
@@ -142,8 +140,3 @@ def cost() -> None:
                 job.read(region)
             shares.append(f"{(time.process_time() - start) / unchecked:+.0%}")
         row(" × ".join(map(str, shape)), *shares)
-
-
-if __name__ == "__main__":
-    for table in (group_matrix, changed_settings, stacks, same_camera, cost):
-        table()

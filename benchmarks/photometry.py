@@ -1,21 +1,18 @@
-"""What denoising does to measurements of simulated stars, and to images with little noise.
-
-python benchmarks/photometry.py
-"""
+"""What denoising does to measurements of stars, simulated and real."""
 
 import numpy as np
-import typer
-from data import clean_images, header, quiet, row
-from scipy import ndimage
+import stored
+from data import header, pairs, quiet, row
+from scipy import ndimage, stats
 
 import napari_gcbd as gcbd
 
-SKY, READ_NOISE, CELL = 100.0, 5.0, 40
+SKY, READ_NOISE, CELL = 100.0, 5.0, 48
 SIGMA = np.sqrt(SKY + READ_NOISE**2)
 PEAKS = ((2, 3), (3, 5), (5, 10), (10, 100), (100, 10_000), (10_000, 100_000))
 
 
-def star_field(rng: np.random.Generator, fwhm: float, side: int = 26):
+def star_field(rng: np.random.Generator, fwhm: float, side: int = 30):
     """One Moffat star, or none, in each cell of a grid: the noisy field, truth, peaks, centres."""
     low, high = np.log([*PEAKS, (1, 1)])[rng.integers(len(PEAKS) + 1, size=side**2)].T
     peak = np.exp(rng.uniform(low, high)) * (high > 0)
@@ -58,9 +55,9 @@ def detections(image: np.ndarray, empty: np.ndarray, fwhm: float) -> int:
     )[1]
 
 
-def stars(fwhm: float, preset: str) -> None:
+def _field(fwhm: float) -> None:
     noisy, clean, peak, centre = star_field(np.random.default_rng(0), fwhm)
-    result = gcbd.denoise(noisy, preset=preset, progress=quiet)
+    result = gcbd.denoise(noisy, progress=quiet)
     with np.errstate(invalid="ignore", divide="ignore"):  # empty cells have no centroid
         before, after, truth = (measure(image, centre, fwhm) for image in (noisy, result, clean))
     titles = (
@@ -70,47 +67,58 @@ def stars(fwhm: float, preset: str) -> None:
         "Ring, σ",
     )
     header(f"FWHM {fwhm:g}: peak, σ", *titles)
-    for low, high in PEAKS:
+    for low, high in ((2, 10), *PEAKS):
         these = (peak >= low) & (peak < high)
         flux = np.median(after["flux"][these] / before["flux"][these]) - 1
         width = np.median(after["width"][these] / truth["width"][these]) - 1
         shifts = " → ".join(f"{np.median(m['shift'][these]):.4f}" for m in (before, after))
         ring = np.median((after["ring"] - truth["ring"])[these]) / SIGMA
-        row(f"{low:,} to {high:,}", f"{flux:+.1%}", f"{width:+.1%}", shifts, f"{ring:+.2f}")
+        row(
+            f"{low:,} to {high:,}" if (low, high) in PEAKS else "**2 to 10**",
+            f"{flux:+.1%}",
+            f"{width:+.1%}",
+            shifts,
+            f"{ring:+.2f}",
+        )
     found = [detections(image, peak == 0, fwhm) for image in (noisy, result)]
     print(f"\nDetections in empty sky: {found[0]} in the input, {found[1]} in the result.")
 
 
-def never_worse(preset: str) -> None:
-    """Gain in dB where little is smooth, from a tenth of the usual noise to ten times it."""
-    rng = np.random.default_rng(0)
-    crowd = rng.pareto(1.5, (256, 256)) * (rng.random((256, 256)) < 0.1)
-    tissue = ndimage.gaussian_filter(rng.standard_normal((256, 256)), 1.5)
-    scenes = {
-        "Crowded field": ndimage.gaussian_filter(crowd.clip(max=300), 1.2),
-        "Dense tissue": np.exp(0.5 * tissue / tissue.std()),
-        "Busiest photograph of BSD68": max(
-            clean_images("bsd68"), key=lambda x: np.median(abs(np.diff(x)))
-        ),
-    }
-    shares = (0.03, 0.3, 3)
-    header("Gain in dB; noise over scene's spread", *map(str, shares))
-    for name, clean in scenes.items():
-        spread, gains = np.subtract(*np.quantile(clean, (0.84, 0.16))) / 2, []
-        for share in shares:
-            noisy = clean + rng.normal(0, share * spread, clean.shape)
-            result = gcbd.denoise(noisy, preset=preset, progress=quiet)
-            gains.append(
-                10 * np.log10(np.mean((noisy - clean) ** 2) / np.mean((result - clean) ** 2))
-            )
-        row(name, *gains)
-
-
-def main(preset: str = "standard") -> None:
+def stars() -> None:
     for fwhm in (2.5, 4.0):
-        stars(fwhm, preset)
-    never_worse(preset)
+        _field(fwhm)
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def real_stars() -> None:
+    """The stars of the `cafos` reference, in apertures of five pixels' radius less a local sky."""
+    from photutils.aperture import ApertureStats, CircularAnnulus, CircularAperture
+    from photutils.detection import find_peaks
+
+    (pair,) = pairs("cafos")
+    result = stored.result(stored.OURS, "cafos", pair)
+    sigma, reference = np.std((pair.noisy - pair.reference)[pair.mask]), pair.reference
+    smooth = ndimage.gaussian_filter(reference - np.median(reference), 1)
+    inside = ndimage.binary_erosion(pair.mask, iterations=16)
+    peaks = find_peaks(smooth * inside, 0.2 * sigma, box_size=15)
+    where = np.column_stack([peaks["x_peak"], peaks["y_peak"]])
+
+    def flux(image: np.ndarray) -> np.ndarray:
+        sky = ApertureStats(image, CircularAnnulus(where, 9, 15)).mean
+        return ApertureStats(image, CircularAperture(where, 5), local_bkg=sky).sum
+
+    truth, before, after = (flux(1.0 * image) for image in (reference, pair.noisy, result))
+    titles = "Flux against input", "Input against reference", "Result against reference"
+    header("`cafos`: peak, σ", "Stars", *titles)
+    for low, high in ((0.2, 0.5), (0.5, 2), (2, 10), (10, 1_000)):
+        these = (peaks["peak_value"] >= low * sigma) & (peaks["peak_value"] < high * sigma)
+        errors = [(measured / truth)[these] - 1 for measured in (before, after)]
+        cells = (
+            f"{np.median(e):+.1%} ± {stats.median_abs_deviation(e, scale='normal'):.1%}"
+            for e in errors
+        )
+        row(
+            f"{low:g} to {high:,}",
+            these.sum(),
+            f"{np.median((after / before)[these]) - 1:+.1%}",
+            *cells,
+        )

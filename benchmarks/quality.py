@@ -1,68 +1,115 @@
-"""Blind PSNR with default settings, as Markdown tables.
-
-python benchmarks/quality.py fmd            # the twelve `_4` images; --all for the 48
-python benchmarks/quality.py fmd cafos eb3 cc15 mixture gaussian paper
-"""
+"""Blind PSNR and SSIM on real noise, beside the peers."""
 
 from collections import defaultdict
-from enum import StrEnum
-from typing import Annotated
+from itertools import permutations
+from pathlib import Path
 
-import data
 import numpy as np
-import typer
-from data import header, quiet, row
+import stored
+from data import Pair, header, pairs, quiet, row
+from peers.catalogue import PEERS
+from stored import BASE_ALONE, OURS
 
-import napari_gcbd as gcbd
-
-BASE_WEIGHTS = gcbd.Recipe(gan_steps=0, tuning_steps=0)
-SHORT_PAPER = gcbd.Paper(
-    gan_steps=20, gan_batch=8, depth=8, filters=32, epochs=5, patches_per_epoch=1280, batch=8
-)
-
-Table = StrEnum("Table", "fmd cafos eb3 cc15 mixture gaussian paper")
+NAMES = {OURS: "**GCBD `standard`**", BASE_ALONE: "GCBD, base weights alone"}
+NAMES |= {key: peer["name"] for key, peer in PEERS.items()}
+COLUMNS = (("fmd", "*"), ("fmd", "*_4.*"), ("cc15", "*"), ("cafos", "*"), ("eb3", "*"))
+CROPS = Path(__file__).parents[1] / "docs" / "images" / "peers.png"
 
 
-def real_noise(name: str, pattern: str, preset: str) -> None:
-    """Each image is fitted and denoised alone."""
-    groups = defaultdict(list)
-    for pair in data.pairs(name, pattern):
-        base = gcbd.denoise(pair.noisy, preset=BASE_WEIGHTS, progress=quiet)
-        result = gcbd.denoise(pair.noisy, preset=preset, progress=quiet)
-        scores = [pair.psnr(image) for image in (pair.noisy, base, result)]
-        groups[pair.name.rpartition("_")[0]].append([*scores, pair.ssim(result)])
-    header(f"`{name}`", "Images", "Noisy", "Base weights", f"`{preset}`", "SSIM")
-    if len(groups) > 1:
-        groups["**Mean**"] = [scores for group in groups.values() for scores in group]
-    for group, scores in groups.items():
-        *psnr, ssim = np.mean(scores, axis=0)
-        row(group, len(scores), *psnr, f"{ssim:.3f}")
+def _score(method: str, name: str, chosen: list[Pair]) -> str:
+    """Mean PSNR and SSIM, if the method was run on every one of these."""
+    results = [p.noisy if method == "noisy" else stored.result(method, name, p) for p in chosen]
+    if any(result is None for result in results):
+        return ""
+    scores = [(p.psnr(r), p.ssim(r)) for p, r in zip(chosen, results, strict=True)]
+    return "{:.2f} / {:.3f}".format(*np.mean(scores, axis=0))
 
 
-def synthetic_noise(noise, strengths: tuple[int, ...], preset, every: int = 1) -> None:
-    """As in the paper, the blocks come from other noisy images than those scored."""
-    title = "`paper`, shortened" if preset is SHORT_PAPER else f"`{preset}`"
-    header(f"BSD68, {noise.__name__}", "Images", "Noisy", "Base weights", title)
-    for strength in strengths:
-        others, tests = data.paper_protocol(noise, strength, every)
-        models = [gcbd.fit(others, preset=p, progress=quiet) for p in (BASE_WEIGHTS, preset)]
-        scores = [[t.psnr(t.noisy), *(t.psnr(m.apply(t.noisy)) for m in models)] for t in tests]
-        row(strength, len(tests), *np.mean(scores, axis=0))
+def overview() -> None:
+    sets = [(name, list(pairs(name, pattern))) for name, pattern in COLUMNS]
+    header("PSNR / SSIM", *(f"`{name}` ({len(chosen)})" for name, chosen in sets), "Seconds")
+    row("Noisy", *(_score("noisy", *one) for one in sets), "")
+    for method, title in NAMES.items():
+        scores = [_score(method, *one) for one in sets]
+        timed = [p for p in sets[1][1] if stored.result(method, "fmd", p) is not None]
+        seconds = [stored.seconds(method, "fmd", p) for p in timed]
+        row(title, *scores, f"{np.median(seconds):.1f}" if seconds else "")
 
 
-def main(
-    tables: list[Table],
-    preset: str = "standard",
-    all_images: Annotated[bool, typer.Option("--all", help="All 48 fmd images.")] = False,
-) -> None:
-    for table in tables:
-        if table == Table.paper:
-            synthetic_noise(data.gaussian, (25,), SHORT_PAPER, every=6)
-        elif table in (Table.mixture, Table.gaussian):
-            synthetic_noise(getattr(data, table), (15, 25), preset)
-        else:
-            real_noise(table, "*_4.*" if table == Table.fmd and not all_images else "*", preset)
+def by_group() -> None:
+    for name, pattern in COLUMNS[1:3]:
+        groups = defaultdict(list)
+        for pair in pairs(name, pattern):
+            groups[pair.name.rpartition("_")[0]].append(pair)
+        methods = [m for m in NAMES if m != BASE_ALONE]
+        scores = {m: [_score(m, name, group) for group in groups.values()] for m in methods}
+        scores = {method: column for method, column in scores.items() if any(column)}
+        header(f"`{name}`", *(NAMES[method] for method in scores))
+        for cells in zip(groups, *scores.values(), strict=True):
+            row(*cells)
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def brightness() -> None:
+    """What the `fmd` score owes to frames that are brighter or darker than their reference."""
+    scores = []
+    for pair in pairs("fmd"):
+        result = stored.result(OURS, "fmd", pair)
+        line = np.polyfit(pair.reference.ravel(), pair.noisy.ravel().astype(float), 1)
+        scores.append([pair.psnr(result), pair.psnr((result - line[1]) / line[0])])
+    header("`fmd`, PSNR", "As scored above", "With each frame's brightness matched (not blind)")
+    row(f"{len(scores)} images", *np.mean(scores, axis=0))
+
+
+def held_out() -> None:
+    """Models on images from the same camera that they were not fitted on."""
+    header("Model fitted on another image", "Pairs", "Noisy", "That model", "Its own model")
+    for name, title in (("cc15", "other scenes"), ("fmd", "other frames of the field")):
+        scores = []
+        for fitted, other in permutations(list(pairs(name)), 2):
+            if fitted.name[:-1] == other.name[:-1] and (name == "cc15" or fitted.name[-1] == "4"):
+                result = stored.model(name, fitted).apply(other.noisy, progress=quiet)
+                own = stored.result(OURS, name, other)
+                scores.append([other.psnr(image) for image in (other.noisy, result, own)])
+        row(f"`{name}`, {title}", len(scores), *np.mean(scores, axis=0))
+
+
+def settings() -> None:
+    header("Peer", "Version", "Settings")
+    for peer in PEERS.values():
+        row(peer["name"], peer["version"], peer["settings"])
+
+
+def crops() -> None:
+    from matplotlib.figure import Figure
+
+    shown = (
+        ("fmd", "Confocal_BPAE_G_4.*", (180, 180)),
+        ("fmd", "WideField_BPAE_R_4.*", (190, 190)),
+        ("eb3", "*", (60, 60)),
+        ("cafos", "*", (440, 440)),
+        ("cc15", "d800_iso6400_3*", (170, 190)),
+    )
+    methods = ("noisy", OURS, "bm3d_vst", "dncnn", "n2v", "aydin", "reference")
+    figure = Figure(figsize=(1.6 * len(methods), 1.65 * len(shown)), layout="constrained")
+    grid = figure.subplots(len(shown), len(methods), subplot_kw={"xticks": [], "yticks": []})
+    for axes, (name, pattern, (top, left)) in zip(grid, shown, strict=True):
+        pair, part = next(pairs(name, pattern)), np.s_[top : top + 128, left : left + 128]
+        low, high = np.quantile(pair.reference[part], (0.002, 0.99))
+        low -= 0.1 * (high - low)
+        axes[0].set_ylabel(name)
+        for panel, method in zip(axes, methods, strict=True):
+            image = (
+                getattr(pair, method, None)
+                if method not in NAMES
+                else stored.result(method, name, pair)
+            )
+            if image is None:
+                panel.text(0.5, 0.5, "not run", ha="center")
+            else:
+                panel.imshow(
+                    ((image[part] - low) / (high - low)).clip(0, 1), "gray", vmin=0, vmax=1
+                )
+    for panel, method in zip(grid[0], methods, strict=True):
+        panel.set_title(NAMES.get(method, method.title()).replace("*", "").replace("`", ""), size=9)
+    figure.savefig(CROPS, dpi=90)
+    print(f"\n![Crops of each method's result](images/{CROPS.name})")

@@ -1,7 +1,4 @@
-"""How far the report's own figures can be trusted, on images that have a reference.
-
-python benchmarks/trust.py
-"""
+"""How far the report's own figures can be trusted, on images that have a reference."""
 
 import time
 from dataclasses import replace
@@ -9,14 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import typer
+import stored
 from data import Pair, header, pairs, quiet, row
 from scipy import ndimage
 
 import napari_gcbd as gcbd
 from napari_gcbd.presets import PRESETS
 
-BASE = gcbd.Recipe(gan_steps=0, tuning_steps=0)
 FMD_FRAMES, EB3_FRAMES = 50, 19
 
 
@@ -55,7 +51,7 @@ def truth_of(name: str, pair: Pair) -> Truth:
 
 
 def case(name: str, pair: Pair) -> Case:
-    model = gcbd.fit(pair.noisy, preset=BASE, progress=quiet)
+    model = stored.model(name, pair) if name else gcbd.fit(pair.noisy, progress=quiet)
     result = model.apply(pair.noisy, progress=quiet)
     return Case(pair, truth_of(name, pair), result, gcbd.report(model, pair.noisy))
 
@@ -169,14 +165,3 @@ def cost(preset: str = "standard") -> None:
     checking = time.process_time() - denoised
     header(f"`{preset}` run, seconds", "Report, seconds", "Added")
     row(denoised - start, checking, f"{checking / (denoised - start):.0%}")
-
-
-def main() -> None:
-    gains()
-    coverage()
-    noise_models()
-    cost()
-
-
-if __name__ == "__main__":
-    typer.run(main)

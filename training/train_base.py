@@ -20,10 +20,10 @@ from torch import Tensor
 
 from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.network import NoiseMaps, UNet, local_mean
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sources import point_sources
+from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
 
 STAR_CROPS = 2
 

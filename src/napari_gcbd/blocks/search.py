@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.blocks import bands, leak
+from napari_gcbd.blocks import bands, leak, spikes
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import CHOOSE, OFF_AXIS, RADIUS, Units
@@ -17,6 +17,8 @@ from napari_gcbd.progress import Monitor
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000
+_FEWEST_SPIKY = 400
+_BANDED = 2.5
 _COARSE = (RADIUS > 0) * (RADIUS < 6) * np.where(OFF_AXIS, 1.0, 0.7) / (1 + RADIUS)
 _MIDDLE = CHOOSE * OFF_AXIS * (RADIUS >= 4) * (RADIUS < 10)
 _FINE = CHOOSE * OFF_AXIS * (RADIUS >= 10)
@@ -52,9 +54,8 @@ def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
     return np.log(top / bottom)
 
 
-def _surplus(power: NDArray, level: NDArray) -> NDArray:
+def _surplus(energy: NDArray, level: NDArray) -> NDArray:
     """Log energy above the quiet blocks of the same level. It shows texture as white as noise."""
-    energy = np.log(power.sum((1, 2)) + 1e-12)
     bins = level_bins(level, 25)
     quiet = [np.quantile(energy[members], 0.2) for members in bins]
     return energy - np.interp(level, [level[members].mean() for members in bins], quiet)
@@ -76,16 +77,30 @@ def _lowest(score: NDArray, count: int) -> NDArray:
     return np.argsort(score, kind="stable")[:count]
 
 
+def _without_banding(power: NDArray) -> NDArray:
+    """Power to choose by. Banding that is everywhere must not rule out its strongest lines."""
+    for turned in (power, power.swapaxes(1, 2)):
+        along, beside = turned[:, 0, 7:].mean(1), turned[:, 1:3, 7:].mean((1, 2))
+        if np.median(along) > _BANDED * np.median(beside):
+            turned[:, 0, 1:] = turned[:, 1, 1:]
+    return power
+
+
 def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, BlockSet]:
     """The blocks to keep; and a sample of all, from the smoothest surroundings to the busiest."""
     sets = [blocks for blocks, _ in cuts]
     every = sets[0].plus(*sets[1:])
-    power = bands.dct2(every.noise.mean(1)) ** 2
+    power = _without_banding(bands.dct2(every.noise.mean(1)) ** 2)
     coarse = _log_ratio(power, _COARSE, _MIDDLE + _FINE / 2)
-    around = _surroundings(coarse + 2 * _surplus(power, every.level.mean(1)), cuts)
+    spikiness = spikes.spikiness(every.noise[_lowest(coarse, 1 + len(every) // 10)].mean(1))
+    busy = coarse + 2 * _surplus(np.log(power.sum((1, 2)) + 1e-12), every.level.mean(1))
+    if spikiness:
+        busy += 6 * spikiness * spikes.floor(every.noise.mean(1))
+    around = _surroundings(busy, cuts)
 
     # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
+    count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
     chosen = _lowest(around + 10 * (coarse > np.quantile(coarse, 0.1) + 1.3), count)
     chosen = chosen[coarse[chosen] <= np.quantile(coarse[chosen], 0.3) + 0.9]
     energy = power[chosen].sum((1, 2))
@@ -99,7 +114,8 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
         for members in level_bins(level, 25):
             keep[members[_lowest(structure[members], min(150, 1 + int(0.4 * len(members))))]] = True
     ranked = np.argsort(around, kind="stable")[:: 1 + len(every) // 4_000]
-    return replace(every, pure=pure).subset(np.flatnonzero(keep)), every.subset(ranked)
+    kept = replace(every, pure=pure).subset(np.flatnonzero(keep))
+    return spikes.levelled(kept, spikiness), every.subset(ranked)
 
 
 def search(

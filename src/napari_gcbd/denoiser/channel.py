@@ -11,9 +11,9 @@ from torch import nn
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
-from napari_gcbd.denoiser.base import network_inputs
 from napari_gcbd.denoiser.flux import without_flux
-from napari_gcbd.denoiser.network import STRIDE, UNet
+from napari_gcbd.network.base import network_inputs
+from napari_gcbd.network.unet import STRIDE, UNet
 from napari_gcbd.presets import MOST_VIEWS
 
 # The network's strides make its errors depend on where the pixel grid starts.

@@ -21,12 +21,12 @@ from napari_gcbd.arrays.planes import (
 )
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.network import STRIDE
 from napari_gcbd.devices import choose_device, within_memory
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.network.unet import STRIDE
 from napari_gcbd.progress import Monitor
 
 _SMALLEST_TILE = 64

@@ -20,7 +20,7 @@ class Pairs:
         # A denoiser memorises a few blocks, so their share grows with their number. The paper
         # weighs the two alike.
         count = int(blocks.pure.sum())
-        self.extracted_share = 0.25 * count / (count + 1_000) if blocks.follows_level else 0.5
+        self.extracted_share = 0.15 * count / (count + 1_000) if blocks.follows_level else 0.5
 
     def noise_for(self, clean: NDArray) -> NDArray:
         sigma = self.profile.sigma(clean)

@@ -12,14 +12,14 @@ from torch import Tensor
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.base import base_network, network_inputs
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import BATCH, Crops
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.network import UNet
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs, accumulate
 from napari_gcbd.devices import mixed_precision
+from napari_gcbd.network.base import base_network, network_inputs
+from napari_gcbd.network.unet import UNet
 from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 

@@ -9,12 +9,12 @@ from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.channels import Channel, read_sample
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.model import Match
-from napari_gcbd.denoiser.network import STRIDE
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.network.unet import STRIDE
 from napari_gcbd.progress import Monitor
 
 SAMPLE_PIXELS = 2**18  # of each channel

@@ -22,11 +22,11 @@ from napari_gcbd.blocks.curve import Curve
 from napari_gcbd.blocks.profile import Profile, Units
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
 from napari_gcbd.denoiser.model import Model
-from napari_gcbd.denoiser.network import UNet
 from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.matching.reading import Reading
+from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Sampler

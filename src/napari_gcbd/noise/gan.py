@@ -22,7 +22,7 @@ _SCORED = 512
 _SCORE_EVERY = 20
 _CRITIC_FIRST = 20  # steps in which the critic alone learns
 _FIRST_VERDICT = 120  # steps, by which a generator that will win has drawn ahead
-_CLEAR_FAULT = 1.5  # the start's distance from held-out blocks, over that of other real blocks
+_CLEAR_FAULT = 1.25  # the start's distance from held-out blocks, over that of other real blocks
 _PROMISING = 0.88
 _CLEAR_GAIN = 0.8  # of the start's distance; a smaller gain is within chance
 _THRIFT = 0.003
@@ -142,5 +142,7 @@ def train_gan(
     if share > _CLEAR_GAIN:
         return contest.start
     contest.refiner.load_state_dict(state)
+    if contest.refiner.draws_sources():
+        return contest.start
     _match_moments(contest.gan, contest.training.sigma, contest.rng)
     return contest.gan

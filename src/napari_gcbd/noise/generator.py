@@ -21,6 +21,8 @@ _SIDE = 2 * _MARGIN + 1
 _EVENT_FROM = (3.0, 4.0, 5.0, 6.0, 7.0)  # exponential deviates: one pixel in 20 to one in 1,100
 _LINE_FROM = (0.0, 0.8, 1.3, 1.7, 2.1)  # Gaussian deviates
 _EVENT_KINDS = 2
+_VISIBLE = 1.0  # sigmas, for the largest events
+_SHARP = 0.9  # of a detector's event lies in 2×2 pixels; light from the optics spreads further
 
 
 def _tensor(values: NDArray, like: Tensor) -> Tensor:
@@ -33,7 +35,7 @@ def _ramps(deviates: NDArray, starts: tuple[float, ...], length: float) -> NDArr
 
 
 class Refiner(nn.Module):
-    """The learned part. It begins with a little of each part: from the start alone, none would grow."""
+    """It begins with a little of each part, since from the start alone none would grow."""
 
     def __init__(self, samples: int) -> None:
         super().__init__()
@@ -84,6 +86,14 @@ class Refiner(nn.Module):
         """The size of the parts. Penalised, it leaves out those that the noise does not have."""
         events = self.event_shapes.abs().sum((0, 2, 3)) @ self.event_sizes.abs().sum(1)
         return 0.3 * (events + self.shared.abs().sum() + self.mosaic.abs().sum())
+
+    @torch.no_grad()
+    def draws_sources(self) -> bool:
+        """Whether its events are as broad as faint stars or spots, which blocks also hold."""
+        shapes = self.event_shapes.mean(0)
+        total, core = shapes.sum((1, 2)), 4 * F.avg_pool2d(shapes, 2, 1).amax((1, 2))
+        height = 3 * self.event_sizes.abs().sum(1) * shapes.amax((1, 2))
+        return bool(((height > _VISIBLE) & (core < _SHARP * total)).any())
 
     def forward(self, fields: Tensor, level: Tensor, rng: Generator) -> Tensor:
         """`fields` are the start, its Gaussian form and their white source, with a margin."""

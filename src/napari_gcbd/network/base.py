@@ -9,15 +9,15 @@ from torch import Tensor
 
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.denoiser.network import NoiseMaps, UNet, local_mean
 from napari_gcbd.devices import seeded
+from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
 
 
 def base_network(samples: int) -> UNet:
     with seeded(0):
         network = UNet(samples)
     name = "base_colour" if samples == 3 else "base_grey"
-    network.load_state_dict(load_file(Path(__file__).with_name("assets") / f"{name}.safetensors"))
+    network.load_state_dict(load_file(Path(__file__).with_name(f"{name}.safetensors")))
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 

@@ -1,0 +1,33 @@
+"""Noise that is mostly spikes, between which even a very faint scene shows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_gcbd.blocks.blockset import BlockSet
+
+_SPIKY = (4.5, 6.5)  # kurtosis, which is 3 for Gaussian noise
+
+
+def spikiness(blocks: NDArray) -> float:
+    """From 0 to 1. Only downward spikes count: photons in the dark make upward ones."""
+    squares = np.minimum(blocks, 0).astype(np.float64) ** 2
+    below = (blocks < 0).sum((1, 2))
+    kurtosis = below * (squares**2).sum((1, 2)) / (squares.sum((1, 2)) ** 2 + 1e-30)
+    return float(np.interp(np.median(kurtosis), _SPIKY, (0, 1)))
+
+
+def floor(blocks: NDArray) -> NDArray:
+    """Each block's log energy without its spikes."""
+    return 4 * np.log(np.sqrt(np.abs(np.diff(blocks))).mean((1, 2)) + 1e-6)
+
+
+def levelled(blocks: BlockSet, share: float) -> BlockSet:
+    """Less the scene that a median finds under the spikes. A linear filter would smear them."""
+    if not share:
+        return blocks
+    scene = ndimage.median_filter(blocks.noise, 5, axes=(2, 3))
+    noise = blocks.noise - share * ndimage.gaussian_filter(scene, 1.5, axes=(2, 3))
+    return replace(blocks, noise=noise - noise.mean((2, 3), keepdims=True))

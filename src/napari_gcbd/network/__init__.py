@@ -1,0 +1,1 @@
+"""The U-Net and its shipped weights, which both the block search and the denoiser use."""
