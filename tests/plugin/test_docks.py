@@ -141,7 +141,7 @@ def test_time_left_ignores_setting_up():
     status = Status()
     for done, now in ((1, 50), (2, 52), (3, 54)):
         status.take(gcbd.Update("noise", done, 13), now)
-    assert str(status) == "Learning the noise: about 20 seconds left."
+    assert str(status) == "Learning the noise: at most 20 seconds left."
 
 
 def test_models_are_saved_and_loaded(viewer, model, done, until, tmp_path, monkeypatch):

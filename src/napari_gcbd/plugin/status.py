@@ -55,7 +55,10 @@ class Status:
         doing = STAGES.get(self.stage, "Starting")
         if not self.seconds_left:
             return f"{doing}…"
-        return f"{doing}: about {duration(self.seconds_left)} left."
+        roughly = (
+            "at most" if self.stage in ("noise", "denoiser") else "about"
+        )  # those can end early
+        return f"{doing}: {roughly} {duration(self.seconds_left)} left."
 
 
 def sentence(error: BaseException) -> str:
