@@ -31,7 +31,7 @@ PLAN = [
     *((peer, name, "*") for name in ("eb3", "cafos") for peer in (*FAST, "n2v")),
     *((peer, "fmd", "*_4") for peer in FAST),
     *((peer, "cc15", "*_1") for peer in ("bm3d_vst", "dncnn")),
-    ("n2v", "fmd", "*_G_4"),
+    ("n2v", "fmd", "*[GHE]_4"),  # six: the green channels, FISH and both MICE
 ]
 
 
