@@ -11,6 +11,7 @@ from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.blocks import bands, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
+from napari_gcbd.blocks.leak import is_correlated
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.presets import Paper, Preset, Settings, settings_for
@@ -190,6 +191,12 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
         monitor.note(
             "Even the smoothest parts are mostly detail, so little is taken for noise. "
             "Fitting on an image with some empty background may remove more."
+        )
+    spectra = [own.profile.spectrum for own in blocks.sets.values() if own.follows_level]
+    if any(len(spectrum) == 1 and is_correlated(spectrum) for spectrum in spectra):
+        monitor.note(
+            "Neighbouring pixels share their noise, as after demosaicing or resampling. A fine, "
+            "even texture looks the same, so check that what is removed is not specimen."
         )
     covered = {(channel.index, sample) for channel in blocks.sets for sample in channel.samples}
     for index, sample in np.ndindex(blocks.images[0].channels, blocks.images[0].samples):

@@ -61,7 +61,7 @@ def sample_parts(windows: Sequence[Window], profile: Profile) -> list[tuple[NDAr
         spans = zip(window.good.shape, sizes, strict=True)
         middle = tuple(slice((n - size) // 2, (n + size) // 2) for n, size in spans)
         good = window.good[middle]
-        if good.size and (usable := _squares(good[None]).all((1, 2, 3))).any():
+        if good.size and (usable := np.asarray(_squares(good[None]).all((1, 2, 3)))).any():
             values = profile.units.convert(window.values[:, *middle]).clip(-1e9, 1e9)
             parts.append((filled(values, np.broadcast_to(good, values.shape)).astype("f4"), usable))
         if sum(image[0].size for image, _ in parts) >= 0.9 * _PIXELS:
@@ -81,5 +81,5 @@ def respond(
     probe = bands.gaussian_field(profile.spectrum, image.shape[1:], rng)
     answer = (predict(image + _NUDGE * sigma * probe) - removed) / _NUDGE
     fields = removed / sigma, probe, answer / sigma, image - removed
-    *blocks, scene = (_squares(field)[usable] for field in fields)
-    return Response(*blocks, scene.mean((2, 3)))
+    removed, probe, answer, scene = (_squares(field)[usable] for field in fields)
+    return Response(removed, probe, answer, scene.mean((2, 3)))

@@ -71,9 +71,7 @@ class ChannelDenoiser:
             return np.zeros(values.shape, np.float32)
         known = filled(units.convert(values).clip(-1e9, 1e9), good)
         shifts = _SHIFTS[: self.options.views]
-        noise, sigma = sum(self._predict(known, *shift) for shift in shifts) / np.float32(
-            len(shifts)
-        )
+        noise, sigma = np.mean([self._predict(known, *shift) for shift in shifts], axis=0)
         if isinstance(self.network, UNet):
             noise = without_flux(noise, known, sigma, good)
         return good * noise * units.scale[:, None, None]

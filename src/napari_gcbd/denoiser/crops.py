@@ -35,6 +35,11 @@ class Crops:
         self.sky_sigma = profile.sigma(self.sky[None])[0]
         self.span = np.maximum(high - self.low, 12 * self.sky_sigma)
 
+    @property
+    def generic_places(self) -> range:
+        """Where in a batch the crops lie that are neither star fields nor the user's own."""
+        return range(_STAR_FIELDS, _STAR_FIELDS + len(self.generic))
+
     def batch(self, rng: Generator) -> tuple[NDArray, Tensor]:
         """Clean crops, and the map of their point sources."""
         stars, measurable = point_sources(rng, _STAR_FIELDS, SIDE)

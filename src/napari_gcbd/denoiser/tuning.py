@@ -26,7 +26,7 @@ from napari_gcbd.progress import Monitor
 _TRIAL_BATCHES = 4
 _CLEAR_GAIN_DB = 1.0
 _LEAST_KEPT = 0.5
-_WORTH_MORE_DB = 0.5
+_WORTH_MORE_DB = 0.7
 _LONG = 500  # steps, after which the weights are too far from the base to be mixed with it
 _FIRST_PASS_PIXELS = 2**20
 _PREVIEW_EVERY = 25
@@ -69,11 +69,11 @@ def _examples(crops: Crops, pairs: Pairs) -> tuple[NDArray, NDArray, Tensor]:
 
 @torch.no_grad()
 def _gain_db(tuned: ChannelDenoiser, base: UNet, crops: Crops, pairs: Pairs) -> float:
-    """Over the base weights, on fresh crops."""
+    """Over the base weights, on fresh crops of other scenes: the user's own are soon memorised."""
     both, gains = (replace(tuned, network=base), tuned), []
     for _ in range(_TRIAL_BATCHES):
         batch = _examples(crops, pairs)
-        for crop in range(len(batch[0])):  # singly, which needs no more memory than training did
+        for crop in crops.generic_places:  # singly, which needs no more memory than training did
             before, after = (_loss(d, *batch, slice(crop, crop + 1)).item() for d in both)
             gains.append(10 * (before - after) / np.log(10))
     return float(np.mean(gains))

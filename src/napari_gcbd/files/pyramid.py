@@ -31,11 +31,11 @@ def shrink(fine: Any, coarse: Any, axes: str, factors: Sequence[int]) -> None:
     side = min(TILE, max(1, 2 * TILE // max(factors)))
     for box in boxes(coarse.shape, tile_shape(axes, coarse.shape, side)):
         source = tuple(slice(s.start * f, s.stop * f) for s, f in zip(box, factors, strict=True))
-        means = _block_means(fine[source], extent(box), factors)
+        means = block_means(fine[source], extent(box), factors)
         coarse[box] = (means if coarse.dtype.kind == "f" else np.rint(means)).astype(coarse.dtype)
 
 
-def _block_means(values: NDArray, shape: Sequence[int], factors: Sequence[int]) -> NDArray:
+def block_means(values: NDArray, shape: Sequence[int], factors: Sequence[int]) -> NDArray:
     """Bad pixels, and what a last block lacks, do not count."""
     good = np.isfinite(values)
     total, count = np.where(good, values, 0).astype(np.float64), good.astype(np.int32)

@@ -31,7 +31,7 @@ def _tensor(values: NDArray, like: Tensor) -> Tensor:
 
 def _ramps(deviates: NDArray, starts: tuple[float, ...], length: float) -> NDArray:
     """Ramps along a new last axis. Weighted, they make a map from one distribution to another."""
-    return np.clip((deviates[..., None] - np.float32(starts)) / length, 0, 1)
+    return np.clip((deviates[..., None] - np.array(starts, np.float32)) / length, 0, 1)
 
 
 class Refiner(nn.Module):

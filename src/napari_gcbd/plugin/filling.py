@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.pyramid import block_means
 from napari_gcbd.plugin import storage
 from napari_gcbd.progress import Monitor
 
@@ -125,9 +126,7 @@ class Filling:
 
 
 def _halved(values: NDArray, axes: str) -> NDArray:
-    """Means of 2×2 pixels; an odd last row or column stands for itself."""
-    for axis in (axes.index("Y"), axes.index("X")):
-        first = np.arange(0, values.shape[axis], 2)
-        second = np.minimum(first + 1, values.shape[axis] - 1)
-        values = values.take(first, axis) / 2 + values.take(second, axis) / 2
-    return values
+    """Means of 2×2 pixels."""
+    factors = [2 if letter in "YX" else 1 for letter in axes]
+    shape = [-(-length // factor) for length, factor in zip(values.shape, factors, strict=True)]
+    return block_means(values, shape, factors)
