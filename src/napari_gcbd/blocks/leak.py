@@ -65,6 +65,10 @@ def is_correlated(spectrum: NDArray) -> bool:
     return bool(power[2, 2] > 3 * power[-1, -1])
 
 
+def is_processed_colour(spectrum: NDArray) -> bool:
+    return len(spectrum) == 3 and is_correlated(spectrum)
+
+
 def _least_noise(power: NDArray, share: NDArray) -> NDArray:
     """The shares that leave white noise no stronger than the finest band allows."""
     finest = bands.pool(power * share)[:, -1:, -1:] * np.minimum(1, 5 * share[:, -1:, -1:])

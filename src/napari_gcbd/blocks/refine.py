@@ -18,7 +18,7 @@ from scipy import ndimage
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.leak import is_correlated
+from napari_gcbd.blocks.leak import is_correlated, is_processed_colour
 from napari_gcbd.blocks.profile import RADIUS, Profile, to_opponent
 from napari_gcbd.blocks.response import NEARLY_CLEAN, Response, respond, sample_parts
 from napari_gcbd.blocks.windows import Window
@@ -88,9 +88,8 @@ def refined(blocks: BlockSet, windows: Sequence[Window], monitor: Monitor) -> Bl
     A camera's own processing makes colour noise as uneven as texture, so only grey is judged.
     """
     profile, rng = blocks.profile, np.random.default_rng(0)
-    parts, correlated = sample_parts(windows, profile), is_correlated(profile.spectrum)
-    processed = correlated and len(profile.curves) == 3
-    suspect = correlated and not processed
+    parts, processed = sample_parts(windows, profile), is_processed_colour(profile.spectrum)
+    suspect = is_correlated(profile.spectrum) and not processed
     gaussian = processed or _excess_kurtosis(blocks) < _TOO_HEAVY_TAILS
     if not parts or not (gaussian or suspect):
         return blocks

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
+from napari_gcbd.blocks.leak import is_processed_colour
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
@@ -116,7 +117,8 @@ def fine_tune(
     examples, rest = partial(_examples, crops, pairs), settings.tuning_steps - trial
     _train(denoiser, examples, trial, settings.tuning_rate / 2, windows[0], monitor)
     gain = _gain_db(denoiser, base.to(device), crops, pairs)
-    if rest and gain > _WORTH_MORE_DB:
+    # No noise model follows a colour camera's processing well enough to train on for long.
+    if rest and gain > _WORTH_MORE_DB and not is_processed_colour(profile.spectrum):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
         _train(denoiser, examples, rest, settings.tuning_rate, windows[0], monitor)
         return network.cpu()
