@@ -89,7 +89,7 @@ def crops() -> None:
         ("cafos", "*", (440, 440)),
         ("cc15", "d800_iso6400_3*", (170, 190)),
     )
-    methods = ("noisy", OURS, "bm3d_vst", "dncnn", "n2v", "aydin", "reference")
+    methods = ("noisy", OURS, "bm3d_vst", "dncnn", "tv", "n2v", "reference")
     figure = Figure(figsize=(1.6 * len(methods), 1.65 * len(shown)), layout="constrained")
     grid = figure.subplots(len(shown), len(methods), subplot_kw={"xticks": [], "yticks": []})
     for axes, (name, pattern, (top, left)) in zip(grid, shown, strict=True):

@@ -53,11 +53,10 @@ PEERS = {
         "environment": "main",
     },
     "aydin": {
-        "name": "Aydin (Butterworth)",
+        "name": "Aydin",
         "version": "Aydin 0.1.15",
-        "settings": "`Classic` with its default method, the self-calibrated Butterworth filter, "
-        "and its default transforms",
-        "function": "aydin_defaults.butterworth",
+        "settings": "Its command line's default, Noise2Self with CatBoost, and its transforms",
+        "function": "aydin_defaults.noise2self",
         "environment": "aydin",
     },
 }

@@ -29,9 +29,9 @@ FAST = ("bm3d", "bm3d_vst", "nlm", "tv", "dncnn")
 # (peer, set, pattern of image names)
 PLAN = [
     *((peer, name, "*") for name in ("eb3", "cafos") for peer in (*FAST, "n2v")),
-    *((peer, "fmd", "*_4") for peer in FAST),
-    *((peer, "cc15", "*_1") for peer in ("bm3d_vst", "dncnn")),
-    ("n2v", "fmd", "*[GHE]_4"),  # six: the green channels, FISH and both MICE
+    *((peer, "fmd", "*_4") for peer in (*FAST, "n2v")),
+    *((peer, "cc15", "*") for peer in ("bm3d_vst", "dncnn")),
+    ("aydin", "eb3", "*"),  # it takes seven minutes for each 512²
 ]
 
 

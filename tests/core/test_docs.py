@@ -17,3 +17,14 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
         exec(code, names)
     assert gain_db(names["clean"], names["stack"], truth) > 9
     np.testing.assert_array_equal(names["model"].apply(names["stack"]), names["clean"])
+
+
+def test_every_marked_table_names_a_benchmark_and_is_filled():
+    root = Path(__file__).parents[2]
+    pages = "".join(page.read_text(encoding="utf-8") for page in (root / "docs").glob("*.md"))
+    tables = re.findall(r"<!-- (\w+)\.(\w+) -->\n(.*?)<!-- end -->", pages, re.DOTALL)
+    assert tables
+    for module, function, content in tables:
+        source = (root / "benchmarks" / f"{module}.py").read_text(encoding="utf-8")
+        assert f"\ndef {function}(" in source
+        assert content.strip(), f"{module}.{function} is empty"
