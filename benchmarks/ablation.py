@@ -92,4 +92,4 @@ def detector_noises() -> None:
     for detector in detectors.ALL:
         noisy = np.mean([t.psnr(t.noisy) for t in simulated(detector)[1]])
         name = detector.__name__
-        row(name.replace("_", " ").capitalize(), noisy, *(_cell((name,), v) for v in variants))
+        row(f"`{name}`", noisy, *(_cell((name,), v) for v in variants))

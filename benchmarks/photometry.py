@@ -92,12 +92,14 @@ def stars() -> None:
 def real_stars() -> None:
     """The stars of the `cafos` reference, in apertures of five pixels' radius less a local sky."""
     from photutils.aperture import ApertureStats, CircularAnnulus, CircularAperture
+    from photutils.background import Background2D
     from photutils.detection import find_peaks
 
     (pair,) = pairs("cafos")
     result = stored.result(stored.OURS, "cafos", pair)
     sigma, reference = np.std((pair.noisy - pair.reference)[pair.mask]), pair.reference
-    smooth = ndimage.gaussian_filter(reference - np.median(reference), 1)
+    background = Background2D(reference, 32).background
+    smooth = ndimage.gaussian_filter(reference - background, 1)
     inside = ndimage.binary_erosion(pair.mask, iterations=16)
     peaks = find_peaks(smooth * inside, 0.2 * sigma, box_size=15)
     where = np.column_stack([peaks["x_peak"], peaks["y_peak"]])

@@ -84,7 +84,7 @@ def crops() -> None:
 
     shown = (
         ("fmd", "Confocal_BPAE_G_4.*", (180, 180)),
-        ("fmd", "WideField_BPAE_R_4.*", (190, 190)),
+        ("fmd", "WideField_BPAE_G_4.*", (190, 190)),
         ("eb3", "*", (60, 60)),
         ("cafos", "*", (440, 440)),
         ("cc15", "d800_iso6400_3*", (170, 190)),
