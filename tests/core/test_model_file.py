@@ -26,10 +26,11 @@ def test_every_kind_of_sampler_draws_the_same_after_loading(white_model, tmp_pat
     sigma = np.ones((1, 1, 32, 32), "f4")
     for kind in ("gan", "gmm", "blocks"):
         model = replace(white_model, samplers=gcbd.train_noise_model(blocks, kind).samplers)
-        before, after = (
-            [s.draw(sigma, np.random.default_rng(0)) for s in own.samplers.values()]
-            for own in (model, through_a_file(model, tmp_path))
-        )
+        both = [
+            next(iter(own.samplers.values())) for own in (model, through_a_file(model, tmp_path))
+        ]
+        assert type(both[0]) is type(both[1])
+        before, after = (sampler.draw(sigma, np.random.default_rng(0)) for sampler in both)
         np.testing.assert_allclose(after, before, atol=1e-5)
 
 

@@ -41,7 +41,7 @@ def fine_variance(blocks: NDArray, spectrum: NDArray) -> NDArray:
 
 def mean_spectrum(blocks: NDArray) -> NDArray:
     """(samples, 16, 16), smoothed over the bands."""
-    pooled = bands.pool(power(blocks).mean(0))[:, bands.BAND_OF][:, :, bands.BAND_OF]
+    pooled = bands.unpool(bands.pool(power(blocks).mean(0)))
     return pooled + 1e-6 * pooled.mean() + 1e-30
 
 
@@ -59,7 +59,7 @@ def past_chance(gap: NDArray | float, error: NDArray | float) -> NDArray:
 
 def detail(blocks: NDArray) -> NDArray:
     """Blocks without their coarsest frequencies, where scene lies."""
-    return bands.DCT.T @ (bands.dct2(blocks) * _DETAIL) @ bands.DCT
+    return bands.idct2(bands.dct2(blocks) * _DETAIL)
 
 
 def mismatch(real: NDArray, generated: NDArray) -> Mismatch:

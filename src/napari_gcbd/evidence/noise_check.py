@@ -15,7 +15,7 @@ from napari_gcbd.evidence.levels import Detector, Levels
 from napari_gcbd.evidence.mismatch import Mismatch, detail, mismatch, power
 from napari_gcbd.evidence.patches import Patches, cut_patches
 from napari_gcbd.evidence.trial import Simulated
-from napari_gcbd.noise.gan import NoiseGAN
+from napari_gcbd.noise.generator import NoiseGAN
 from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
 

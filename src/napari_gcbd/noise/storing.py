@@ -29,9 +29,8 @@ def to_arrays(sampler: Sampler) -> tuple[str, dict[str, NDArray]]:
     if isinstance(sampler, MomentMatched):
         return "moments", {k: getattr(sampler, k) for k in ("power", "typical_sigma", "tables")}
     assert isinstance(sampler, NoiseGAN)
-    if sampler.refiner is None:
-        return to_arrays(sampler.start)
-    weights = {f"refiner.{k}": w.cpu().numpy() for k, w in sampler.refiner.state_dict().items()}
+    state = {} if sampler.refiner is None else sampler.refiner.state_dict()
+    weights = {f"refiner.{name}": weight.cpu().numpy() for name, weight in state.items()}
     others = {k: getattr(sampler, k) for k in ("sigma_range", "offset", "gain")}
     return "gan", to_arrays(sampler.start)[1] | weights | others
 
@@ -44,7 +43,10 @@ def from_arrays(kind: str, arrays: dict[str, NDArray]) -> Sampler:
     start = MomentMatched(arrays["power"], arrays["typical_sigma"], arrays["tables"])
     if kind == "moments":
         return start
-    with seeded(0):
-        refiner = Refiner(len(start.power))
-    refiner.load_state_dict({k: torch.tensor(arrays[f"refiner.{k}"]) for k in refiner.state_dict()})
+    refiner = None
+    if "refiner.mixing" in arrays:
+        with seeded(0):
+            refiner = Refiner(len(start.power))
+        names = refiner.state_dict()
+        refiner.load_state_dict({name: torch.tensor(arrays[f"refiner.{name}"]) for name in names})
     return NoiseGAN(start, refiner, arrays["sigma_range"], arrays["offset"], arrays["gain"])
