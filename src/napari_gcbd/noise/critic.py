@@ -1,8 +1,8 @@
 """The default GAN's critic: the max-sliced Wasserstein distance (Deshpande et al. 2019).
 
 It learns filters of unit norm whose responses to real and to generated blocks differ the most in
-distribution. Sorting gives that distance exactly, so it needs no gradient penalty, and it teaches
-in hundreds of steps what a deep critic does in tens of thousands.
+distribution. Sorting gives that distance exactly, so it needs no gradient penalty, and its
+gradients are of use from the first step.
 """
 
 import numpy as np
