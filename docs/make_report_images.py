@@ -3,20 +3,8 @@
 xvfb-run -a -s "-screen 0 1400x900x24" python docs/make_report_images.py [PRESET]
 """
 
-import sys
-
 import napari
-from make_screenshots import open_sample, pause, press, shoot
-from napari.settings import get_settings
-
-from napari_gcbd import presets
-
-
-def finish(panel) -> None:
-    while panel.busy:
-        pause(200)
-    if panel.job.state != "done":
-        sys.exit(panel.problem.text())
+from make_screenshots import finish, open_sample, pause, press, set_up, shoot
 
 
 def check(viewer: napari.Viewer, question: str, fwhm: float, offset: float = 0):
@@ -54,8 +42,6 @@ def astronomy() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:  # another preset in place of the default, for a fast look at the layout
-        presets.PRESETS["standard"] = presets.PRESETS[sys.argv[1]]
-    get_settings(None)  # the defaults, and the user's own are left alone
+    set_up()
     microscopy()
     astronomy()

@@ -21,14 +21,24 @@ def pause(milliseconds: int) -> None:
     loop.exec()
 
 
+def set_up() -> None:
+    if sys.argv[1:]:  # another preset in place of the default, for a fast look at the layout
+        presets.PRESETS["standard"] = presets.PRESETS[sys.argv[1]]
+    get_settings(None)  # the defaults, and the user's own are left alone
+
+
+def finish(panel) -> None:
+    while panel.busy:
+        pause(200)
+    if panel.job is None or panel.job.state != "done":
+        sys.exit(panel.problem.text())
+
+
 def press(viewer: napari.Viewer, name: str):
     """Open a dock, press its button, and wait for the result."""
     dock, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", name)
     panel.run_button.click()
-    while panel.busy:
-        pause(200)
-    if panel.job is None or panel.job.state != "done":
-        sys.exit(f"{name}: {panel.problem.text()}")
+    finish(panel)
     return dock
 
 
@@ -66,8 +76,6 @@ def steps() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:  # another preset in place of the default, for a fast look at the layout
-        presets.PRESETS["standard"] = presets.PRESETS[sys.argv[1]]
-    get_settings(None)  # the defaults, and the user's own are left alone
+    set_up()
     one_button()
     steps()

@@ -9,11 +9,19 @@ SIZE = 16
 EDGES = (0, 1, 2, 4, 7, 10, 13, SIZE)
 BANDS = len(EDGES) - 1
 BAND_OF = np.repeat(np.arange(BANDS), np.diff(EDGES))
+BAND_SIZES = np.outer(np.diff(EDGES), np.diff(EDGES))
 SIGNATURE_LENGTH = BANDS * BANDS - 1
 
 DCT = fft.dct(np.eye(SIZE), norm="ortho", axis=0)
 _POOL = np.eye(BANDS)[:, BAND_OF] / np.diff(EDGES)[:, None]
 _OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+
+
+def grid(values: NDArray) -> NDArray:
+    """Whole blocks, side by side: (samples, height, width) to (rows, columns, samples, 16, 16)."""
+    rows, columns = (length // SIZE for length in values.shape[1:])
+    whole = values[:, : rows * SIZE, : columns * SIZE]
+    return whole.reshape(len(values), rows, SIZE, columns, SIZE).transpose(1, 3, 0, 2, 4)
 
 
 def dct2(blocks: NDArray) -> NDArray:

@@ -18,7 +18,7 @@ from napari_gcbd.blocks.profile import RADIUS, from_opponent, standardise, to_op
 # is seldom white; and in colour it shows clearly, since it is the same in R, G and B.
 _TRUST_IF_WHITE, _TRUST_IF_CORRELATED, _TRUST_IN_COLOUR = (0.1, 0.25), (0.3, 0.55), (0.03, 0.08)
 # Shading fills the lowest frequencies of any image, and does no harm.
-JUDGED = (np.outer(*[np.diff(bands.EDGES)] * 2) * bands.pool(1.0 * (RADIUS >= 2))).ravel()[1:]
+JUDGED = (bands.BAND_SIZES * bands.pool(1.0 * (RADIUS >= 2))).ravel()[1:]
 _BELOW_TEXTURE = 0.1  # of the finest band, where it has proved to hold texture
 _QUANTILES = (0.15, 0.5)
 _RANKS = ((0, 0.07), (0.2, 0.4), (0.4, 0.7))

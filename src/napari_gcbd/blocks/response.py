@@ -47,12 +47,6 @@ class Response(NamedTuple):
         return float(np.sqrt(max(real**2 - chance**2, 0)))
 
 
-def _squares(image: NDArray) -> NDArray:
-    samples, side = len(image), bands.SIZE
-    grid = image.reshape(samples, image.shape[1] // side, side, -1, side)
-    return grid.transpose(1, 3, 0, 2, 4).reshape(-1, samples, side, side)
-
-
 def sample_parts(windows: Sequence[Window], profile: Profile) -> list[tuple[NDArray, NDArray]]:
     """The middles of some windows in working units, and which of their squares are usable."""
     parts, side = [], int((_PIXELS / min(len(windows), 4)) ** 0.5)
@@ -61,7 +55,7 @@ def sample_parts(windows: Sequence[Window], profile: Profile) -> list[tuple[NDAr
         spans = zip(window.good.shape, sizes, strict=True)
         middle = tuple(slice((n - size) // 2, (n + size) // 2) for n, size in spans)
         good = window.good[middle]
-        if good.size and (usable := np.asarray(_squares(good[None]).all((1, 2, 3)))).any():
+        if good.size and (usable := np.asarray(bands.grid(good[None]).all((2, 3, 4)))).any():
             values = profile.units.convert(window.values[:, *middle]).clip(-1e9, 1e9)
             parts.append((filled(values, np.broadcast_to(good, values.shape)).astype("f4"), usable))
         if sum(image[0].size for image, _ in parts) >= 0.9 * _PIXELS:
@@ -81,5 +75,5 @@ def respond(
     probe = bands.gaussian_field(profile.spectrum, image.shape[1:], rng)
     answer = (predict(image + _NUDGE * sigma * probe) - removed) / _NUDGE
     fields = removed / sigma, probe, answer / sigma, image - removed
-    removed, probe, answer, scene = (_squares(field)[usable] for field in fields)
+    removed, probe, answer, scene = (bands.grid(field)[usable] for field in fields)
     return Response(removed, probe, answer, scene.mean((2, 3)))

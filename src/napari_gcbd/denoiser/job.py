@@ -41,6 +41,14 @@ def cast(values: NDArray, dtype: np.dtype) -> NDArray:
     return np.rint(values).clip(limits.min, highest).astype(dtype)
 
 
+def followed(
+    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
+) -> ChannelDenoiser:
+    """The denoiser for one plane of a stack that bleaches or drifts."""
+    own = adaptations.get(channel)
+    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
+
+
 class TileDenoiser:
     """Denoises one tile with its halo. It holds no image, so it can be sent to dask's workers."""
 
@@ -67,10 +75,8 @@ class TileDenoiser:
         result = np.array(stored, dtype=np.float64)[:, *crop]
         for channel, denoiser in self._placed.items():
             if channel.index == index:
-                if own := adaptations.get(channel):
-                    denoiser = replace(denoiser, profile=adapted_profile(denoiser.profile, own))
-                samples = list(channel.samples)
-                result[samples] -= self._noise_in(denoiser, values[samples])[:, *crop]
+                samples, own = list(channel.samples), followed(denoiser, channel, adaptations)
+                result[samples] -= self._noise_in(own, values[samples])[:, *crop]
         return from_samples_first(cast(result, self.dtype), self.axes)
 
     def _noise_in(self, denoiser: ChannelDenoiser, values: NDArray) -> NDArray:

@@ -107,7 +107,7 @@ def fine_tune(
 ) -> UNet:
     """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps."""
     profile, samples = pairs.profile, len(pairs.profile.curves)
-    network, base = base_network(samples), base_network(samples)
+    network = base_network(samples)
     if not settings.tuning_steps:
         return network
     denoiser = ChannelDenoiser(profile, network.to(device))
@@ -116,7 +116,8 @@ def fine_tune(
     crops = Crops(profile, first_pass(denoiser, windows, monitor), clean, scenes)
     examples, rest = partial(_examples, crops, pairs), settings.tuning_steps - trial
     _train(denoiser, examples, trial, settings.tuning_rate / 2, windows[0], monitor)
-    gain = _gain_db(denoiser, base.to(device), crops, pairs)
+    base = base_network(samples).to(device)
+    gain = _gain_db(denoiser, base, crops, pairs)
     # No noise model follows a colour camera's processing well enough to train on for long.
     if rest and gain > _WORTH_MORE_DB and not is_processed_colour(profile.spectrum):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.planes import as_floats, from_samples_first, to_samples_first
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.job import Job, TileDenoiser
+from napari_gcbd.denoiser.job import Job, TileDenoiser, followed
 from napari_gcbd.evidence.residual_check import excess_map
-from napari_gcbd.evidence.subject import Subject, followed
+from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.evidence.uncertainty import standard_error
 from napari_gcbd.matching.following import Adaptations

@@ -15,7 +15,6 @@ from napari_gcbd.blocks.profile import RADIUS, to_opponent
 
 _DETAIL = RADIUS >= 3
 _FINE_BANDS = bands.pool(RADIUS) >= 9
-_BAND_SIZES = np.outer(*[np.diff(bands.EDGES)] * 2)
 _SHARES = special.ndtr(np.linspace(-2.75, 2.75, 23))
 _RUNS = 8
 _MATTERS = 0.1  # of the power; the shape of fine bands that hold less does little harm
@@ -83,7 +82,7 @@ def _misplaced_power(real: NDArray, generated: NDArray) -> float:
         return past_chance(ours.mean(0) - scaled.mean(0), error)
 
     def total(powers: NDArray) -> float:
-        return float((powers * _BAND_SIZES).sum()) + 1e-30
+        return float((powers * bands.BAND_SIZES).sum()) + 1e-30
 
     alike, no_stronger = theirs * strength, theirs * min(strength, 1)
     fine = total(np.maximum(ours.mean(0), alike.mean(0)) * _FINE_BANDS)

@@ -43,22 +43,14 @@ def cut_patches(windows: Sequence[Simulated]) -> Patches:
     return Patches(*(np.concatenate(part) for part in parts))
 
 
-def _grid(values: NDArray) -> NDArray:
-    """(samples, height, width) to (rows, columns, samples, 16, 16)."""
-    side = bands.SIZE
-    rows, columns = (length // side for length in values.shape[1:])
-    whole = values[:, : rows * side, : columns * side]
-    return whole.reshape(len(values), rows, side, columns, side).transpose(1, 3, 0, 2, 4)
-
-
 def _cut(window: Simulated) -> tuple[NDArray, ...]:
     trial = window.trial
     # A lone bad pixel is stood in for, or a detector full of them would have no block.
-    usable = _grid(trial.good[None]).mean((2, 3, 4)) > 0.95
+    usable = bands.grid(trial.good[None]).mean((2, 3, 4)) > 0.95
     stand_in = trial.result + window.sigma * _beside(window.unit_noise)
-    real = _grid(np.where(trial.good, trial.values, stand_in))[usable]
-    generated = _grid(np.where(trial.good, window.noise, stand_in - trial.result))[usable]
-    scene, sigma = _grid(trial.result), np.sqrt(_grid(window.sigma**2).mean((3, 4)))
+    real = bands.grid(np.where(trial.good, trial.values, stand_in))[usable]
+    generated = bands.grid(np.where(trial.good, window.noise, stand_in - trial.result))[usable]
+    scene, sigma = bands.grid(trial.result), np.sqrt(bands.grid(window.sigma**2).mean((3, 4)))
     detail = (bands.dct2(scene) ** 2)[..., _PAST_SHADING].mean(-1) / sigma**2
     level, sigma = scene.mean((3, 4))[usable], sigma[usable]
     real, generated = (

@@ -1,32 +1,23 @@
 """The model and image under test, paired as `Model.apply` pairs them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.channels import Channel, read_sample
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.job import followed
 from napari_gcbd.denoiser.model import Match
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.matching import sampling
-from napari_gcbd.matching.adaptation import adapted_profile
-from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.matching.following import Follower
 from napari_gcbd.network.unet import STRIDE
 from napari_gcbd.progress import Monitor
 
 SAMPLE_PIXELS = 2**18  # of each channel
 _MOST_PLANES = 32
-
-
-def followed(
-    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
-) -> ChannelDenoiser:
-    """The denoiser for one plane of a stack that bleaches or drifts."""
-    own = adaptations.get(channel)
-    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
 
 
 @dataclass(frozen=True)

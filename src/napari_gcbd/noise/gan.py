@@ -13,8 +13,8 @@ from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import seeded
 from napari_gcbd.noise.critic import Critic
 from napari_gcbd.noise.generator import NoiseGAN, Refiner
-from napari_gcbd.noise.likeness import side_by_side
 from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.noise.sampler import side_by_side
 from napari_gcbd.progress import Monitor
 
 _BATCH = 96

@@ -14,8 +14,7 @@ from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.noise import paper
 from napari_gcbd.noise.gan import train_gan
-from napari_gcbd.noise.likeness import side_by_side
-from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
+from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler, side_by_side
 from napari_gcbd.presets import Paper, Preset, Settings, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
 

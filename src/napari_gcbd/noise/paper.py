@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import seeded
-from napari_gcbd.noise.likeness import side_by_side
-from napari_gcbd.noise.sampler import mosaic
+from napari_gcbd.noise.sampler import mosaic, side_by_side
 from napari_gcbd.noise.wasserstein import critic_loss, descend
 from napari_gcbd.presets import Paper
 from napari_gcbd.progress import Monitor

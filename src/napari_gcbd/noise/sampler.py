@@ -27,6 +27,15 @@ def mosaic(blocks: NDArray, shape: tuple[int, ...], rng: Generator, mean_sigma: 
     return fields[..., top : top + height, left : left + width]
 
 
+def side_by_side(real: NDArray, fake: NDArray) -> tuple[NDArray, NDArray]:
+    """A 96² picture of each kind of block."""
+    first, second = (
+        mosaic(blocks[:, :1], (1, 1, 96, 96), np.random.default_rng(0), 0)[0, 0]
+        for blocks in (real, fake)
+    )
+    return first, second
+
+
 class BareBlocks:
     """The extracted blocks themselves."""
 
