@@ -1,0 +1,52 @@
+"""What a network is told about the noise, looked up on its own device."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.profile import Profile
+
+_ENTRIES = 2**15
+
+
+class NoiseMaps(NamedTuple):
+    sigma: Tensor  # standard deviation at each pixel
+    slope: Tensor  # d(variance)/d(level) / sigma: 1/sqrt(photons) for shot noise
+    signature: Tensor  # log power in each frequency band
+
+
+class NoiseTable:
+    """A profile's curves, on a grid that is fine near the usual level and logarithmic beyond."""
+
+    def __init__(self, profile: Profile, device: torch.device) -> None:
+        ends = np.array([curve.levels[[0, -1]] for curve in profile.curves])
+        low, high = np.sign(ends.T) * np.log1p(np.abs(ends.T))
+        step = (high - low) / (_ENTRIES - 2)  # the last entry stands for all beyond the curve
+        places = low[:, None] + step[:, None] * np.arange(_ENTRIES)
+        levels = (np.sign(places) * np.expm1(np.abs(places)))[None]
+        sigma = profile.sigma(levels)
+
+        def placed(values: np.ndarray, *shape: int) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32).reshape(shape).to(device)
+
+        self._sigma, self._slope = placed(sigma, -1), placed(profile.slope(levels) / sigma, -1)
+        self._scale, self._start = placed(1 / step, -1, 1, 1), placed(0.5 - low / step, -1, 1, 1)
+        self._first = placed(_ENTRIES * np.arange(len(low)), -1, 1, 1)
+        self.signature = placed(bands.signature(profile.spectrum), 1, -1)
+
+    def _entries(self, level: Tensor) -> Tensor:
+        level = level.detach().float()
+        place = level.abs().add_(1).log_().copysign_(level).mul_(self._scale).add_(self._start)
+        return place.clamp_(0, _ENTRIES - 1).add_(self._first).int().flatten()
+
+    def sigma(self, level: Tensor) -> Tensor:
+        """Standard deviation at finite levels of shape (n, samples, height, width)."""
+        return self._sigma.index_select(0, self._entries(level)).view(level.shape)
+
+    def maps(self, level: Tensor) -> NoiseMaps:
+        entries = self._entries(level)
+        sigma, slope = (t.index_select(0, entries) for t in (self._sigma, self._slope))
+        return NoiseMaps(sigma.view(level.shape), slope.view(level.shape), self.signature)

@@ -1,0 +1,61 @@
+"""The convolutions that the denoiser and the merger are both made of."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+STRIDE = 8
+_CONTEXT = 32
+
+
+class _Block(nn.Module):
+    """Two convolutions round a skip; the context scales and shifts what lies between."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.modulate = nn.Linear(_CONTEXT, 2 * width)
+        for parameter in (self.second.weight, *self.modulate.parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor, context: Tensor) -> Tensor:
+        scale, shift = self.modulate(context)[..., None, None].chunk(2, dim=1)
+        if len(context) == 1:  # one context for the batch folds into the convolution
+            weight = self.first.weight * (1 + scale[0, :, None])
+            hidden = F.conv2d(x, weight, shift.flatten(), padding=1)
+        else:
+            hidden = torch.addcmul(shift, self.first(x), 1 + scale)
+        return self.second(F.relu_(hidden)).add_(x)
+
+
+class Trunk(nn.Module):
+    """A U-Net at a half, a quarter and an eighth of the size, so sides are multiples of 8."""
+
+    def __init__(self, inputs: int, widths: tuple[int, ...], outputs: int, told: int) -> None:
+        super().__init__()
+        self.widths = widths
+        self.embed = nn.Sequential(nn.Linear(told, _CONTEXT), nn.SiLU())
+        self.stem = nn.Conv2d(4 * inputs, widths[0], 3, padding=1)
+        self.encode = nn.ModuleList(_Block(width) for width in widths)
+        self.decode = nn.ModuleList(_Block(width) for width in widths)
+        steps = list(pairwise(widths))
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2, bias=False) for a, b in steps)
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2, bias=False) for a, b in steps)
+        self.head = nn.Conv2d(widths[0], 4 * outputs, 3, padding=1)
+        nn.init.zeros_(self.head.weight)
+
+    def convolve(self, features: Tensor, told: Tensor) -> Tensor:
+        """(n, inputs, height, width) to (n, outputs, height, width)."""
+        context = self.embed(told)
+        x = self.stem(F.pixel_unshuffle(features, 2).contiguous(memory_format=torch.channels_last))
+        skips = []
+        for block, down in zip(self.encode, self.down, strict=False):
+            skips.append(block(x, context))
+            x = down(skips[-1])
+        x = self.decode[2](self.encode[2](x, context), context)
+        for level in (1, 0):
+            x = self.decode[level](self.up[level](x).add_(skips.pop()), context)
+        return F.pixel_shuffle(self.head(x).contiguous(), 2).float()
