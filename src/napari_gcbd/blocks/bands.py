@@ -35,6 +35,11 @@ def idct2(coefficients: NDArray) -> NDArray:
     return basis.T @ coefficients @ basis
 
 
+def flat(blocks: NDArray) -> NDArray:
+    """(..., 16, 16) to (..., 256)."""
+    return blocks.reshape(*blocks.shape[:-2], SIZE**2)
+
+
 def opponent_basis(channels: int) -> NDArray:
     """Rows that turn R, G, B into brightness and two colour differences; one channel stays."""
     return _OPPONENT if channels == 3 else np.eye(channels)
@@ -42,7 +47,8 @@ def opponent_basis(channels: int) -> NDArray:
 
 def pool(power: NDArray) -> NDArray:
     """Mean power in each band: (..., 16, 16) to (..., 7, 7)."""
-    return _POOL @ power @ _POOL.T
+    means = _POOL.astype(np.result_type(power, np.float32))
+    return means @ power @ means.T
 
 
 def unpool(values: NDArray) -> NDArray:

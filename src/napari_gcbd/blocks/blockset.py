@@ -67,12 +67,14 @@ class BlockSet:
     def subset(self, index: NDArray) -> "BlockSet":
         """The blocks at these indices. If no pure one is among them, the rest must serve."""
         pure = self.pure[index] if self.pure[index].any() else ~self.pure[index]
-        places = [self.places[i] for i in index]
+        places = [self.places[i] for i in index.tolist()]
         return replace(
             self, noise=self.noise[index], level=self.level[index], pure=pure, places=places
         )
 
     def plus(self, *others: "BlockSet") -> "BlockSet":
+        if not others:
+            return self
         sets = (self, *others)
         return replace(
             self,

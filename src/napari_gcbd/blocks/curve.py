@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.blocks.quantiles import median, quantile
+
 _BINS = 16
 _FEWEST = 10  # blocks in a bin
 _PURE_BELOW = 1.3  # middle against high frequencies, where noise alone gives one
@@ -38,7 +40,7 @@ def level_bins(level: NDArray, fewest: int) -> list[NDArray]:
     """Indices of blocks by level. Bins go half by rank and half by value, to reach rare levels."""
     order = np.argsort(level, kind="stable")
     ranked = level[order]
-    span = max(np.quantile(ranked, 0.998) - ranked[0], 1e-12)
+    span = max(quantile(ranked, 0.998) - ranked[0], 1e-12)
     place = np.linspace(0, 1, len(order)) + np.minimum((ranked - ranked[0]) / span, 1)
     edges = [len(order)]
     for edge in np.searchsorted(place, np.linspace(2, 0, _BINS + 1)[1:-1]):
@@ -50,9 +52,9 @@ def level_bins(level: NDArray, fewest: int) -> list[NDArray]:
 def _line(level: NDArray, variance: NDArray, error: NDArray, at: float) -> tuple[float, ...]:
     """Value at `at`, slope and the slope's standard error of a weighted straight line."""
     weight = error**-2
-    centre, height = np.average(level, weights=weight), np.average(variance, weights=weight)
-    spread = np.sum(weight * (level - centre) ** 2) + 1e-12
-    slope = np.sum(weight * (level - centre) * (variance - height)) / spread
+    centre, height = weight @ level / weight.sum(), weight @ variance / weight.sum()
+    spread = weight @ (level - centre) ** 2 + 1e-12
+    slope = weight @ ((level - centre) * (variance - height)) / spread
     return height + slope * (at - centre), slope, spread**-0.5
 
 
@@ -67,7 +69,7 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
     v = np.array([_trimmed_mean(variance[b]) for b in bins])
     # Blocks overlap, and no bin is trusted to better than a few per cent.
     error = np.hypot(0.03 * v, [variance[b].std() * (2 / len(b)) ** 0.5 for b in bins])
-    ratio = np.array([np.median(excess[b]) for b in bins])
+    ratio = np.array([median(excess[b]) for b in bins])
     pure = ratio <= max(_PURE_BELOW, 1.1 * ratio.min())
 
     top = x[pure].max()
@@ -93,7 +95,7 @@ def fit_curve(level: NDArray, variance: NDArray, excess: NDArray) -> Curve:
 
 def _trimmed_mean(variance: NDArray) -> float:
     """A cosmic ray must not set a bin's level, but ordinary heavy tails must count."""
-    return float(np.minimum(variance, 3 * np.quantile(variance, 0.75) + 1e-12).mean())
+    return float(np.minimum(variance, 3 * quantile(variance, 0.75) + 1e-12).mean())
 
 
 def _local_value(x: NDArray, v: NDArray, error: NDArray, index: int) -> float:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from napari_gcbd.blocks import bands, reader, texture
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile import RADIUS, from_opponent, standardise, to_opponent
+from napari_gcbd.blocks.quantiles import quantile
 
 # The least that noise's share of the blocks might be: from no trust in its shape, to full. Scene
 # is seldom white; and in colour it shows clearly, since it is the same in R, G and B.
@@ -39,14 +40,14 @@ def evidence(chosen: BlockSet, ranked: BlockSet) -> tuple[NDArray, NDArray]:
     shape = np.log(measured / np.exp(np.log(measured).mean(1, keepdims=True)))
     # Noise stays as the surroundings get busier; scene grows with them.
     by_rank = [rest[int(a * len(rest)) : 1 + int(b * len(rest))].mean(0) for a, b in _RANKS]
-    others = np.log([*np.quantile(rest, _QUANTILES, axis=0), *by_rank] / measured)
+    others = np.log([*quantile(rest, _QUANTILES), *by_rank] / measured)
     z = to_opponent(examples).astype(np.float64)
     z /= z.std((0, 2, 3), keepdims=True) + 1e-9
     scalars = [
         np.arange(len(measured)) > 0,  # a colour difference
         np.full(len(measured), np.log(min(len(pure), 300)) / 3),
-        np.arcsinh((z**3).mean((0, 2, 3))),
-        np.log1p((z**4).mean((0, 2, 3))),
+        np.arcsinh((z**2 * z).mean((0, 2, 3))),
+        np.log1p(((z**2) ** 2).mean((0, 2, 3))),
     ]
     features = np.hstack([shape, np.log(pure / measured).mean(0), *others, np.transpose(scalars)])
     return features.clip(-10, 10).astype(np.float32), measured
@@ -93,9 +94,10 @@ def without_scene(chosen: BlockSet, ranked: BlockSet, textured: bool = False) ->
     share[1:] **= np.interp(least, (0.03, 0.15), (1, 0))
     share = share ** (1 - doubt) * least_noise**doubt
     sigma = chosen.profile.sigma(chosen.level)[..., None, None]
-    coefficients = bands.dct2(to_opponent(chosen.noise / sigma)) * np.sqrt(share)
+    coefficients = bands.dct2(to_opponent(chosen.noise / sigma)) * np.sqrt(share, dtype="f4")
     noise = from_opponent(bands.idct2(coefficients)) * sigma
     noise *= texture.noise_amplitude(chosen, ranked)[..., None, None] ** (1 - doubt)
-    size = noise.std((2, 3), keepdims=True) + 1e-12
-    noise *= np.minimum(1, np.quantile(size[chosen.pure], 0.25, axis=0) / size) ** doubt
-    return replace(chosen, noise=noise.astype(np.float32), scene_doubt=float(doubt))
+    if doubt:
+        size = noise.std((2, 3), keepdims=True) + 1e-12
+        noise *= np.minimum(1, quantile(size[chosen.pure], 0.25) / size) ** doubt
+    return replace(chosen, noise=noise, scene_doubt=float(doubt))

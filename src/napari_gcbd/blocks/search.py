@@ -11,6 +11,7 @@ from napari_gcbd.blocks import bands, leak, spikes
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import CHOOSE, OFF_AXIS, RADIUS, Units
+from napari_gcbd.blocks.quantiles import median, quantile
 from napari_gcbd.blocks.refine import refined
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.progress import Monitor
@@ -27,37 +28,42 @@ _RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)  # neighbours that share 
 
 def working_units(windows: Sequence[Window]) -> Units | None:
     """The median, and the typical step between neighbours. None where nothing varies."""
-    values = np.concatenate([w.values[:, w.good] for w in windows], axis=1)
-    steps = np.concatenate(
-        [np.diff(w.values)[:, w.good[:, 1:] & w.good[:, :-1]] for w in windows], axis=1
-    )
+    values = np.hstack([_where(w.good, w.values) for w in windows])
+    steps = np.hstack([_where(w.good[:, 1:] & w.good[:, :-1], np.diff(w.values)) for w in windows])
     thinned = max(1, steps.shape[1] // 200_000) | 1
     sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
     if not all(len(s) for s in sizes):
         return None
-    return Units(np.median(values[:, ::thinned], axis=1), np.array([np.median(s) for s in sizes]))
+    return Units(median(values[:, ::thinned].T), np.array([median(s) for s in sizes]))
 
 
-def cut_blocks(window: Window, units: Units) -> tuple[BlockSet, NDArray]:
+def _where(mask: NDArray, values: NDArray) -> NDArray:
+    """`values[:, mask]`, which is several times slower."""
+    return np.stack([plane[mask] for plane in values])
+
+
+def cut_blocks(window: Window, units: Units, stride: int = STRIDE) -> tuple[BlockSet, NDArray]:
     """Every usable block of a window, and where they lie on its grid."""
-    patches, corners, usable = window.patches(bands.SIZE, STRIDE)
-    usable &= (np.ptp(patches, axis=(-2, -1)) > 0).all(-1)
-    values = np.clip(units.convert(patches[usable]), -1e9, 1e9)
-    level = values.mean((-2, -1))
-    noise = (values - level[..., None, None]).astype(np.float32)
-    places = [window.place(corner, bands.SIZE) for corner in corners[usable]]
+    patches, corners, usable = window.patches(bands.SIZE, stride)
+    usable &= (patches != patches[..., :1, :1]).any((-2, -1)).all(-1)
+    values = units.convert(patches[usable])
+    level = values.clip(-1e9, 1e9, out=values).mean((-2, -1))
+    noise = np.subtract(values, level[..., None, None], out=np.empty(values.shape, np.float32))
+    places = window.places(corners[usable], bands.SIZE)
     return BlockSet(noise, level, np.ones(len(places), bool), places, units, window.sparse), usable
 
 
 def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
-    top, bottom = (np.tensordot(power, w / w.sum(), 2) + 1e-12 for w in (above, below))
+    top, bottom = (
+        np.tensordot(power, (w / w.sum()).astype("f4"), 2) + 1e-12 for w in (above, below)
+    )
     return np.log(top / bottom)
 
 
 def _surplus(energy: NDArray, level: NDArray) -> NDArray:
     """Log energy above the quiet blocks of the same level. It shows texture as white as noise."""
     bins = level_bins(level, 25)
-    quiet = [np.quantile(energy[members], 0.2) for members in bins]
+    quiet = [quantile(energy[members], 0.2) for members in bins]
     return energy - np.interp(level, [level[members].mean() for members in bins], quiet)
 
 
@@ -81,7 +87,7 @@ def _without_banding(power: NDArray) -> NDArray:
     """Power to choose by. Banding that is everywhere must not rule out its strongest lines."""
     for turned in (power, power.swapaxes(1, 2)):
         along, beside = turned[:, 0, 7:].mean(1), turned[:, 1:3, 7:].mean((1, 2))
-        if np.median(along) > _BANDED * np.median(beside):
+        if median(along) > _BANDED * median(beside):
             turned[:, 0, 1:] = turned[:, 1, 1:]
     return power
 
@@ -101,11 +107,11 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
-    chosen = _lowest(around + 10 * (coarse > np.quantile(coarse, 0.1) + 1.3), count)
-    chosen = chosen[coarse[chosen] <= np.quantile(coarse[chosen], 0.3) + 0.9]
+    chosen = _lowest(around + 10 * (coarse > quantile(coarse, 0.1) + 1.3), count)
+    chosen = chosen[coarse[chosen] <= quantile(coarse[chosen], 0.3) + 0.9]
     energy = power[chosen].sum((1, 2))
     pure = np.zeros(len(every), bool)
-    pure[chosen[energy <= 30 * np.quantile(energy, 0.75)]] = True
+    pure[chosen[energy <= 30 * quantile(energy, 0.75)]] = True
 
     # At each level, the blocks with least in their middle frequencies give the curve.
     structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4) + around / 2

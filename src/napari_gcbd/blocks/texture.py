@@ -11,40 +11,43 @@ from napari_gcbd.blocks import bands, reader
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import RADIUS, standardise
+from napari_gcbd.blocks.quantiles import median, quantile
 
 _RINGS = np.stack(
     [(a <= RADIUS) & (b > RADIUS) for a, b in ((1, 3), (3, 7), (7, 12), (12, 16), (16, 30))]
 )
+_RING_MEANS = bands.flat(_RINGS / _RINGS.sum((1, 2), keepdims=True)).T.astype(np.float32)
 _DEAD_ZONE = 0.1
 
 
 def _describe(blocks: NDArray) -> NDArray:
     """For each of (n, 16, 16) blocks: log power in rings of frequency, and log peakedness."""
     coefficients = bands.dct2(blocks)
-    power = np.tensordot(coefficients**2, _RINGS / _RINGS.sum((1, 2), keepdims=True), ((1, 2),) * 2)
-    fine = bands.idct2(coefficients * (RADIUS > 5)).astype(np.float64) ** 2
-    peaked = (fine**2).mean((1, 2)) / (fine.mean((1, 2)) ** 2 + 1e-20)
-    return np.log(np.column_stack([power, peaked]) + 1e-6)
+    power = bands.flat(coefficients**2) @ _RING_MEANS
+    fine = bands.flat(bands.idct2(coefficients * (RADIUS > 5))) ** 2
+    fine /= fine.mean(1, keepdims=True) + 1e-20  # first, or a star's fourth power would overflow
+    peaked = np.einsum("ni,ni->n", fine, fine) / bands.SIZE**2
+    return np.log(np.column_stack([power, peaked]).astype(np.float64) + 1e-6)
 
 
 def evidence(chosen: BlockSet, ranked: BlockSet, sample: int) -> tuple[NDArray, list[NDArray]]:
     """What the network reads for each bin of levels, and those bins of the ranked blocks."""
     curve, level = chosen.profile.curves[sample], ranked.level[:, sample]
     pure = _describe(chosen.examples[0][:, sample])
-    usual, home = np.median(pure, axis=0), chosen.examples[1][:, sample]
+    usual, home = median(pure), chosen.examples[1][:, sample]
     rest = _describe(standardise(ranked.noise, ranked.level, chosen.profile.curves)[:, sample])
     bins = level_bins(level, 10)
     centres = np.array([level[b].mean() for b in bins])
-    rise = 2 * np.log(curve.sigma(centres) / np.median(curve.sigma(home)))
-    away = np.arcsinh((centres - np.median(home)) / np.median(curve.sigma(home)))
+    rise = 2 * np.log(curve.sigma(centres) / median(curve.sigma(home)))
+    away = np.arcsinh((centres - median(home)) / median(curve.sigma(home)))
     own = np.array(
         [
             [
-                *(np.quantile(rest[b], (0.1, 0.4, 0.8), axis=0) - usual).ravel() / 2,
+                *(quantile(rest[b], (0.1, 0.4, 0.8)) - usual).ravel() / 2,
                 np.log(len(b)) / 3,
                 np.mean((home >= level[b].min()) & (home <= level[b].max())),
                 b.min() / len(ranked),  # how smooth its smoothest surroundings are
-                np.median(b) / len(ranked),
+                median(b) / len(ranked),
             ]
             for b in bins
         ]

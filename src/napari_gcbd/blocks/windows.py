@@ -37,6 +37,11 @@ class Window:
         usable = sliding_window_view(self.good, (side, side))[rows, columns].all((-2, -1))
         return np.moveaxis(patches, 0, 2), corners, np.asarray(usable)
 
+    def places(self, corners: NDArray, side: int) -> list[Region]:
+        image, plane, *origin = self.region[:4]
+        tops, lefts = (corners + origin).T.tolist()
+        return [Region(image, plane, t, x, side, side) for t, x in zip(tops, lefts, strict=True)]
+
     def place(self, corner: NDArray, side: int) -> Region:
         top, left = self.region.top + int(corner[0]), self.region.left + int(corner[1])
         return self.region._replace(top=top, left=left, height=side, width=side)
