@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "denoise": "pipeline",
     "fit": "pipeline",
+    "preview": "previewing",  # a module named `preview` would hide the function once imported
     "extract_blocks": "blocks.extract",
     "Blocks": "blocks.extract",
     "Region": "arrays.planes",
