@@ -1,12 +1,14 @@
 """The benchmark's images, its synthetic noises, and its score."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import imageio.v3 as iio
 import numpy as np
+import tifffile
 from skimage.metrics import structural_similarity
 
 FOLDER = Path(os.environ.get("GCBD_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -49,6 +51,18 @@ def pairs(name: str, pattern: str = "*") -> Iterator[Pair]:
         )
 
 
+def fmd_fields() -> dict[str, list[Pair]]:
+    """The four frames of each field."""
+    fields = defaultdict(list)
+    for pair in pairs("fmd"):
+        fields[pair.name.rpartition("_")[0]].append(pair)
+    return dict(fields)
+
+
+def real_stack(name: str) -> np.ndarray:
+    return tifffile.imread(_files(FOLDER / "stacks", name)[0])
+
+
 def clean_images(name: str) -> list[np.ndarray]:
     return [iio.imread(path).astype(np.float32) for path in _files(FOLDER / "clean" / name)]
 
@@ -76,6 +90,10 @@ def paper_protocol(noise, strength: float, every: int = 1) -> tuple[list[np.ndar
 
 def quiet(update: object) -> None:
     """A `progress` callback that keeps notes out of the tables."""
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
 
 
 def row(*cells: object) -> None:

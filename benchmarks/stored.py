@@ -24,6 +24,20 @@ def remembered(name: str, measure: Callable[[], Any]) -> Any:
     return json.loads(path.read_text())
 
 
+def stack_model(name: str, stack: np.ndarray, axes: str) -> gcbd.Model:
+    """The `standard` model of one stack."""
+    path = FOLDER / OURS / "stacks" / f"{name}.gcbd"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        gcbd.fit(stack, axes, progress=quiet).save(path)
+    return gcbd.load(path)
+
+
+def forget(pattern: str) -> None:
+    for path in (FOLDER / OURS).glob(pattern):
+        path.unlink()
+
+
 def _path(method: str, name: str, pair: Pair) -> Path:
     return FOLDER / method / name / f"{pair.name}.npy"
 
