@@ -1,13 +1,33 @@
-"""Time and peak memory of `gcbd denoise` on one 512² image, as a whole process (Linux, macOS)."""
+"""Speed against its targets, with the peers timed in the same run. Use an idle machine.
+
+python benchmarks/speed.py                  # the whole table
+python benchmarks/speed.py preview apply    # only these rows; `speed_rows.ROWS` names them all
+"""
 
 import statistics
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from data import FOLDER, header, row
 from size import run_gcbd
+from timing import all_cores
 
 IMAGE = FOLDER / "pairs" / "fmd" / "noisy" / "Confocal_MICE_4.png"
+
+
+def targets(*rows: str) -> None:
+    """In a process of its own, since the libraries fix their threads when they are imported."""
+    command = [sys.executable, Path(__file__).with_name("speed_rows.py"), *rows]
+    environment = all_cores() | {"PYTHONIOENCODING": "utf-8"}
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+    if process.returncode:
+        sys.exit(process.returncode)
 
 
 def _run(preset: str) -> tuple[float, float]:
@@ -16,7 +36,12 @@ def _run(preset: str) -> tuple[float, float]:
 
 
 def whole_process() -> None:
+    """Time and peak memory of `gcbd denoise` on one 512² image (Linux, macOS)."""
     header("Preset", "Seconds (median)", "Peak memory, GB")
     for preset in ("quick", "standard"):
         seconds, memory = zip(*(_run(preset) for _ in range(3)), strict=True)
         row(f"`{preset}`", f"{statistics.median(seconds):.1f}", max(memory))
+
+
+if __name__ == "__main__":
+    targets(*sys.argv[1:])

@@ -1,10 +1,12 @@
 """Build the peers' environments, apart from the project's and from each other."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+ROOT = Path(os.environ.get("GCBD_PEERS_ENV", HERE.parents[1] / ".venv-peers"))
 # Aydin pins TensorFlow 2.8 and scikit-image 0.18, and the latter has no wheels after Python 3.9.
 PYTHON = {"main": "3.11", "aydin": "3.9"}
 

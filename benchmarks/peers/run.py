@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 from catalogue import PEERS
-from environments import python_of
+from environments import ROOT, python_of
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parents[1]
@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument(
         "--environments",
         type=Path,
-        default=os.environ.get("GCBD_PEERS_ENV", REPOSITORY / ".venv-peers"),
+        default=ROOT,
         help="where they are kept (default: $GCBD_PEERS_ENV, or .venv-peers)",
     )
     options = parser.parse_args()

@@ -1,5 +1,7 @@
 """BM3D. Its package is licensed for non-commercial use, so it serves this benchmark only."""
 
+import os
+
 import bm3d
 import numpy as np
 from skimage.restoration import estimate_sigma
@@ -8,7 +10,7 @@ from . import anscombe, spectrum
 from .scaling import unit_range
 
 PROFILE = bm3d.BM3DProfile()
-PROFILE.num_threads = 1
+PROFILE.num_threads = int(os.environ.get("OMP_NUM_THREADS", 1))
 # Colour BM3D's opponent space, made orthonormal so that unit noise stays unit noise.
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 

@@ -1,4 +1,4 @@
-"""DnCNN-B with its published grey weights."""
+"""DnCNN-B with its published grey weights, in fp32 as published."""
 
 import os
 
@@ -9,8 +9,10 @@ from .scaling import unit_range
 
 DEPTH = 20
 WEIGHTS = {k: torch.from_numpy(v).float() for k, v in np.load(os.environ["DNCNN_WEIGHTS"]).items()}
+WEIGHTS |= {k: v.to(memory_format=torch.channels_last) for k, v in WEIGHTS.items() if v.ndim == 4}
 
 
+@torch.inference_mode()
 def _noise(channel: np.ndarray) -> np.ndarray:
     x = torch.from_numpy(channel).float()[None, None].to(memory_format=torch.channels_last)
     for i in range(DEPTH):
