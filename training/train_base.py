@@ -23,6 +23,7 @@ from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sources import point_sources
+from napari_gcbd.learning.chance import Chance
 from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
 
 STAR_CROPS = 2
@@ -64,7 +65,7 @@ class Crops:
         clean, sigma = torch.from_numpy(clean).clamp(min=0), torch.from_numpy(sigma)
         level = clean.mean((1, 2, 3), keepdim=True).clamp(min=0.1)
         sources = torch.zeros(count, 1, side, side)
-        stars, sources[:STAR_CROPS] = point_sources(rng, STAR_CROPS, side)
+        stars, sources[:STAR_CROPS] = point_sources(Chance.following(rng), STAR_CROPS, side)
         clean[:STAR_CROPS] += stars * sigma[:STAR_CROPS]
         return clean, sources, SimulatedNoise(rng, sigma, level, self.channels, side)
 

@@ -5,11 +5,15 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from napari_gcbd.errors import GCBDError
 
 T = TypeVar("T")
+CPU = torch.device("cpu")
 _GLOBAL_RANDOM_STATE = Lock()
 
 
@@ -43,10 +47,15 @@ def describe(device: torch.device) -> str:
     return "Apple's MPS" if device.type == "mps" else "the CPU"
 
 
+def uploaded(values: ArrayLike, device: torch.device) -> Tensor:
+    """A float32 copy on the device. MPS has no float64."""
+    return torch.from_numpy(np.array(values, np.float32, order="C")).to(device)
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """Train in bf16 where the hardware has it; elsewhere it is emulated, and slower than fp32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type if native else "cpu", torch.bfloat16, enabled=native)

@@ -2,17 +2,19 @@
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.denoiser import content
+from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.sources import point_sources
+from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.chance import Chance
 
 SIDE = 64
-_STAR_FIELDS, _SCENES, _PHOTOGRAPHS, _OWN = 1, 3, 4, 4
-BATCH = _STAR_FIELDS + _SCENES + _PHOTOGRAPHS + _OWN
+BATCH = 12
+_STAR_FIELDS = 1
 _PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
 
 
@@ -20,33 +22,38 @@ class Crops:
     """Clean batches at the levels of the user's image, in the base weights' mix plus their own."""
 
     def __init__(
-        self, profile: Profile, own: list[NDArray], clean: list[NDArray], scenes: list[NDArray]
+        self,
+        profile: Profile,
+        own: list[NDArray],
+        clean: list[NDArray],
+        scenes: list[NDArray],
+        device: torch.device,
     ) -> None:
-        self.profile, self.own = profile, own
         photos = content.photographs(len(profile.curves))
-        self.generic = [scenes] * _SCENES + [photos] * _PHOTOGRAPHS
-        self.own_crops = _OWN
         if sum(image[0].size for image in clean) >= _PLENTY:
-            self.generic, self.own_crops = [scenes] + [clean] * (BATCH - _STAR_FIELDS - 2), 1
+            mix = [(scenes, 1), (clean, 9)]
         elif clean:
-            self.generic[::2] = [clean] * len(self.generic[::2])
+            mix = [(scenes, 1), (photos, 2), (clean, 4)]
+        else:
+            mix = [(scenes, 3), (photos, 4)]
+        self._generic = [(Bank(images, device), count) for images, count in mix]
+        self._own = Bank(own, device)
+        # Where in a batch the crops lie that are neither star fields nor the user's own.
+        self.generic_places = range(_STAR_FIELDS, _STAR_FIELDS + sum(count for _, count in mix))
         pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
-        self.low, self.sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
-        self.sky_sigma = profile.sigma(self.sky[None])[0]
-        self.span = np.maximum(high - self.low, 12 * self.sky_sigma)
+        low, sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
+        sky_sigma = profile.sigma(sky[None])[0]
+        levels = low, np.maximum(high - low, 12 * sky_sigma), sky, sky_sigma
+        self._low, self._span, self._sky, self._sky_sigma = uploaded(levels, device)
+        self.digests = [self._own.digest, *((bank.digest, n) for bank, n in self._generic)]
 
-    @property
-    def generic_places(self) -> range:
-        """Where in a batch the crops lie that are neither star fields nor the user's own."""
-        return range(_STAR_FIELDS, _STAR_FIELDS + len(self.generic))
-
-    def batch(self, rng: Generator) -> tuple[NDArray, Tensor]:
-        """Clean crops, and the map of their point sources."""
-        stars, measurable = point_sources(rng, _STAR_FIELDS, SIDE)
-        crops = [self.sky + self.sky_sigma * field for field in stars.numpy()]
-        for images in self.generic:
-            contrast = np.exp(rng.uniform(-1, 0.4))
-            crops.append(self.low + contrast * self.span * content.random_crop(rng, images, SIDE))
-        crops += [content.random_crop(rng, self.own, SIDE) for _ in range(self.own_crops)]
-        sources = torch.cat([measurable, torch.zeros(len(crops) - _STAR_FIELDS, 1, SIDE, SIDE)])
-        return np.stack(crops, dtype=np.float32), sources
+    def batch(self, chance: Chance, times: int = 1) -> tuple[Tensor, Tensor]:
+        """`times` × `BATCH` clean crops, and the map of their point sources."""
+        stars, measurable = point_sources(chance, times * _STAR_FIELDS, SIDE)
+        generic = torch.cat([bank.crops(times * n, SIDE, chance) for bank, n in self._generic])
+        contrast = chance.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
+        own = self._own.crops(times * (BATCH - self.generic_places.stop), SIDE, chance)
+        fields = self._sky + self._sky_sigma * stars
+        clean = torch.cat([fields, self._low + contrast * self._span * generic, own])
+        unmarked = measurable.new_zeros(len(clean) - len(stars), 1, SIDE, SIDE)
+        return clean, torch.cat([measurable, unmarked])

@@ -1,45 +1,58 @@
 """The U-Net's optimiser: Muon for its hidden kernels, and Adam for the rest."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor, nn
 
 from napari_gcbd.devices import mixed_precision
+from napari_gcbd.learning.adam import Adam
+from napari_gcbd.learning.state import State
 
 _MOMENTUM = 0.95
 _ADAM_SHARE = 0.25  # of Muon's rate
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalised(matrices: Tensor) -> Tensor:
     """Newton-Schulz steps that push every singular value towards one."""
-    matrix = matrix / (matrix.norm() + 1e-12)
-    with mixed_precision(matrix.device):
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    with mixed_precision(matrices.device):
         for _ in range(4):
-            gram = matrix @ matrix.T
-            matrix = torch.addmm(matrix, 2.0315 * gram @ gram - 4.775 * gram, matrix, beta=3.4445)
-    return matrix
+            gram = matrices @ matrices.mT
+            polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+            matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
+    return matrices.float()
 
 
 class Optimiser:
     """Muon (Jordan et al. 2024) is orthogonalised momentum. torch's own takes no kernels."""
 
     def __init__(self, network: nn.Module) -> None:
-        self.network = network
-        named = dict(network.named_parameters())
+        self.weights = dict(network.named_parameters())
         self.velocities = {
             name: torch.zeros_like(weight)
-            for name, weight in named.items()
+            for name, weight in self.weights.items()
             if weight.ndim == 4 and not name.startswith(("stem", "head"))
         }
-        others = [weight for name, weight in named.items() if name not in self.velocities]
-        self.adam = torch.optim.Adam(others, fused=True)
+        self.adam = Adam(w for name, w in self.weights.items() if name not in self.velocities)
+
+    def state_dict(self) -> State:
+        return {"adam": self.adam.state_dict(), "velocities": self.velocities}
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
-        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        self.adam.param_groups[0]["lr"] = _ADAM_SHARE * rate
-        self.adam.step()
-        for name, weight in self.network.named_parameters():
-            if name in self.velocities and weight.grad is not None:
-                velocity = self.velocities[name].lerp_(weight.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(weight.grad.lerp(velocity, _MOMENTUM).flatten(1))
-                weight.mul_(1 - 0.01 * rate).sub_(update.view_as(weight), alpha=rate)
+    def step(self, rate: float | Tensor) -> None:
+        nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+        self.adam.step(_ADAM_SHARE * rate)
+        alike = defaultdict(list)
+        for name, velocity in self.velocities.items():
+            if (gradient := self.weights[name].grad) is not None:
+                alike[gradient.shape].append((self.weights[name], gradient, velocity))
+        for group in alike.values():
+            weights, gradients, velocities = map(list, zip(*group, strict=True))
+            torch._foreach_lerp_(velocities, gradients, 1 - _MOMENTUM)
+            ahead = torch._foreach_lerp(gradients, velocities, _MOMENTUM)
+            # The order of a matrix's columns is free, and kernels are stored channels last.
+            kernels = torch.stack([kernel.movedim(1, 3) for kernel in ahead])
+            updates = _orthogonalised(kernels.flatten(2)).mul_(rate).view_as(kernels)
+            torch._foreach_mul_(weights, 1 - 0.01 * rate)
+            torch._foreach_sub_(weights, updates.movedim(4, 2).unbind())

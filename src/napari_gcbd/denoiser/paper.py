@@ -1,24 +1,29 @@
 """The published denoiser: DnCNN trained by SGD (Chen et al. 2018, section 3.3)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from timeit import timeit
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
+from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.pairs import Pairs, accumulate
-from napari_gcbd.devices import seeded
+from napari_gcbd.denoiser.descent import Descent
+from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.devices import mixed_precision, seeded
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.graphs import Step
+from napari_gcbd.learning.loop import Run
+from napari_gcbd.learning.state import State
 from napari_gcbd.presets import Paper
 from napari_gcbd.progress import Monitor
 
 _CPU_CHUNK = 8  # patches between looks at `stop`; batch norm sees this many at once
 _LARGEST_GRADIENT = 10.0  # eq. 4 sums over pixels, and unclipped SGD diverges at 0.001
+_MOMENTUM, _DECAY = 0.9, 1e-4
 
 
 class DnCNN(nn.Module):
@@ -39,27 +44,47 @@ class DnCNN(nn.Module):
         return self.layers(noisy.contiguous(memory_format=torch.channels_last)).contiguous()
 
 
-def _loss(network: DnCNN, noisy: Tensor, noise: Tensor, part: slice) -> Tensor:
+def _loss(network: DnCNN, noisy: Tensor, noise: Tensor) -> Tensor:
     """Eq. 4: Σ‖R(y) − (y − x)‖² / 2N."""
-    return (network(noisy[part]) - noise[part]).square().sum() / (2 * len(noise[part]))
+    first, *others = network.train().layers
+    # bf16 would round the image itself by as much as a faint noise.
+    hidden = first(noisy.contiguous(memory_format=torch.channels_last))
+    with mixed_precision(noisy.device):
+        for layer in others:
+            hidden = layer(hidden)
+    return (hidden - noise).square().sum() / (2 * len(noise))
 
 
-class Training:
-    def __init__(self, samples: int, settings: Paper, seed: int, device: torch.device) -> None:
-        with seeded(seed):
-            self.network = DnCNN(samples, settings.depth, settings.filters).to(device)
-        self.optimiser = torch.optim.SGD(
-            self.network.parameters(), settings.rate, momentum=0.9, weight_decay=1e-4
-        )
-        self.device, self.size = device, _CPU_CHUNK if device.type == "cpu" else settings.batch
+class _SGD:
+    """With momentum and weight decay. Like `Adam`, it has all its state from the start."""
 
-    def step(self, clean: NDArray, noise: NDArray, monitor: Monitor) -> float:
-        noisy, truth = (torch.from_numpy(x).to(self.device) for x in (clean + noise, noise))
-        loss_of = partial(_loss, self.network.train(), noisy, truth)
-        loss, self.size = accumulate(self.network, loss_of, len(clean), self.size, monitor)
-        nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT)
-        self.optimiser.step()
-        return loss
+    def __init__(self, network: nn.Module) -> None:
+        self.weights: list[Tensor] = list(network.parameters())
+        self.velocities = [torch.zeros_like(weight) for weight in self.weights]
+
+    def state_dict(self) -> State:
+        return dict(enumerate(self.velocities))
+
+    @torch.no_grad()
+    def step(self, rate: Tensor) -> None:
+        nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT)
+        torch._foreach_mul_(self.velocities, _MOMENTUM)
+        torch._foreach_add_(self.velocities, [w.grad for w in self.weights if w.grad is not None])
+        torch._foreach_add_(self.velocities, self.weights, alpha=_DECAY)
+        torch._foreach_sub_(self.weights, torch._foreach_mul(self.velocities, rate))
+
+
+def _network(samples: int, settings: Paper, seed: int, device: torch.device) -> DnCNN:
+    with seeded(seed):
+        network = DnCNN(samples, settings.depth, settings.filters)
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _descent(
+    network: DnCNN, examples: Callable[[], Sequence[Tensor]], chance: Chance, run: Run
+) -> Descent:
+    at_once = _CPU_CHUNK if run.device.type == "cpu" else None
+    return Descent(network, _SGD(network), examples, partial(_loss, network), chance, run, at_once)
 
 
 def steps_of(settings: Paper) -> int:
@@ -67,35 +92,33 @@ def steps_of(settings: Paper) -> int:
 
 
 def train_dncnn(
-    pairs: Pairs,
-    windows: Sequence[Window],
-    clean: list[NDArray],
-    settings: Paper,
-    device: torch.device,
-    monitor: Monitor,
+    pairs: Pairs, windows: Sequence[Window], clean: list[NDArray], settings: Paper, run: Run
 ) -> DnCNN:
     """Every batch pairs new patches with new noise, so no epoch repeats another."""
     samples, rng, steps = len(pairs.profile.curves), pairs.rng, steps_of(settings)
-    run = Training(samples, settings, int(rng.integers(2**31)), device)
-    images = clean or content.photographs(samples) + content.scenes(rng, 100, samples, monitor)
-    denoiser = ChannelDenoiser(pairs.profile, run.network)
-    for step in range(steps):
-        # The rate falls tenfold over the run.
-        run.optimiser.param_groups[0]["lr"] = settings.rate * 0.1 ** (step / steps)
-        patches = np.stack(
-            [content.random_crop(rng, images, settings.d) for _ in range(settings.batch)]
-        )
-        loss = run.step(patches, pairs.noise_for(patches), monitor)
-        run.network.eval()
-        monitor.advance(loss, denoiser.preview(windows[0]) if step % 25 == 0 else None)
-    run.network.zero_grad()
-    return run.network.cpu()
+    network = _network(samples, settings, int(rng.integers(2**31)), run.device)
+    images = clean or content.photographs(samples) + content.scenes(rng, 100, samples, run.monitor)
+    bank = Bank(images, run.device)
+
+    def examples() -> tuple[Tensor, Tensor]:
+        patches = bank.crops(settings.batch, settings.d, pairs.chance)
+        noise = pairs.noise_for(patches)
+        return patches + noise, noise
+
+    def preview() -> tuple[NDArray, NDArray]:
+        return ChannelDenoiser(pairs.profile, network.eval()).preview(windows[0])
+
+    rates = [settings.rate * 0.1 ** (step / steps) for step in range(steps)]
+    descent = _descent(network, examples, pairs.chance, run)
+    descent.train(rates, (pairs.digest, bank.digest, settings), preview)
+    return network.eval().cpu()
 
 
 def seconds_needed(samples: int, settings: Paper, device: torch.device, monitor: Monitor) -> float:
-    """Projected from a timed step."""
-    run = Training(samples, settings, 0, device)
-    patches = np.random.default_rng(0).random((run.size, samples, settings.d, settings.d), "f4")
-    run.step(patches, patches, monitor)  # the first step also pays for setting up
-    seconds = timeit(lambda: run.step(patches, patches, monitor), number=1)
-    return seconds * settings.batch / len(patches) * steps_of(settings)
+    """Projected from timed steps."""
+    chance, network = Chance(0, device), _network(samples, settings, 0, device)
+    count = min(settings.batch, _CPU_CHUNK) if device.type == "cpu" else settings.batch
+    patches = chance.uniform(count, samples, settings.d, settings.d)
+    descent = _descent(network, lambda: (patches, patches), chance, Run(device, monitor))
+    seconds = Step(descent.step, chance).seconds(settings.rate)
+    return seconds * settings.batch / count * steps_of(settings)

@@ -13,6 +13,8 @@ from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.loop import Run
 from napari_gcbd.matching.own_noise import own_yardstick
 from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
@@ -62,14 +64,16 @@ def train_denoiser(
         )
         monitor.note(f"The paper's DnCNN will take about {duration(seconds)}.")
     denoisers, options = {}, Options(1 if isinstance(settings, Paper) else settings.views)
+    run = Run(where, monitor, Checkpoints(noise.checkpoints))
     for channel, own in blocks.sets.items():
-        pairs, windows = Pairs(own, noise.samplers[channel], seed), blocks.windows[channel]
+        pairs, windows = Pairs(own, noise.samplers[channel], seed, where), blocks.windows[channel]
         network: nn.Module
         if isinstance(settings, Paper):
-            network = paper.train_dncnn(pairs, windows, images[channel], settings, where, monitor)
+            network = paper.train_dncnn(pairs, windows, images[channel], settings, run)
         else:
-            network = fine_tune(pairs, windows, images[channel], settings, where, monitor)
+            network = fine_tune(pairs, windows, images[channel], settings, run)
         denoisers[channel] = ChannelDenoiser(own.profile, network, options)
+    run.checkpoints.clear()
     first = blocks.images[0]
     model = Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)
     return model.with_yardsticks(

@@ -1,7 +1,6 @@
 """Fine-tuning the base weights on clean crops plus the user's own noise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -14,13 +13,16 @@ from napari_gcbd.blocks.leak import is_processed_colour
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.crops import BATCH, Crops
+from napari_gcbd.denoiser.crops import Crops
+from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
-from napari_gcbd.denoiser.pairs import Pairs, accumulate
+from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.base import base_network, network_inputs
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.learning.loop import Run
+from napari_gcbd.network.base import base_network
+from napari_gcbd.network.maps import NoiseTable
+from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 
@@ -30,7 +32,7 @@ _LEAST_KEPT = 0.5
 _WORTH_MORE_DB = 0.7
 _LONG = 500  # steps, after which the weights are too far from the base to be mixed with it
 _FIRST_PASS_PIXELS = 2**20
-_PREVIEW_EVERY = 25
+_WIDER_ON_CUDA = 4  # batches after the trial; a GPU is nearly idle on twelve crops
 
 
 def first_pass(
@@ -52,76 +54,70 @@ def first_pass(
 
 
 def _loss(
-    denoiser: ChannelDenoiser, noisy: NDArray, noise: NDArray, sources: Tensor, part: slice
+    network: UNet, table: NoiseTable, noisy: Tensor, noise: Tensor, sources: Tensor
 ) -> Tensor:
-    device = denoiser.device
-    image, mean, maps = network_inputs(noisy[part], denoiser.profile, device)
-    with mixed_precision(device):
-        predicted = denoiser.network(image, mean, maps)
-    truth = torch.from_numpy(noise[part]).to(device)
-    return crop_loss(predicted, truth, maps.sigma, sources[part].to(device))
+    mean = local_mean(noisy)
+    maps = table.maps(mean)
+    with mixed_precision(noisy.device):
+        predicted = network(noisy, mean, maps)
+    return crop_loss(predicted, noise, maps.sigma, sources)
 
 
-def _examples(crops: Crops, pairs: Pairs) -> tuple[NDArray, NDArray, Tensor]:
-    clean, sources = crops.batch(pairs.rng)
+def _examples(crops: Crops, pairs: Pairs, times: int = 1) -> tuple[Tensor, Tensor, Tensor]:
+    clean, sources = crops.batch(pairs.chance, times)
     noise = pairs.noise_for(clean)
     return clean + noise, noise, sources
 
 
+def descent_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int = 1) -> Descent:
+    examples, loss = partial(_examples, crops, pairs, times), partial(_loss, network, pairs.table)
+    return Descent(network, Optimiser(network), examples, loss, pairs.chance, run)
+
+
+def falling(rate: float, steps: int) -> list[float]:
+    """Ten steps up to the rate, and a straight line down."""
+    return [rate * min((step + 1) / 10, 1 - step / steps) for step in range(steps)]
+
+
 @torch.no_grad()
-def _gain_db(tuned: ChannelDenoiser, base: UNet, crops: Crops, pairs: Pairs) -> float:
+def _gain_db(tuned: UNet, base: UNet, crops: Crops, pairs: Pairs) -> float:
     """Over the base weights, on fresh crops of other scenes: the user's own are soon memorised."""
-    both, gains = (replace(tuned, network=base), tuned), []
+    gains = []
     for _ in range(_TRIAL_BATCHES):
         batch = _examples(crops, pairs)
-        for crop in crops.generic_places:  # singly, which needs no more memory than training did
-            before, after = (_loss(d, *batch, slice(crop, crop + 1)).item() for d in both)
-            gains.append(10 * (before - after) / np.log(10))
-    return float(np.mean(gains))
-
-
-def _train(
-    denoiser: ChannelDenoiser,
-    examples: Callable[[], tuple[NDArray, NDArray, Tensor]],
-    steps: int,
-    rate: float,
-    shown: Window,
-    monitor: Monitor,
-) -> None:
-    optimiser, size = Optimiser(denoiser.network), BATCH
-    for step in range(steps):
-        loss_of = partial(_loss, denoiser, *examples())
-        loss, size = accumulate(denoiser.network, loss_of, BATCH, size, monitor)
-        optimiser.step(rate * min((step + 1) / 10, 1 - step / steps))
-        monitor.advance(loss, denoiser.preview(shown) if step % _PREVIEW_EVERY == 0 else None)
-    denoiser.network.zero_grad()
+        for place in crops.generic_places:  # singly, which needs no more memory than training did
+            crop = [tensor[place, None] for tensor in batch]
+            gains.append(_loss(base, pairs.table, *crop) - _loss(tuned, pairs.table, *crop))
+    return 10 * torch.stack(gains).mean().item() / np.log(10)
 
 
 def fine_tune(
-    pairs: Pairs,
-    windows: Sequence[Window],
-    clean: list[NDArray],
-    settings: Recipe,
-    device: torch.device,
-    monitor: Monitor,
+    pairs: Pairs, windows: Sequence[Window], clean: list[NDArray], settings: Recipe, run: Run
 ) -> UNet:
     """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps."""
-    profile, samples = pairs.profile, len(pairs.profile.curves)
+    profile, samples, monitor = pairs.profile, len(pairs.profile.curves), run.monitor
     network = base_network(samples)
     if not settings.tuning_steps:
         return network
-    denoiser = ChannelDenoiser(profile, network.to(device))
+    own = first_pass(ChannelDenoiser(profile, network.to(run.device)), windows, monitor)
     trial = min(settings.trial_steps, settings.tuning_steps)
     scenes = content.scenes(pairs.rng, min(20 + trial // 4, 600), samples, monitor)
-    crops = Crops(profile, first_pass(denoiser, windows, monitor), clean, scenes)
-    examples, rest = partial(_examples, crops, pairs), settings.tuning_steps - trial
-    _train(denoiser, examples, trial, settings.tuning_rate / 2, windows[0], monitor)
-    base = base_network(samples).to(device)
-    gain = _gain_db(denoiser, base, crops, pairs)
+
+    def preview() -> tuple[NDArray, NDArray]:
+        return ChannelDenoiser(profile, network).preview(windows[0])
+
+    def train(steps: int, rate: float, times: int) -> Crops:
+        crops = Crops(profile, own, clean, scenes, run.device)
+        descent = descent_of(network, crops, pairs, run, times)
+        descent.train(falling(rate, steps), (pairs.digest, crops.digests, times), preview)
+        return crops
+
+    base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial
+    gain = _gain_db(network, base, train(trial, settings.tuning_rate / 2, 1), pairs)
     # No noise model follows a colour camera's processing well enough to train on for long.
     if rest and gain > _WORTH_MORE_DB and not is_processed_colour(profile.spectrum):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
-        _train(denoiser, examples, rest, settings.tuning_rate, windows[0], monitor)
+        train(rest, settings.tuning_rate, _WIDER_ON_CUDA if run.device.type == "cuda" else 1)
         return network.cpu()
     monitor.skip(rest)
     # The noise model is itself a little wrong, so a small gain is partly a fit to its faults.

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import seeded
+from napari_gcbd.devices import seeded, uploaded
+from napari_gcbd.learning.adam import Adam
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.graphs import Step
+from napari_gcbd.learning.loop import Loop, Run
+from napari_gcbd.learning.state import State, restore
 from napari_gcbd.noise.critic import Critic
-from napari_gcbd.noise.generator import NoiseGAN, Refiner
+from napari_gcbd.noise.generator import Generator, NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
-from napari_gcbd.noise.sampler import side_by_side
-from napari_gcbd.progress import Monitor
+from napari_gcbd.noise.sampler import Draw, side_by_side
 
 _BATCH = 96
 _SCORED = 512
@@ -27,6 +30,7 @@ _PROMISING = 0.88
 _CLEAR_GAIN = 0.8  # of the start's distance; a smaller gain is within chance
 _THRIFT = 0.003
 _RATE, _CRITIC_RATE = 0.03, 0.05
+_BETAS = (0.8, 0.95)
 
 
 class _Examples:
@@ -34,37 +38,30 @@ class _Examples:
 
     def __init__(self, real: NDArray, sigma: NDArray, device: torch.device) -> None:
         order = np.argsort(sigma[:, 0, 0, 0], kind="stable")
-        self.real, self.sigma = torch.from_numpy(real[order]).to(device), sigma[order]
+        self.real, self.sigma = uploaded(real[order], device), uploaded(sigma[order], device)
 
-    def _choose(self, count: int, rng: Generator) -> NDArray:
-        shares = (rng.random((2, count // 2)) + np.arange(2)[:, None]) / 2
-        return (shares * len(self.sigma)).astype(int)
+    def _choose(self, count: int, chance: Chance) -> Tensor:
+        darker, brighter = chance.below(len(self.real), 2, count // 2)
+        return torch.cat([darker, brighter + len(self.real)]) // 2
 
-    def true(self, count: int, rng: Generator) -> Tensor:
-        return self.real[torch.from_numpy(self._choose(count, rng))]
+    def true(self, count: int, chance: Chance) -> Tensor:
+        return self.real.index_select(0, self._choose(count, chance)).unflatten(0, (2, -1))
 
-    def fake(self, gan: NoiseGAN, count: int, rng: Generator) -> Tensor:
+    def fields(self, draw: Draw, count: int, side: int, chance: Chance) -> Tensor:
+        sigma = self.sigma.index_select(0, self._choose(count, chance))
+        return draw(sigma.expand(-1, -1, side, side), chance)
+
+    def fake(self, draw: Draw, count: int, chance: Chance) -> Tensor:
         """Less their means, as real ones are."""
-        sigma = self.sigma[self._choose(count, rng).ravel()]
-        blocks = gan.generate(np.broadcast_to(sigma, (count, *self.real.shape[1:])), rng)
-        blocks = blocks.to(self.real.device)
+        blocks = self.fields(draw, count, self.real.shape[-1], chance)
         return (blocks - blocks.mean((2, 3), keepdim=True)).unflatten(0, (2, -1))
 
 
-@torch.no_grad()
-def _match_moments(gan: NoiseGAN, sigma: NDArray, rng: Generator) -> None:
-    """Blocks have no mean, so no critic sees the noise gain one; nor a per cent of its strength."""
-    fields = np.broadcast_to(rng.choice(sigma, 128), (128, sigma.shape[1], 64, 64))
-    made = np.concatenate([gan.generate(part, rng).cpu().numpy() for part in np.split(fields, 8)])
-    gan.offset = made.mean((0, 2, 3), keepdims=True)
-    gan.gain = 1 / made.std((0, 2, 3), keepdims=True)
-
-
-class _Contest:
+class Contest:
     """The generator and the critic, with three quarters of the pure blocks to learn from."""
 
-    def __init__(self, blocks: BlockSet, seed: int, device: torch.device) -> None:
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, blocks: BlockSet, steps: int, chance: Chance, seed: int) -> None:
+        self.chance, device = chance, chance.device
         real, level = blocks.examples
         sigma = blocks.profile.sigma(level)[..., None, None]
         with seeded(seed):
@@ -72,77 +69,114 @@ class _Contest:
             self.critic = Critic(real.shape[1]).to(device)
         limits, one = np.stack([sigma.min(0), sigma.max(0)]), np.ones((1, 1, 1, 1), np.float32)
         self.start = NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
-        self.gan = replace(self.start, refiner=self.refiner)
+        self.generator = Generator(self.start.start, self.refiner, limits, device)
         # Neighbouring blocks overlap, so those held out are whole runs of them.
         apart = np.arange(len(real)) * 16 // len(real) % 4 == 0
         self.training, self.held = (
             _Examples(real[these], sigma[these], device) for these in (~apart | apart.all(), apart)
         )
-        self.generating = torch.optim.Adam(self.refiner.parameters(), betas=(0.8, 0.95))
-        self.judging = torch.optim.Adam(
-            self.critic.parameters(), _CRITIC_RATE, betas=(0.8, 0.95), maximize=True
-        )
-        self.unseen = self.held.true(_SCORED, self.rng)
-        self.from_start = self.held.fake(self.start, _SCORED, self.rng)
-        self.checkpoints: list[tuple[Tensor, dict[str, Tensor]]] = []
+        self.generating = Adam(self.refiner.parameters(), _BETAS)
+        self.judging = Adam(self.critic.parameters(), _BETAS, maximize=True)
+        self.unseen = self.held.true(_SCORED, chance)
+        self.from_start = self.held.fake(self.generator.start, _SCORED, chance)
+        self.weights = self.refiner.state_dict()
+        self.candidates = {
+            name: weight.new_zeros(steps // _SCORE_EVERY, *weight.shape)
+            for name, weight in self.weights.items()
+        }
+        self.kept = torch.tensor(0)
 
-    def step(self, rate: float) -> float:
-        """At a rate of zero the critic alone learns, against the start."""
-        fake = self.training.fake(self.gan if rate else self.start, _BATCH, self.rng)
-        distance = self.critic(self.training.true(_BATCH, self.rng), fake)
-        self.generating.zero_grad()
-        self.judging.zero_grad()
+    @property
+    def state(self) -> State:
+        return {
+            "refiner": self.weights,
+            "critic": self.critic.state_dict(),
+            "generating": self.generating.state_dict(),
+            "judging": self.judging.state_dict(),
+            "candidates": self.candidates,
+            "kept": self.kept,
+        }
+
+    def _step(self, draw: Draw, rate: Tensor) -> Tensor:
+        fake = self.training.fake(draw, _BATCH, self.chance)
+        distance = self.critic(self.training.true(_BATCH, self.chance), fake)
+        self.refiner.zero_grad()
+        self.critic.zero_grad()
         (distance - self.critic.overlap() + _THRIFT * self.refiner.extras()).backward()
-        self.generating.param_groups[0]["lr"] = rate
-        self.generating.step()
-        self.judging.step()
-        return distance.item()
+        self.generating.step(rate)
+        self.judging.step(_CRITIC_RATE)
+        return distance
+
+    def step_against_start(self, rate: Tensor) -> Tensor:
+        return self._step(self.generator.start, rate)
+
+    def step(self, rate: Tensor) -> Tensor:
+        return self._step(self.generator, rate)
+
+    def _candidate(self, index: int) -> State:
+        return {name: weights[index] for name, weights in self.candidates.items()}
+
+    def keep_candidate(self) -> None:
+        restore(self._candidate(int(self.kept)), self.weights)
+        self.kept += 1
 
     @torch.no_grad()
-    def checkpoint(self) -> NDArray:
-        sample = self.held.fake(self.gan, _SCORED, self.rng)
-        self.checkpoints.append((sample, deepcopy(self.refiner.state_dict())))
-        return sample.flatten(0, 1).cpu().numpy()
+    def preview(self) -> tuple[NDArray, NDArray]:
+        fake = self.held.fake(self.generator, _BATCH, Chance(0, self.chance.device))
+        return side_by_side(self.unseen.flatten(0, 1), fake.flatten(0, 1))
 
     @torch.no_grad()
-    def against_start(self, sample: Tensor) -> float:
-        """A sample's distance from the held-out blocks, as a share of the start's."""
-        return (self.critic(self.unseen, sample) / self.critic(self.unseen, self.from_start)).item()
+    def _against_start(self, samples: list[Tensor]) -> list[float]:
+        """Each one's distance from the held-out blocks, as a share of the start's."""
+        start = self.critic(self.unseen, self.from_start)
+        return [(self.critic(self.unseen, sample) / start).item() for sample in samples]
 
     def start_is_faulty(self) -> bool:
-        return self.against_start(self.training.true(_SCORED, self.rng)) < 1 / _CLEAR_FAULT
+        return self._against_start([self.training.true(_SCORED, self.chance)])[0] < 1 / _CLEAR_FAULT
 
-    def best(self) -> tuple[float, dict[str, Tensor]]:
-        """By the latest critic, which has seen the most."""
-        scored = ((self.against_start(sample), state) for sample, state in self.checkpoints)
+    @torch.no_grad()
+    def best(self) -> tuple[float, State]:
+        """Of the candidates, by the latest critic, which has seen the most."""
+        candidates, latest = list(map(self._candidate, range(self.kept))), deepcopy(self.weights)
+        samples = []
+        for candidate in candidates:
+            restore(self.weights, candidate)
+            samples.append(self.held.fake(self.generator, _SCORED, self.chance))
+        restore(self.weights, latest)
+        scored = zip(self._against_start(samples), candidates, strict=True)
         return min(scored, key=lambda pair: pair[0], default=(1.0, {}))
 
+    @torch.no_grad()
+    def finished(self) -> NoiseGAN:
+        """No critic sees the noise gain a mean, which blocks lack, or a per cent of strength."""
+        fields = [self.training.fields(self.generator, 16, 64, self.chance) for _ in range(8)]
+        made, axes = torch.cat(fields).cpu().numpy(), (0, 2, 3)
+        offset, gain = made.mean(axes, keepdims=True), 1 / made.std(axes, keepdims=True)
+        self.refiner.zero_grad()
+        return replace(self.start, refiner=self.refiner.cpu(), offset=offset, gain=gain)
 
-def train_gan(
-    blocks: BlockSet, steps: int, seed: int, device: torch.device, monitor: Monitor
-) -> NoiseGAN:
-    """The checkpoint that is best on held-out blocks, if it is clearly better than the start.
+
+def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
+    """The candidate that is best on held-out blocks, if it is clearly better than the start.
 
     Training ends early if the critic cannot fault the start, or the generator cannot beat it.
     """
-    contest = _Contest(blocks, seed, device)
-    for step in range(1, steps + 1):
-        falling = min(1, 1.5 * (1 - step / steps) + 0.02)
-        distance = contest.step(_RATE * falling if step > _CRITIC_FIRST else 0)
-        sample = contest.checkpoint() if step % _SCORE_EVERY == 0 else None
-        monitor.advance(
-            distance, None if sample is None else side_by_side(blocks.examples[0], sample)
-        )
+    chance = Chance(seed, run.device)
+    contest = Contest(blocks, steps, chance, seed)
+    critic_alone, both = Step(contest.step_against_start, chance), Step(contest.step, chance)
+    loop = Loop(run, chance, steps, contest.state, (blocks.examples, blocks.profile))
+    for done in loop:
+        step = done + 1
+        rate = _RATE * min(1, 1.5 * (1 - step / steps) + 0.02)
+        loop.report(both(rate) if step > _CRITIC_FIRST else critic_alone(0), contest.preview)
+        if step % _SCORE_EVERY == 0:
+            contest.keep_candidate()
         if (step == _CRITIC_FIRST and not contest.start_is_faulty()) or (
             step == _FIRST_VERDICT and contest.best()[0] > _PROMISING
         ):
-            monitor.skip(steps - step)
-            break
-    share, state = contest.best()
+            loop.end_early()
+    share, weights = contest.best()
     if share > _CLEAR_GAIN:
         return contest.start
-    contest.refiner.load_state_dict(state)
-    if contest.refiner.draws_sources():
-        return contest.start
-    _match_moments(contest.gan, contest.training.sigma, contest.rng)
-    return contest.gan
+    restore(contest.weights, weights)
+    return contest.start if contest.refiner.draws_sources() else contest.finished()

@@ -5,16 +5,18 @@
 Few weights stand for each part, so that a few hundred blocks and steps can set them.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.chance import Chance
 from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.noise.sampler import Draw, Sampler, shifted
 
 _MARGIN = 2  # pixels that the kernels see to each side; a whole period of a mosaic
 _SIDE = 2 * _MARGIN + 1
@@ -25,13 +27,9 @@ _VISIBLE = 1.0  # sigmas, for the largest events
 _SHARP = 0.9  # of a detector's event lies in 2×2 pixels; light from the optics spreads further
 
 
-def _tensor(values: NDArray, like: Tensor) -> Tensor:
-    return torch.from_numpy(values.astype(np.float32, copy=False)).to(like.device)
-
-
-def _ramps(deviates: NDArray, starts: tuple[float, ...], length: float) -> NDArray:
-    """Ramps along a new last axis. Weighted, they make a map from one distribution to another."""
-    return np.clip((deviates[..., None] - np.array(starts, np.float32)) / length, 0, 1)
+def _ramps(deviates: Tensor, starts: tuple[float, ...], length: float) -> Tensor:
+    """Ramps along a new first axis. Weighted, they make a map from one distribution to another."""
+    return torch.stack([deviates - start for start in starts]).div_(length).clamp_(0, 1)
 
 
 class Refiner(nn.Module):
@@ -69,18 +67,16 @@ class Refiner(nn.Module):
             F.conv2d(field[..., 1:-1, 1:-1], torch.cat(rows, 1).flatten(0, 1), stride=2), 2
         )
 
-    def _events(self, shape: torch.Size, rng: Generator) -> Tensor:
-        deviates = rng.standard_exponential((shape[0], _EVENT_KINDS, *shape[2:]), np.float32)
-        where = np.nonzero(deviates > _EVENT_FROM[0])
-        ramps = _tensor(_ramps(deviates[where], _EVENT_FROM, 1.0), self.event_sizes)
-        index = tuple(torch.from_numpy(i).to(ramps.device) for i in where)
-        sizes = 3 * (ramps * self.event_sizes[index[1]].abs()).sum(1)
-        return F.conv2d(sizes.new_zeros(deviates.shape).index_put(index, sizes), self.event_shapes)
+    def _events(self, shape: torch.Size, chance: Chance) -> Tensor:
+        deviates = chance.exponential(_EVENT_KINDS, shape[0] * shape[2] * shape[3])
+        ramps = _ramps(deviates, _EVENT_FROM, 1.0).transpose(0, 1)
+        sizes = (3 * self.event_sizes.abs()[:, None] @ ramps).view(_EVENT_KINDS, -1, *shape[2:])
+        return F.conv2d(sizes.transpose(0, 1), self.event_shapes)
 
-    def _lines(self, count: int, length: int, axis: int, rng: Generator) -> Tensor:
-        deviates = rng.standard_normal((count, length), np.float32)
-        ramps = np.sign(deviates)[..., None] * _ramps(np.abs(deviates), _LINE_FROM, 0.6)
-        return (_tensor(ramps, self.line_sizes) @ (2 * self.line_sizes[axis].abs())).mT
+    def _lines(self, count: int, length: int, axis: int, chance: Chance) -> Tensor:
+        deviates = chance.normal(count, length)
+        ramps = deviates.sign() * _ramps(deviates.abs(), _LINE_FROM, 0.6)
+        return (ramps.movedim(0, 2) @ (2 * self.line_sizes[axis].abs())).mT
 
     def extras(self) -> Tensor:
         """The size of the parts. Penalised, it leaves out those that the noise does not have."""
@@ -95,18 +91,18 @@ class Refiner(nn.Module):
         height = 3 * self.event_sizes.abs().sum(1) * shapes.amax((1, 2))
         return bool(((height > _VISIBLE) & (core < _SHARP * total)).any())
 
-    def forward(self, fields: Tensor, level: Tensor, rng: Generator) -> Tensor:
+    def forward(self, fields: Tensor, level: Tensor, chance: Chance) -> Tensor:
         """`fields` are the start, its Gaussian form and their white source, with a margin."""
         count, samples, height, width = level.shape
-        added = self._events(fields.shape, rng)
-        added = added + self._lines(count, height, 0, rng)[..., None]
-        added = added + self._lines(count, width, 1, rng)[..., None, :]
+        added = self._events(fields.shape, chance)
+        added = added + self._lines(count, height, 0, chance)[..., None]
+        added = added + self._lines(count, width, 1, chance)[..., None, :]
         filtered = self._filtered(fields) + self._by_place_in_mosaic(fields[:, 2 * samples :])
         return filtered + added * torch.exp(self.by_level * level)
 
 
 @dataclass
-class NoiseGAN:
+class NoiseGAN(Sampler):
     """Draws a noise field of any size, conditioned on the level through its sigma."""
 
     start: MomentMatched
@@ -115,24 +111,36 @@ class NoiseGAN:
     offset: NDArray  # with `gain`, puts the mean and variance right
     gain: NDArray
 
-    def generate(self, sigma: NDArray, rng: Generator) -> Tensor:
-        """For even sides, with a mosaic where the image has it."""
+    def on(self, device: torch.device) -> Draw:
         if self.refiner is None:
-            return torch.from_numpy(self.start.draw(sigma, rng))
-        # Held to the levels that had pure blocks, since the GAN knows nothing of others.
-        level = np.log(sigma.clip(*self.sigma_range) / self.start.typical_sigma)
-        sigma = np.pad(sigma, ((0, 0), (0, 0), (_MARGIN,) * 2, (_MARGIN,) * 2), mode="edge")
-        white = rng.standard_normal(sigma.shape, np.float32)
-        gaussian = self.start.coloured(white)
-        fields = np.concatenate([self.start.bent(gaussian, sigma), gaussian, white], 1)
-        return self.refiner(*(_tensor(x, self.refiner.mixing) for x in (fields, level)), rng)
+            return self.start.on(device)
+        refiner = deepcopy(self.refiner).requires_grad_(False).to(device)
+        generate = Generator(self.start, refiner, self.sigma_range, device)
+        offset, gain = uploaded(self.offset, device), uploaded(self.gain, device)
 
-    @torch.no_grad()
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        if self.refiner is None:
-            return self.start.draw(sigma, rng)
-        # A mosaic starts anywhere, so that the denoiser also suits images that were cropped.
-        (top, left), (height, width) = rng.integers(2, size=2), sigma.shape[2:]
-        padding = (0, 0), (0, 0), (top, (top + height) % 2), (left, (left + width) % 2)
-        noise = self.generate(np.pad(sigma, padding, mode="edge"), rng).cpu().numpy()
-        return (noise[..., top : top + height, left : left + width] - self.offset) * self.gain
+        def draw(sigma: Tensor, chance: Chance) -> Tensor:
+            # A mosaic starts anywhere, so that the denoiser also suits images that were cropped.
+            corners, (height, width) = chance.below(2, 2, len(sigma)), sigma.shape[2:]
+            wider = shifted(sigma, -corners, height // 2 * 2 + 2, width // 2 * 2 + 2)
+            return (shifted(generate(wider, chance), corners, height, width) - offset) * gain
+
+        return draw
+
+
+class Generator:
+    """The start through the refiner, for even sides, with a mosaic where the image has it."""
+
+    def __init__(
+        self, start: MomentMatched, refiner: Refiner, sigma_range: NDArray, device: torch.device
+    ) -> None:
+        self.start, self.refiner = start.on(device), refiner
+        self._least, self._most = uploaded(sigma_range, device)
+
+    def __call__(self, sigma: Tensor, chance: Chance) -> Tensor:
+        # Held to the levels that had pure blocks, since the GAN knows nothing of others.
+        level = torch.log(sigma.clamp(self._least, self._most) / self.start.typical_sigma)
+        sigma = F.pad(sigma, (_MARGIN,) * 4, mode="replicate")
+        white = chance.normal(*sigma.shape)
+        gaussian = self.start.coloured(white)
+        fields = torch.cat([self.start.bent(gaussian, sigma), gaussian, white], 1)
+        return self.refiner(fields, level, chance)

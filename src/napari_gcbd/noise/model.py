@@ -1,9 +1,8 @@
 """Stage 2: learn to make more of the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.blocks import bands
@@ -12,6 +11,8 @@ from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.extract import Blocks
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise import paper
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler, side_by_side
@@ -29,6 +30,8 @@ class NoiseModel:
     samplers: dict[Channel, Sampler]
     blocks: Blocks
     settings: Settings
+    # Kept until a denoiser is trained too, so that a kill in that stage does not cost this one.
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     def __repr__(self) -> str:
         return f"<noise model {self.kind!r} from {len(self.blocks)} blocks>"
@@ -101,26 +104,17 @@ def train_noise_model(
             paper.seconds_needed(b, settings, where, monitor) for b in blocks.sets.values()
         )
         monitor.note(f"The paper's GAN will take about {duration(seconds)} on {describe(where)}.")
-    samplers = {
-        channel: _train(own, kind, settings, seed, where, monitor)
-        for channel, own in blocks.sets.items()
-    }
-    return NoiseModel(kind, samplers, blocks, settings)
+    run = Run(where, monitor)
+    samplers = {c: _train(own, kind, settings, seed, run) for c, own in blocks.sets.items()}
+    return NoiseModel(kind, samplers, blocks, settings, run.checkpoints)
 
 
-def _train(
-    blocks: BlockSet,
-    kind: str,
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-    monitor: Monitor,
-) -> Sampler:
+def _train(blocks: BlockSet, kind: str, settings: Settings, seed: int, run: Run) -> Sampler:
     if kind == "gan" and isinstance(settings, Paper):
-        return paper.train_dcgan(blocks, settings, seed, device, monitor)
+        return paper.train_dcgan(blocks, settings, seed, run)
     if kind == "gan":
-        return train_gan(blocks, settings.gan_steps, seed, device, monitor)
-    monitor.advance()
+        return train_gan(blocks, settings.gan_steps, seed, run)
+    run.monitor.advance()
     if kind == "gmm":
         return GaussianMixture.fit(blocks.examples[0], np.random.default_rng(seed))
     return bare_blocks(blocks)

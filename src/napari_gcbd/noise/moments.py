@@ -1,13 +1,19 @@
 """The moment-matched start of the GAN: a filter for the spectrum, a quantile map for the tails."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.random import Generator
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
-from scipy import fft, ndimage, special
+from scipy import fft, special
+from torch import Tensor
 
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.profile import from_opponent
+from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.noise.sampler import Sampler
 
 _GRID = 64
 _DOUBLINGS = 6
@@ -50,12 +56,13 @@ def _quantile_tables(values: NDArray) -> NDArray:
     return np.array(tables)
 
 
-class MomentMatched:
+@dataclass(frozen=True)
+class MomentMatched(Sampler):
     """Gaussian noise with the blocks' spectrum, bent to their distribution."""
 
-    def __init__(self, power: NDArray, typical_sigma: NDArray, tables: NDArray) -> None:
-        self.power, self.typical_sigma, self.tables = power, typical_sigma, tables
-        self._filters: dict[tuple[int, int], NDArray] = {}
+    power: NDArray
+    typical_sigma: NDArray
+    tables: NDArray
 
     @staticmethod
     def fit(blocks: BlockSet) -> "MomentMatched":
@@ -72,26 +79,38 @@ class MomentMatched:
         unbent = np.tile(_KNOTS, (len(spectrum), _DOUBLINGS + 1, 1))
         return MomentMatched(fourier_power(spectrum), np.ones((len(spectrum), 1, 1)), unbent)
 
-    def _filter(self, height: int, width: int) -> NDArray:
+    def on(self, device: torch.device) -> "MomentDraw":
+        return MomentDraw(self, device)
+
+
+class MomentDraw:
+    def __init__(self, model: MomentMatched, device: torch.device) -> None:
+        self.typical_sigma = uploaded(model.typical_sigma, device)
+        self._power, self._tables = model.power, uploaded(model.tables[:, None], device)
+        self._from_opponent = uploaded(bands.opponent_basis(len(model.power)).T, device)
+        self._filters: dict[tuple[int, int], Tensor] = {}
+
+    def _filter(self, height: int, width: int) -> Tensor:
         if (height, width) not in self._filters:
             half = _GRID // 2 + 1
-            power = _resample(self.power[:, :half, :half], np.arange(half) / _GRID, height, width)
+            power = _resample(self._power[:, :half, :half], np.arange(half) / _GRID, height, width)
             amplitude = np.sqrt(power / power.mean())[..., : width // 2 + 1]
-            self._filters[height, width] = amplitude.astype(np.float32)
+            self._filters[height, width] = uploaded(amplitude, self._tables.device)
         return self._filters[height, width]
 
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        return self.bent(self.coloured(rng.standard_normal(sigma.shape, np.float32)), sigma)
+    def __call__(self, sigma: Tensor, chance: Chance) -> Tensor:
+        return self.bent(self.coloured(chance.normal(*sigma.shape)), sigma)
 
-    def coloured(self, white: NDArray) -> NDArray:
-        size = white.shape[-2:]
-        return from_opponent(fft.irfft2(fft.rfft2(white) * self._filter(*size), size))
+    def coloured(self, white: Tensor) -> Tensor:
+        height, width = white.shape[2:]
+        spectrum = torch.fft.rfft2(white) * self._filter(height, width)
+        opponent = torch.fft.irfft2(spectrum, (height, width))
+        return (self._from_opponent[:, :, None, None] * opponent[:, None]).sum(2)
 
-    def bent(self, gaussian: NDArray, sigma: NDArray) -> NDArray:
-        doublings = 2 * np.log2(sigma / self.typical_sigma).clip(0, _DOUBLINGS / 2)
-        knot = (gaussian - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
-        bent = [
-            ndimage.map_coordinates(tables, (doublings[:, s], knot[:, s]), order=1, mode="nearest")
-            for s, tables in enumerate(self.tables)
-        ]
-        return np.stack(bent, axis=1, dtype=np.float32)
+    def bent(self, gaussian: Tensor, sigma: Tensor) -> Tensor:
+        """Each sample's tables are an image, of the Gaussian across and the variance down."""
+        doublings = 2 * torch.log2(sigma / self.typical_sigma)
+        places = torch.stack([gaussian / _KNOTS[-1], 2 * doublings / _DOUBLINGS - 1], dim=-1)
+        grid = places.clamp_(-1, 1).transpose(0, 1).flatten(1, 2)
+        bent = F.grid_sample(self._tables, grid, align_corners=True)[:, 0]
+        return bent.unflatten(1, (len(gaussian), -1)).transpose(0, 1).contiguous()

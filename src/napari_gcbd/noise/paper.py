@@ -1,18 +1,22 @@
 """The published noise model: WGAN-GP with DCGAN's networks (Chen et al. 2018, section 3.2)."""
 
-from dataclasses import replace
-from timeit import timeit
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import seeded
-from napari_gcbd.noise.sampler import mosaic, side_by_side
-from napari_gcbd.noise.wasserstein import critic_loss, descend
+from napari_gcbd.devices import mixed_precision, seeded, uploaded
+from napari_gcbd.learning.adam import Adam
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.graphs import Step
+from napari_gcbd.learning.loop import Loop, Run
+from napari_gcbd.learning.state import State
+from napari_gcbd.noise.sampler import Draw, Sampler, mosaic, side_by_side
+from napari_gcbd.noise.wasserstein import critic_loss
 from napari_gcbd.presets import Paper
 from napari_gcbd.progress import Monitor
 
@@ -42,76 +46,114 @@ def critic(samples: int, settings: Paper) -> nn.Sequential:
     return _as_dcgan(nn.Sequential(*layers, nn.Flatten(), nn.Linear(2 * settings.d**2, 1)))
 
 
-class DCGAN:
+@dataclass(frozen=True)
+class DCGAN(Sampler):
     """Draws d×d blocks, whatever the level."""
 
-    def __init__(self, network: nn.Sequential, latent: int, reach: float) -> None:
-        self.network, self.latent = network, latent
-        self.reach = reach  # the value that tanh's one stands for
+    network: nn.Sequential
+    latent: int
+    reach: float  # the value that tanh's one stands for
 
-    def generate(self, count: int, rng: Generator) -> Tensor:
-        latent = torch.from_numpy(rng.standard_normal((count, self.latent), np.float32))
-        return self.network(latent.to(next(self.network.parameters()).device))
+    def _copied_to(self, device: torch.device) -> nn.Sequential:
+        """Drawing moves batch norm's running means, so the original never draws."""
+        return deepcopy(self.network).requires_grad_(False).to(device)
 
-    @torch.no_grad()
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        blocks = self.reach * self.generate(max(2, len(sigma)), rng).cpu().numpy()
-        if sigma.shape[2:] == blocks.shape[2:]:
-            return blocks[: len(sigma)]
-        return mosaic(blocks, sigma.shape, rng, 0)
+    def blocks(self, count: int, chance: Chance) -> Tensor:
+        return self.reach * self._copied_to(chance.device)(chance.normal(count, self.latent))
+
+    def on(self, device: torch.device) -> Draw:
+        network = self._copied_to(device)
+
+        def draw(sigma: Tensor, chance: Chance) -> Tensor:
+            blocks = self.reach * network(chance.normal(max(2, len(sigma)), self.latent))
+            if sigma.shape[2:] == blocks.shape[2:]:
+                return blocks[: len(sigma)]
+            return mosaic(blocks, sigma.shape, chance, 0)
+
+        return draw
 
 
 class Training:
     """One run of eq. 3."""
 
-    def __init__(self, blocks: NDArray, settings: Paper, seed: int, device: torch.device) -> None:
-        self.settings, self.device, self.rng = settings, device, np.random.default_rng(seed)
+    def __init__(
+        self, blocks: NDArray, settings: Paper, seed: int, chance: Chance, monitor: Monitor
+    ) -> None:
+        self.settings, self.chance, self.monitor = settings, chance, monitor
         with seeded(seed):
-            network = generator(blocks.shape[1], settings).to(device)
-            self.critic = critic(blocks.shape[1], settings).to(device)
-        self.gan = DCGAN(network, settings.latent, float(np.abs(blocks).max()))
-        self.real = torch.from_numpy(blocks / np.float32(self.gan.reach))
+            self.generator = generator(blocks.shape[1], settings).to(chance.device)
+            self.critic = critic(blocks.shape[1], settings).to(chance.device)
+        self.reach = float(np.abs(blocks).max())
+        self.real = uploaded(blocks, chance.device).div_(self.reach)
         self.generating, self.judging = (
-            torch.optim.Adam(part.parameters(), settings.gan_rate, betas=(0.5, 0.999))
-            for part in (network, self.critic)
+            Adam(part.parameters(), (0.5, 0.999)) for part in (self.generator, self.critic)
         )
 
-    def critic_step(self, monitor: Monitor) -> float:
-        batch, distance = self.settings.gan_batch, 0.0
+    @property
+    def state(self) -> State:
+        return {
+            "generator": self.generator.state_dict(),
+            "critic": self.critic.state_dict(),
+            "generating": self.generating.state_dict(),
+            "judging": self.judging.state_dict(),
+        }
+
+    def _fakes(self) -> Tensor:
+        return self.generator(self.chance.normal(self.settings.gan_batch, self.settings.latent))
+
+    def _scores(self, blocks: Tensor) -> Tensor:
+        with mixed_precision(blocks.device):
+            return self.critic(blocks).float()
+
+    def critic_step(self, rate: Tensor) -> Tensor:
+        batch, distance = self.settings.gan_batch, torch.zeros_like(rate)
         with torch.no_grad():
-            fakes = self.gan.generate(batch, self.rng)
-        self.judging.zero_grad()
-        for fake in fakes.split(_CPU_CHUNK if self.device.type == "cpu" else batch):
-            monitor.check()
-            real = self.real[self.rng.integers(len(self.real), size=len(fake))].to(self.device)
-            loss, gap = critic_loss(self.critic, real, fake, self.settings.penalty, self.rng)
+            fakes = self._fakes()
+        self.critic.zero_grad()
+        for fake in fakes.split(_CPU_CHUNK if fakes.is_cpu else batch):
+            self.monitor.check()
+            real = self.real.index_select(0, self.chance.below(len(self.real), len(fake)))
+            loss, gap = critic_loss(self._scores, real, fake, self.settings.penalty, self.chance)
             (loss * len(fake) / batch).backward()
-            distance += gap.item() * len(fake) / batch
-        self.judging.step()
+            distance += gap.detach() * len(fake) / batch
+        self.judging.step(rate)
         return distance
 
-    def generator_step(self) -> NDArray:
-        fake = self.gan.generate(self.settings.gan_batch, self.rng)
-        descend(self.generating, -self.critic(fake).mean())
-        return fake.detach().cpu().numpy()
+    def step(self, rate: Tensor) -> Tensor:
+        """The critic's steps, and one of the generator."""
+        distances = [self.critic_step(rate) for _ in range(self.settings.critic_steps)]
+        self.generator.zero_grad()
+        (-self._scores(self._fakes()).mean()).backward(inputs=self.generating.weights)
+        self.generating.step(rate)
+        return torch.stack(distances).mean()
+
+    @property
+    def gan(self) -> DCGAN:
+        return DCGAN(self.generator, self.settings.latent, self.reach)
+
+    def preview(self) -> tuple[NDArray, NDArray]:
+        fake = self.gan.blocks(16, Chance(0, self.chance.device))
+        return side_by_side(self.reach * self.real[:: 1 + len(self.real) // 16], fake)
 
 
-def train_dcgan(
-    blocks: BlockSet, settings: Paper, seed: int, device: torch.device, monitor: Monitor
-) -> DCGAN:
-    run = Training(blocks.examples[0], settings, seed, device)
-    for _ in range(settings.gan_steps):
-        distance = np.mean([run.critic_step(monitor) for _ in range(settings.critic_steps)])
-        monitor.advance(float(distance), side_by_side(run.real.numpy(), run.generator_step()))
-    return run.gan
+def train_dcgan(blocks: BlockSet, settings: Paper, seed: int, run: Run) -> DCGAN:
+    chance, real = Chance(seed, run.device), blocks.examples[0]
+    training = Training(real, settings, seed, chance, run.monitor)
+    step = Step(training.step, chance)
+    loop = Loop(run, chance, settings.gan_steps, training.state, (real, settings))
+    for _ in loop:
+        loop.report(step(settings.gan_rate), training.preview)
+    training.generator.zero_grad()
+    training.generator.cpu()
+    return training.gan
 
 
 def seconds_needed(
     blocks: BlockSet, settings: Paper, device: torch.device, monitor: Monitor
 ) -> float:
-    """Projected from a timed critic step; the generator's step costs about half of one."""
+    """Projected from timed critic steps; the generator's step costs about half of one."""
     batch = min(settings.gan_batch, _CPU_CHUNK) if device.type == "cpu" else settings.gan_batch
-    run = Training(blocks.examples[0][:8], replace(settings, gan_batch=batch), 0, device)
-    run.critic_step(monitor)  # the first step also pays for setting up
-    seconds = timeit(lambda: run.critic_step(monitor), number=1) * settings.gan_batch / batch
-    return seconds * (settings.critic_steps + 0.5) * settings.gan_steps
+    chance, timed = Chance(0, device), replace(settings, gan_batch=batch)
+    training = Training(blocks.examples[0][:8], timed, 0, chance, monitor)
+    seconds = Step(training.critic_step, chance).seconds(settings.gan_rate)
+    return seconds * settings.gan_batch / batch * (settings.critic_steps + 0.5) * settings.gan_steps

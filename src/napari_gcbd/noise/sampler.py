@@ -1,53 +1,82 @@
 """The interface that every noise model has, and the two simple ones: bare blocks and the GMM."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import special
+from torch import Tensor
+
+from napari_gcbd.devices import CPU, uploaded
+from napari_gcbd.learning.chance import Chance
+
+# Noise divided by its standard deviation, for a map (n, samples, height, width) of that.
+Draw = Callable[[Tensor, Chance], Tensor]
 
 
-class Sampler(Protocol):
+class Sampler(ABC):
+    """A noise model's numbers, on the CPU."""
+
+    @abstractmethod
+    def on(self, device: torch.device) -> Draw:
+        """Upload them, for drawing there without the host's help."""
+
+    @torch.no_grad()
     def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        """Noise divided by its standard deviation, for a map (n, samples, height, width) of it."""
-        ...
+        """One draw, for arrays."""
+        return self.on(CPU)(uploaded(sigma, CPU), Chance.following(rng)).numpy()
 
 
-def mosaic(blocks: NDArray, shape: tuple[int, ...], rng: Generator, mean_sigma: float) -> NDArray:
+def shifted(fields: Tensor, corners: Tensor, height: int, width: int) -> Tensor:
+    """A window of each field, from its corner in (2, n). Edges are repeated beyond the field."""
+    for axis, corner, length in zip((2, 3), corners, (height, width), strict=True):
+        index = corner[:, None] + torch.arange(length, device=fields.device)
+        index = index.clamp(0, fields.shape[axis] - 1)[:, None].unsqueeze(5 - axis)
+        shape = *fields.shape[:axis], length, *fields.shape[axis + 1 :]
+        fields = fields.gather(axis, index.expand(shape))
+    return fields
+
+
+def mosaic(blocks: Tensor, shape: tuple[int, ...], chance: Chance, mean_sigma: float) -> Tensor:
     """Fields laid from random blocks, each given back a random mean in place of the one it lost."""
     count, samples, height, width = shape
     side = blocks.shape[-1]
-    top, left = (0, 0) if max(height, width) <= side else rng.integers(side, size=2)
-    rows, columns = -(-(height + top) // side), -(-(width + left) // side)
-    chosen = blocks[rng.integers(len(blocks), size=(count, rows, columns))]
-    chosen += mean_sigma * rng.standard_normal((count, rows, columns, 1, 1, 1), np.float32)
-    fields = chosen.transpose(0, 3, 1, 4, 2, 5).reshape(count, samples, rows * side, -1)
-    return fields[..., top : top + height, left : left + width]
+    starts = 1 if max(height, width) <= side else side
+    rows, columns = (-(-(length + starts - 1) // side) for length in (height, width))
+    chosen = blocks.index_select(0, chance.below(len(blocks), count * rows * columns))
+    chosen += mean_sigma * chance.normal(len(chosen), 1, 1, 1)
+    fields = chosen.unflatten(0, (count, rows, columns)).permute(0, 3, 1, 4, 2, 5)
+    fields = fields.reshape(count, samples, rows * side, columns * side)
+    return shifted(fields, chance.below(starts, 2, count), height, width)
 
 
-def side_by_side(real: NDArray, fake: NDArray) -> tuple[NDArray, NDArray]:
+def side_by_side(real: NDArray | Tensor, fake: NDArray | Tensor) -> tuple[NDArray, NDArray]:
     """A 96² picture of each kind of block."""
     first, second = (
-        mosaic(blocks[:, :1], (1, 1, 96, 96), np.random.default_rng(0), 0)[0, 0]
+        mosaic(torch.as_tensor(blocks[:, :1]).cpu(), (1, 1, 96, 96), Chance(0), 0)[0, 0].numpy()
         for blocks in (real, fake)
     )
     return first, second
 
 
-class BareBlocks:
+@dataclass(frozen=True)
+class BareBlocks(Sampler):
     """The extracted blocks themselves."""
 
-    def __init__(self, blocks: NDArray, mean_sigma: float = 0.0) -> None:
-        self.blocks, self.mean_sigma = blocks, float(mean_sigma)
+    blocks: NDArray
+    mean_sigma: float = 0.0
 
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        return mosaic(self.blocks, sigma.shape, rng, self.mean_sigma)
+    def on(self, device: torch.device) -> Draw:
+        blocks, mean_sigma = uploaded(self.blocks, device), float(self.mean_sigma)
+        return lambda sigma, chance: mosaic(blocks, sigma.shape, chance, mean_sigma)
 
 
 @dataclass(frozen=True)
-class GaussianMixture:
+class GaussianMixture(Sampler):
     """Independent pixels from a mixture of Gaussians."""
 
     weight: NDArray
@@ -69,6 +98,13 @@ class GaussianMixture:
         weight /= weight.sum()
         return GaussianMixture(weight, mean - weight @ mean, np.sqrt(variance))
 
-    def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
-        component = rng.choice(len(self.weight), sigma.shape, p=self.weight)
-        return rng.normal(self.mean[component], self.sigma[component]).astype(np.float32)
+    def on(self, device: torch.device) -> Draw:
+        mean, spread = uploaded(self.mean, device), uploaded(self.sigma, device)
+        edges = np.cumsum(self.weight)[:-1].tolist()
+
+        def draw(sigma: Tensor, chance: Chance) -> Tensor:
+            share = chance.uniform(*sigma.shape)
+            component = sum((share >= edge for edge in edges), share.new_zeros(()).long())
+            return mean[component] + spread[component] * chance.normal(*sigma.shape)
+
+        return draw

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.devices import seeded
+from napari_gcbd.learning.chance import Chance
 from napari_gcbd.noise.generator import NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.paper import DCGAN
@@ -18,16 +19,14 @@ _MOST_BLOCK_VALUES = 2**17
 def to_arrays(sampler: Sampler) -> tuple[str, dict[str, NDArray]]:
     """The sampler's kind and its numbers. The paper's large GAN is kept as blocks drawn from it."""
     if isinstance(sampler, DCGAN):
-        with torch.no_grad():
-            drawn = sampler.generate(32, np.random.default_rng(0)).cpu().numpy()
-        sampler = BareBlocks(sampler.reach * drawn)
+        sampler = BareBlocks(sampler.blocks(32, Chance(0)).numpy())
     if isinstance(sampler, BareBlocks):
         every = 1 + sampler.blocks.size // _MOST_BLOCK_VALUES
         return "blocks", {"blocks": sampler.blocks[::every], "mean": np.array([sampler.mean_sigma])}
     if isinstance(sampler, GaussianMixture):
         return "gmm", asdict(sampler)
     if isinstance(sampler, MomentMatched):
-        return "moments", {k: getattr(sampler, k) for k in ("power", "typical_sigma", "tables")}
+        return "moments", asdict(sampler)
     assert isinstance(sampler, NoiseGAN)
     state = {} if sampler.refiner is None else sampler.refiner.state_dict()
     weights = {f"refiner.{name}": weight.cpu().numpy() for name, weight in state.items()}

@@ -1,0 +1,1 @@
+"""What every kind of training shares: random numbers, the loop, checkpoints and CUDA graphs."""

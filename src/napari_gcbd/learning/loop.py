@@ -1,0 +1,79 @@
+"""The loop round every training step: it counts, reports, checkpoints and resumes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd import __version__
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.state import State, digest, restore, snapshot
+from napari_gcbd.progress import Monitor
+
+Preview = Callable[[], tuple[NDArray, NDArray]]
+
+_READ_EVERY = 10  # steps on a GPU, where reading a loss makes the host wait
+_PREVIEW_EVERY = 25
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a stage trains, whom it tells, and where it keeps its checkpoints."""
+
+    device: torch.device
+    monitor: Monitor
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+
+
+class Loop:
+    """Yields the numbers of the steps that are still to do, from zero.
+
+    `state` holds every tensor that the steps change, and `inputs` all else that decides them. A
+    checkpoint is named by the hash of both at the start, so only the very same training finds it.
+    Whatever is computed between two loops is simply computed again.
+    """
+
+    def __init__(self, run: Run, chance: Chance, steps: int, state: State, inputs: object) -> None:
+        self._run, self._chance, self._steps, self._state = run, chance, steps, state
+        self._done = 0
+        versions = __version__, str(torch.__version__), run.device.type
+        self._key = digest((versions, steps, self._snapshot(), inputs))
+
+    def _snapshot(self) -> dict[str, Tensor]:
+        done, chance = torch.tensor(self._done), self._chance.generator.get_state()
+        return snapshot({**self._state, "done": done, "chance": chance})
+
+    def _resume(self) -> None:
+        if saved := self._run.checkpoints.read(self._key):
+            restore(self._state, saved)
+            self._chance.generator.set_state(saved["chance"].clone())
+            self._done = int(saved["done"])
+            self._run.monitor.note(
+                f"Resumed from a checkpoint, after step {self._done:,} of {self._steps:,}."
+            )
+            self._run.monitor.skip(self._done)
+
+    def __iter__(self) -> Iterator[int]:
+        self._resume()
+        while self._done < self._steps:
+            yield self._done
+            self._done += 1
+            if self._run.checkpoints.due or self._done == self._steps:
+                self._run.checkpoints.keep(self._key, self._snapshot(), self._run.monitor)
+
+    def report(self, loss: Tensor, preview: Preview | None = None) -> None:
+        """Call it after each step."""
+        read = loss.device.type == "cpu" or self._done % _READ_EVERY == 0
+        watched = self._run.monitor.progress is not None and self._done % _PREVIEW_EVERY == 0
+        # Read even if nobody listens: steps queued far ahead of the GPU could not be cancelled.
+        self._run.monitor.advance(
+            loss.item() if read else None, preview() if preview and watched else None
+        )
+
+    def end_early(self) -> None:
+        """Make the present step the last."""
+        self._run.monitor.skip(self._steps - 1 - self._done)
+        self._done = self._steps - 1
