@@ -128,11 +128,13 @@ def apply() -> Iterator[Row]:
 
 
 def neighbours() -> Iterator[Row]:
+    title = "`apply`, `standard`, with neighbours"
     if not _model("standard").plan(movie(), "TYX", **ON_CPU).borrowing.axes:
-        raise SystemExit("The movie did not borrow, so the cost of borrowing cannot be timed.")
+        yield Row(title, "did not borrow", "", "", "≤ 2×", False)
+        return
     both, alone = (_apply_seconds("standard", way) for way in ("auto", "off"))
     cells = f"{both:.3g} s", f"Plane by plane: {alone:.3g} s", f"{both / alone:.2f}× as long"
-    yield Row("`apply`, `standard`, with neighbours", *cells, "≤ 2×", both <= 2 * alone)
+    yield Row(title, *cells, "≤ 2×", both <= 2 * alone)
 
 
 def _flops_per_pixel(model: gcbd.Model) -> float:

@@ -97,6 +97,7 @@ def _one_frame_spots(scene: StillScene) -> Iterator[Share]:
 
 
 def _steps(scene: StillScene) -> Iterator[Share]:
+    """As a share of the step where it has settled, so that a soft edge does not count as lag."""
     first, discs = FRAMES // 2, scene.discs.any(0)
     on = (np.arange(FRAMES) >= first)[:, None, None]
     for title, step, where in (
@@ -104,8 +105,9 @@ def _steps(scene: StillScene) -> Iterator[Share]:
         (f"Disc of radius {APERTURE} steps up by 3 σ", 3 * scene.sigma * discs, discs),
     ):
         added, seen = (stack[:, where].sum(1) for stack in scene.response(on * step))
-        yield Share(f"{title}: last frame before", seen[first - 1] / added[first], 0, BESIDE)
-        yield Share(f"{title}: first frame after", seen[first] / added[first], 1, KEPT)
+        whole = added[first] * seen[-4:].sum() / added[-4:].sum()
+        yield Share(f"{title}: last frame before", seen[first - 1] / whole, 0, BESIDE)
+        yield Share(f"{title}: first frame after", seen[first] / whole, 1, KEPT)
 
 
 def _trail(scene: StillScene) -> Iterator[Share]:
