@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_gcbd.errors import Cancelled, GCBDError, NoiseMismatch
+from napari_gcbd.plugin import interpreter
 from napari_gcbd.plugin.status import Status, sentence
 from napari_gcbd.progress import Update
 
@@ -48,6 +49,7 @@ class Job(QObject):
         self._timer.start(_COLLECT_MS)
         self._thread = threading.Thread(target=self._run, args=(work,), name="gcbd")
         Job.alive.add(self)
+        interpreter.share()
         self._thread.start()
 
     def __repr__(self) -> str:
@@ -62,6 +64,15 @@ class Job(QObject):
     def post(self, action: Callable[[], Any]) -> None:
         """From the worker: have the viewer's thread do something, unless the job ends first."""
         self._mail.put(action)
+
+    def post_and_wait(self, action: Callable[[], Any]) -> None:
+        """For a slow action, and the drawing that follows it: the worker would slow both."""
+        over = threading.Event()
+        self.post(action)
+        self.post(lambda: QTimer.singleShot(_COLLECT_MS, over.set))
+        while not over.wait(0.1):
+            if self.stopping():
+                raise Cancelled("Cancelled.")
 
     def report(self, update: Update) -> None:
         now = time.monotonic()
@@ -127,6 +138,8 @@ class Job(QObject):
             with suppress(TypeError, RuntimeError):  # nothing was connected
                 signal.disconnect()
         Job.alive.discard(self)
+        if not Job.alive:
+            interpreter.restore()
 
     def _attempt(self, action: Callable[[], Any]) -> None:
         try:

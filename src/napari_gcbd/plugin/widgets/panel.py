@@ -1,7 +1,7 @@
 """What every dock has: a form, a button that starts a job, its progress, and Cancel."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QEvent, QSize, Qt
@@ -18,8 +18,10 @@ from qtpy.QtWidgets import (
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.sources import bare
 from napari_gcbd.plugin.status import sentence
-from napari_gcbd.plugin.widgets.charts import Charts
 from napari_gcbd.plugin.widgets.parts import Text, row
+
+if TYPE_CHECKING:  # pyqtgraph is slow to import, and most docks draw nothing
+    from napari_gcbd.plugin.widgets.charts import Charts
 
 _STYLE = """
 #run {{ font-weight: bold; padding: 8px; }}
@@ -36,7 +38,9 @@ QTreeWidget::indicator:checked {{ image: url("theme_{id}:/check.svg"); backgroun
 class Panel(QScrollArea):
     """A dock fills in `form`, and says in `start` and `outcome` what its button does."""
 
-    def __init__(self, viewer: Any, about: str, action: str, charts: Charts | None = None) -> None:
+    def __init__(
+        self, viewer: Any, about: str, action: str, charts: "Charts | None" = None
+    ) -> None:
         super().__init__()
         self.viewer, self.charts = bare(viewer), charts
         self.job: Job | None = None
@@ -57,6 +61,8 @@ class Panel(QScrollArea):
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.run_button.setObjectName("run")
         self.problem.setObjectName("problem")
+        # Never the endless kind: without a GPU, drawing its animation takes a whole core.
+        self.bar.setRange(0, 1000)
         self._progress.hide()
         self.setWidget(QWidget())
         self._column = QVBoxLayout(self.widget())
@@ -127,7 +133,6 @@ class Panel(QScrollArea):
         self._progress.setVisible(self.busy)
         self._inputs.setEnabled(not self.busy)
         self.run_button.setEnabled(not self.busy)
-        self.bar.setRange(0, 1000 if job.status.total else 0)
         self.bar.setValue(1000 * job.status.done // max(job.status.total, 1))
         self.problem.say(job.error if job.state == "failed" else "")
         self.notes.say("\n".join(job.status.notes) if job.state in ("running", "done") else "")
