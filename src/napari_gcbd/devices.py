@@ -48,8 +48,8 @@ def describe(device: torch.device) -> str:
 
 
 def uploaded(values: ArrayLike, device: torch.device) -> Tensor:
-    """A float32 copy on the device. MPS has no float64."""
-    return torch.from_numpy(np.array(values, np.float32, order="C")).to(device)
+    """As float32, since MPS has no float64. On the CPU it may share the array's memory."""
+    return torch.from_numpy(np.require(np.asarray(values), np.float32, ["C", "W"])).to(device)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

@@ -1,26 +1,22 @@
-import numpy as np
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
-from synthetic import BRIEF, TINY_PAPER, blobs, gain_db, noisy
+from gpu_checks import CHECKS
 
-import napari_gcbd as gcbd
-
-GPUS = [
+DEVICES = [
     pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"needs a {name} device"))
     for name, present in [
+        ("cpu", True),  # keeps the checks themselves working
         ("cuda", torch.cuda.is_available()),
         ("mps", torch.backends.mps.is_available()),
     ]
 ]
 
 
-@pytest.mark.parametrize("device", GPUS)
-@pytest.mark.parametrize("preset", [BRIEF, TINY_PAPER], ids=["default", "paper"])
-def test_a_gpu_trains_and_agrees_with_the_cpu(device, preset, tmp_path):
-    clean = blobs((128, 128), peak=80 if preset is BRIEF else 2)
-    image = noisy(clean)
-    gcbd.fit(image, preset=preset, device=device).save(tmp_path / "model.gcbd")
-    model = gcbd.load(tmp_path / "model.gcbd")
-    result = model.apply(image, device=device)
-    np.testing.assert_allclose(result, model.apply(image, device="cpu"), atol=0.1)
-    assert preset is TINY_PAPER or gain_db(result, image, clean) > 9
+@pytest.mark.filterwarnings("error:Training goes on without a CUDA graph")
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("check", CHECKS)
+def test_from_a_worker_thread_as_in_napari(check, device):
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(check, device).result()

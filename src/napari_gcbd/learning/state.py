@@ -44,7 +44,8 @@ def digest(thing: object) -> str:
         if isinstance(part, Tensor):
             add(part.detach().cpu().numpy())
         elif isinstance(part, np.ndarray):
-            hashed.update(f"{part.dtype} {part.shape}".encode() + part.tobytes())
+            hashed.update(f"{part.dtype} {part.shape}".encode())
+            hashed.update(np.ascontiguousarray(part).data)
         elif isinstance(part, nn.Module):
             add(part.state_dict())
         elif is_dataclass(part):

@@ -84,7 +84,7 @@ class Training:
             self.generator = generator(blocks.shape[1], settings).to(chance.device)
             self.critic = critic(blocks.shape[1], settings).to(chance.device)
         self.reach = float(np.abs(blocks).max())
-        self.real = uploaded(blocks, chance.device).div_(self.reach)
+        self.real = uploaded(blocks, chance.device) / self.reach
         self.generating, self.judging = (
             Adam(part.parameters(), (0.5, 0.999)) for part in (self.generator, self.critic)
         )

@@ -1,0 +1,186 @@
+"""Without a GPU: every training step keeps the rules of a CUDA graph.
+
+The steps run on torch's meta device, whose tensors have no values. Reading one back, or a shape
+that depends on one, fails there.
+"""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import MagicMock, create_autospec
+
+import numpy as np
+import pytest
+import torch
+from synthetic import BASE, TINY_PAPER, noisy
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import napari_gcbd as gcbd
+from napari_gcbd.denoiser import paper as dncnn
+from napari_gcbd.denoiser.crops import Crops
+from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.denoiser.tuning import descent_of
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.graphs import Step
+from napari_gcbd.learning.loop import Run
+from napari_gcbd.network.base import base_network
+from napari_gcbd.noise import paper as dcgan
+from napari_gcbd.noise.gan import Contest
+from napari_gcbd.noise.generator import Refiner
+from napari_gcbd.noise.model import bare_blocks
+from napari_gcbd.noise.sampler import GaussianMixture
+from napari_gcbd.progress import Monitor
+
+META = torch.device("meta")
+RUN = Run(META, Monitor("denoiser"))
+
+
+class Launches(TorchDispatchMode):
+    """Lists the work that a graph would record."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        # This one has no meta kernel, and changes only its arguments.
+        result = None if "_fused_adam" in str(function) else function(*args, **kwargs)
+        leaves = tree_leaves((args, kwargs, result))
+        tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+        assert all(tensor.is_meta for tensor in tensors), f"{function} touches the host"
+        assert all(tensor.dtype != torch.float64 for tensor in tensors), "MPS has no float64"
+        if torch.Tag.nondeterministic_seeded in function.tags:
+            assert kwargs.get("generator"), f"{function} draws from the global generator"
+        numbers = [leaf for leaf in leaves if isinstance(leaf, int | float)]
+        self.seen.append((function, [tensor.shape for tensor in tensors], numbers))
+        return result
+
+
+class NoUploads(TorchFunctionMode):
+    """These copy from the host before the dispatcher sees them."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        assert function not in (torch.tensor, torch.as_tensor), "it touches the host"
+        return function(*args, **(kwargs or {}))
+
+
+def launches(work):
+    """Those of a step, which must be the same each time after the first."""
+    rate = torch.zeros((), device=META)
+    work(rate)
+    records = Launches(), Launches()
+    for record in records:
+        with NoUploads(), record:
+            assert work(rate).shape == ()
+    assert records[0].seen == records[1].seen
+    return {function.overloadpacket.__name__ for function, *_ in records[0].seen}
+
+
+@pytest.fixture
+def chance(monkeypatch):
+    """The meta device has neither a generator nor fused Adam of its own."""
+
+    def with_a_stand_in(self, seed, device):
+        self.device, self.generator = device, torch.Generator()
+
+    monkeypatch.setattr(Chance, "__init__", with_a_stand_in)
+    monkeypatch.setattr(torch, "_fused_adam_", _stubbed(torch._fused_adam_))
+    return Chance(0, META)
+
+
+def _stubbed(function):
+    def call(*args, **kwargs):
+        with nullcontext() if torch._C._len_torch_dispatch_stack() else Launches():
+            return function(*args, **kwargs)
+
+    return call
+
+
+@pytest.fixture(scope="module", params=[1, 3], ids=["grey", "colour"])
+def blocks(request):
+    image = noisy(np.zeros((64, 64, request.param)).squeeze())
+    return next(iter(gcbd.extract_blocks(image, preset=BASE).sets.values()))
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda rate: rate + rate.item(),
+        lambda rate: rate[None][rate[None] > 0].sum(),
+        lambda rate: rate + torch.ones(()).to(META),
+        lambda rate: rate + torch.tensor(1.0, device=META),
+        lambda rate: rate + torch.rand((), device=META),
+        lambda rate: rate + np.random.default_rng().random(),
+    ],
+    ids=["read", "shape", "copy", "upload", "global generator", "host's chance"],
+)
+def test_a_broken_rule_is_found(broken):
+    with pytest.raises((AssertionError, RuntimeError)):
+        launches(broken)
+
+
+def test_the_small_gan(blocks, chance):
+    contest = Contest(blocks, 20, chance, 0)
+    for step in (contest.step_against_start, contest.step):
+        assert {"sort", "_fused_adam_"} <= launches(step)
+
+
+def test_fine_tuning(blocks, chance):
+    samples = blocks.noise.shape[1]
+    gan = replace(Contest(blocks, 0, chance, 0).start, refiner=Refiner(samples))
+    images = [np.zeros((samples, 40, 90))]
+    crops, pairs = Crops(blocks.profile, images, images, images, META), Pairs(blocks, gan, 0, META)
+    descent = descent_of(base_network(samples).to(META), crops, pairs, RUN, times=4)
+    assert {"convolution_backward", "baddbmm", "_fused_adam_"} <= launches(descent.step)
+
+
+def test_the_simple_samplers(blocks, chance):
+    mixture = GaussianMixture.fit(blocks.examples[0], np.random.default_rng(0))
+    clean = torch.zeros(5, blocks.noise.shape[1], 21, 96, device=META)
+    for sampler in (mixture, bare_blocks(blocks)):
+        pairs = Pairs(blocks, sampler, 0, META)
+        assert "randn" in launches(lambda _, pairs=pairs: pairs.noise_for(clean).sum())
+
+
+def test_the_papers_networks(chance):
+    training = dcgan.Training(np.ones((4, 1, 32, 32)), TINY_PAPER, 0, chance, RUN.monitor)
+    assert "_fused_adam_" in launches(training.step)
+    draw, patches = training.gan.on(META), torch.zeros(2, 1, 32, 32, device=META)
+    network = dncnn._network(1, TINY_PAPER, 0, META)
+    descent = dncnn._descent(network, lambda: (patches, draw(patches, chance)), chance, RUN)
+    assert "_foreach_sub_" in launches(descent.step)
+
+
+@pytest.fixture
+def graph(monkeypatch):
+    """Stand-ins with the signatures of torch's streams and graphs."""
+    for name in ("device", "stream", "graph", "current_stream"):
+        stand_in = create_autospec(getattr(torch.cuda, name), return_value=MagicMock())
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", MagicMock())
+    return torch.cuda.CUDAGraph.return_value
+
+
+def as_on_cuda(work, chance):
+    step = Step(work, chance)
+    step._stream = MagicMock()
+    return step
+
+
+def test_a_step_is_warmed_up_captured_once_and_replayed(graph):
+    chance, work = Chance(0), MagicMock(side_effect=lambda rate: rate)
+    step = as_on_cuda(work, chance)
+    assert [step(rate).item() for rate in range(7)] == list(range(7))
+    assert (work.call_count, graph.replay.call_count) == (3 + 1, 7 - 3)
+    graph.register_generator_state.assert_called_once_with(chance.generator)
+
+
+def test_training_goes_on_if_the_capture_fails(graph):
+    chance, plain = Chance(0), Chance(0)
+    step = as_on_cuda(lambda _: chance.normal(), chance)
+    torch.cuda.graph.return_value.__exit__.side_effect = RuntimeError("not permitted")
+    with pytest.warns(UserWarning, match="without a CUDA graph: not permitted"):
+        assert [step(0) for _ in range(6)] == [plain.normal() for _ in range(6)]
+    graph.replay.assert_not_called()

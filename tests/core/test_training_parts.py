@@ -1,0 +1,61 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from synthetic import BASE, blobs, noisy
+
+import napari_gcbd as gcbd
+from napari_gcbd.denoiser.bank import Bank
+from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.denoiser.paper import _SGD
+from napari_gcbd.devices import CPU
+from napari_gcbd.learning.adam import Adam
+from napari_gcbd.learning.chance import Chance
+
+
+def test_crops_are_every_turn_of_every_window_with_planes_together():
+    rng = np.random.default_rng(0)
+    images = [rng.random((7, *shape), "f4") for shape in ((4, 5), (6, 4), (3, 4))]
+    whole = [*images[:2], np.pad(images[2], ((0, 0), (0, 1), (0, 0)), "reflect")]
+    expected = {
+        np.rot90(image[:, y : y + 4, x : x + 4], turns, (1, 2))[..., ::way].tobytes()
+        for image in whole
+        for y, x in np.ndindex(image.shape[1] - 3, image.shape[2] - 3)
+        for turns in range(4)
+        for way in (1, -1)
+    }
+    crops = Bank(images, CPU).crops(1000, 4, Chance(0)).numpy()
+    assert {crop.tobytes() for crop in crops} == expected
+
+
+def test_noise_of_any_shape_has_the_curves_strength():
+    noise = gcbd.train_noise_model(gcbd.extract_blocks(noisy(blobs()), preset=BASE))
+    ((channel, blocks),) = noise.blocks.sets.items()
+    pairs, clean = Pairs(blocks, noise.samplers[channel], 0, CPU), torch.zeros(84, 1, 37, 96)
+    first, second = pairs.noise_for(clean), pairs.noise_for(clean)
+    assert first.std() * blocks.profile.units.scale[0] == pytest.approx(10, rel=0.05)
+    assert abs((first * second).mean()) < 0.02 * first.var()
+
+
+def test_seeds_that_differ_only_in_their_upper_half_differ():
+    assert Chance(1).normal() != Chance(1 + 2**32).normal()
+
+
+@pytest.mark.parametrize("kind", ["adam", "sgd"])
+def test_the_optimisers_are_torchs(kind):
+    ours = torch.nn.Conv2d(2, 3, 3)
+    theirs, chance = deepcopy(ours), Chance(0)
+    if kind == "adam":
+        own, reference = Adam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.1)
+    else:
+        own = _SGD(ours)
+        reference = torch.optim.SGD(theirs.parameters(), 0.1, momentum=0.9, weight_decay=1e-4)
+    for _ in range(3):
+        image = chance.normal(4, 2, 5, 5)
+        for network in (ours, theirs):
+            network.zero_grad()
+            network(image).square().mean().backward()
+        own.step(torch.tensor(0.1))
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-7, rtol=1e-6)
