@@ -50,15 +50,20 @@ def shoot(viewer: napari.Viewer, name: str) -> None:
 
 def open_sample(key: str) -> napari.Viewer:
     viewer = napari.Viewer()
-    viewer.window.resize(1400, 560)
+    viewer.window.resize(1400, 620)
     viewer.open_sample("napari-gcbd", key)
     return viewer
 
 
 def one_button() -> None:
     viewer = open_sample("microscopy_stack")
-    press(viewer, "Denoise")
+    _, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", "Denoise")
+    panel.run_button.click()
+    while panel.busy and panel.job.status.stage != "denoiser":
+        pause(200)
     viewer.canvas.grid.enabled, viewer.canvas.grid.shape = True, (1, 2)
+    shoot(viewer, "preview.png")
+    finish(panel)
     shoot(viewer, "napari.png")
     viewer.close()
 

@@ -14,8 +14,9 @@ from napari_gcbd.denoiser.model import Model
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.network.base import base_network
 from napari_gcbd.presets import Recipe
-from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.progress import Monitor, Progress, Stop, Update
 
+AS_IT_IS: dict[str, Any] = {"check": "off", "neighbours": "off"}
 _RECIPE = Recipe("preview", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 _PLENTY = 2**17  # pixels, from which blocks need not overlap
 
@@ -41,14 +42,24 @@ def preview(
     --------
     >>> rough = gcbd.preview(stack[0])  # doctest: +SKIP
     """
-    planes, monitor = Planes(image, axes), Monitor("blocks", progress, stop)
+    planes = Planes(image, axes)
+    model = untrained_model(planes, Monitor("blocks", progress, stop))
+
+    def count(update: Update) -> None:  # the notes are about choices that a preview does not offer
+        if progress is not None and not update.note:
+            progress(update)
+
+    return model.apply(image, planes.axes, device=device, progress=count, stop=stop, **AS_IT_IS)
+
+
+def untrained_model(planes: Planes, monitor: Monitor) -> Model:
+    """The shipped weights, told of this image's noise. Apply it `AS_IT_IS`."""
     check_fit_together([planes], _RECIPE)
     denoisers = {
         channel: ChannelDenoiser(profile, base_network(len(channel.samples)))
         for channel, profile in _profiles(planes, monitor).items()
     }
-    model = Model(denoisers, planes.channels, planes.samples, _RECIPE.name, 0, {})
-    return model.apply(image, planes.axes, device=device, check="off", progress=progress, stop=stop)
+    return Model(denoisers, planes.channels, planes.samples, _RECIPE.name, 0, {})
 
 
 def _profiles(planes: Planes, monitor: Monitor) -> dict[Channel, Profile]:

@@ -58,7 +58,9 @@ def short_and_separate(qapp, monkeypatch, tmp_path):
     """Two steps of training, and nothing left over for the next test."""
     from napari_gcbd.plugin.jobs import Job
 
-    recipe = gcbd.Recipe("standard", sample_pixels=2**16, gan_steps=2, tuning_steps=2)
+    recipe = gcbd.Recipe(
+        "standard", sample_pixels=2**16, gan_steps=2, tuning_steps=2, merger_steps=2
+    )
     monkeypatch.setitem(presets.PRESETS, "standard", recipe)
     monkeypatch.setenv("GCBD_SCRATCH", str(tmp_path / "scratch"))
     yield

@@ -110,7 +110,7 @@ def test_cancel_leaves_nothing_and_the_next_run_works(
     with monkeypatch.context() as patch:
         patch.setattr(Monitor, "advance", held)
         panel.run_button.click()
-        until(lambda: reached.is_set() and len(viewer.layers) == 1 + (stage == "apply"))
+        until(lambda: reached.is_set() and len(viewer.layers) == 2)
         panel.cancel_button.click() if how == "Cancel" else panel.setParent(None)
         assert (panel.headline.text(), list(viewer.layers)) == ("Cancelled.", [source])
         until(lambda: not Job.alive)
@@ -203,3 +203,40 @@ docks = [dock.get_callable()(viewer) for dock in docks]
 """)
     assert "napari_gcbd.plugin.widgets.training" in loaded
     assert "torch" not in loaded
+
+
+def test_help_in_the_shell_imports_no_torch():
+    loaded = modules_after(
+        "from napari_gcbd.cli import app; app(['--help'], standalone_mode=False)"
+    )
+    assert "Usage:" in loaded
+    assert "torch" not in loaded
+
+
+def test_napari_starts_without_torch(window):
+    loaded = modules_after("""
+import napari, npe2
+napari.Viewer().close()
+assert "napari-gcbd" in npe2.PluginManager.instance()
+""")
+    assert "torch" not in loaded
+
+
+def test_torch_works_when_a_worker_loads_it_and_garbage_is_still_collected():
+    loaded = modules_after("""
+import gc, sys, threading
+from napari_gcbd.plugin import interpreter
+worker = threading.Thread(target=interpreter.load_torch)
+worker.start(), worker.join()
+assert sys.modules["torch"].ones(2, 2).matmul(sys.modules["torch"].ones(2)).sum() == 4
+assert gc.isenabled()
+""")
+    assert "torch" in loaded
+
+
+def test_the_interpreter_is_left_as_it_was(done, until):
+    usual = sys.getswitchinterval()
+    during = done(Job(lambda _: (sys.getswitchinterval(), gc.get_freeze_count()), tuple))
+    until(lambda: not Job.alive)
+    assert during[0] < usual == sys.getswitchinterval()
+    assert during[1] > 0 == gc.get_freeze_count()

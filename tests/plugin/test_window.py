@@ -29,6 +29,7 @@ def test_one_button_is_first_in_the_menu_and_closing_its_dock_cancels(window, no
     entries[0].trigger()
     panel = window.window.dock_widgets["Denoise (GCBD)"]
     panel.run_button.click()
+    gate.allow(1)
     until(lambda: len(window.layers) == 2)
     job = panel.job
     window.window.remove_dock_widget(panel)
@@ -58,7 +59,7 @@ def test_stack_through_the_four_docks(window, shared_data, press, qtbot, tmp_pat
     window.theme = "light"
     panel, _ = run("3. Train denoiser")
     assert "Training on" in panel.notes.text()
-    assert len(panel.charts.line.yData) == 2
+    assert len(panel.charts.line.yData) == 4  # two steps on planes, and two on sequences
 
     _, result = run("4. Apply denoiser")
     assert (result.data.shape, result.metadata["axes"]) == (source.data.shape, "TYX")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 TILE = 768  # about a second's work on two cores, which is how long Cancel can take
 _MOST_LEVELS = 9  # a tile can be halved eight times
 _COARSEST_SIDE = 1024
+_PREVIEW_TILES = 4
 
 
 class Unfinished:
@@ -62,9 +64,9 @@ class Filling:
             storage.allocate(self._shrunk(plan.shape, level), plan.dtype, folder)
             for level in range(self._count_levels(levels))
         ]
-        self.done: NDArray = np.zeros(
-            [-(-n // c) for n, c in zip(plan.shape, plan.chunks, strict=True)], bool
-        )
+        grid = [-(-n // c) for n, c in zip(plan.shape, plan.chunks, strict=True)]
+        self.done: NDArray = np.zeros(grid, bool)
+        self.shown: NDArray = np.zeros(grid, bool)  # done, or holding a preview
 
     def _count_levels(self, of_source: int) -> int:
         if of_source == 1:
@@ -76,19 +78,34 @@ class Filling:
         pairs = zip(self.planes.axes, sizes, strict=True)
         return tuple(-(-n // 2**level) if letter in "YX" else n for letter, n in pairs)
 
+    @property
+    def is_preview(self) -> bool:
+        return bool(self.shown.any() and not self.done.any())
+
     def views(self) -> list[Unfinished]:
         return [
-            Unfinished(store, self.done, self._shrunk(self.plan.chunks, level))
+            Unfinished(store, self.shown, self._shrunk(self.plan.chunks, level))
             for level, store in enumerate(self.levels)
         ]
 
     def tile_at(self, index: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(i // chunk for i, chunk in zip(index, self.plan.chunks, strict=True))
 
+    def preview(self, monitor: Monitor) -> Iterator[None]:
+        """Show a few tiles of the plane in view, one a step. `run` replaces them."""
+        plane = None
+        for region in islice(self._nearest_first(), _PREVIEW_TILES):
+            monitor.check()
+            if plane not in (None, region.plane):
+                return
+            plane = region.plane
+            self._store(region, self.plan.compute(region))
+            yield
+
     def run(self, monitor: Monitor) -> None:
         for region in self._nearest_first():
             monitor.check()
-            self._store(region, self.plan.compute(region))
+            self.done[self._store(region, self.plan.compute(region))] = True
             monitor.advance()
         self.plan.finish(monitor)
 
@@ -114,7 +131,7 @@ class Filling:
         height, width = min(side, planes.height - top), min(side, planes.width - left)
         return Region(0, plane, top, left, height, width)
 
-    def _store(self, region: Region, values: NDArray) -> None:
+    def _store(self, region: Region, values: NDArray) -> tuple[int, ...]:
         corner = tuple(part.start for part in self.planes.slices(region))
         for level, store in enumerate(self.levels):
             if level:
@@ -122,7 +139,8 @@ class Filling:
             starts = zip(self._shrunk(corner, level), values.shape, strict=True)
             rounded = np.rint(values) if level and store.dtype.kind != "f" else values
             store[tuple(slice(start, start + n) for start, n in starts)] = rounded
-        self.done[self.tile_at(corner)] = True
+        self.shown[tile := self.tile_at(corner)] = True
+        return tile
 
 
 def _halved(values: NDArray, axes: str) -> NDArray:

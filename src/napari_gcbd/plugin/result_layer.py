@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image
+from qtpy.QtCore import QTimer
 
 from napari_gcbd.arrays.containers import rewrap
 from napari_gcbd.plugin.contrast import finite_limits
@@ -13,6 +14,7 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.sources import UNFINISHED, Source
 
 _LOOKS = ("colormap", "gamma", "interpolation2d", "rendering", "blending", "projection_mode", "rgb")
+_FIRST_DRAW_MS = 30
 _REST_PER_REDRAW = 20  # times as long as a redraw took
 
 
@@ -42,6 +44,8 @@ class ResultLayer:
         if source.levels > 1 and source.layer.ndim == 2:
             # napari reads a 2D pyramid's coarsest level whole, once, so it must be a real array.
             self._views[-1] = self._coarsest[:]
+        # Added to its source, a preview would show half the noise for as long as training takes.
+        self._covers = filling.is_preview and source.layer.blending == "additive"
         self.layer = self._add_layer()
         viewer.layers.events.removed.connect(self._on_removed)
         job.changed.connect(lambda: self._follow())  # Qt holds no method's object alive
@@ -49,23 +53,31 @@ class ResultLayer:
 
     def _add_layer(self) -> Image:
         original, multiscale = self.source.layer, self.source.levels > 1
-        layer = self.viewer.add_image(
+        looks = {name: getattr(original, name) for name in _LOOKS}
+        layer = Image(
             self._views if multiscale else self._views[0],
             multiscale=multiscale,
             name=self._unfinished_name(),
             metadata={**self.source.metadata, UNFINISHED: True},
             contrast_limits=finite_limits(np.array(original.contrast_limits), 0),
-            **{name: getattr(original, name) for name in _LOOKS},
+            visible=False,
+            **looks | ({"blending": "translucent"} if self._covers else {}),
             **self.source.geometry,
         )
         layer.contrast_limits_range = finite_limits(np.array(original.contrast_limits_range), 0)
+        self.viewer.add_layer(layer)
+        # Adding a layer is napari's longest step, so the first drawing waits for another turn.
+        QTimer.singleShot(_FIRST_DRAW_MS, lambda: setattr(layer, "visible", True))
         return layer
 
     def _unfinished_name(self) -> str:
+        if self.filling.is_preview:
+            return f"preview, unfinished: {self.source.name}"
         return f"unfinished {int(100 * self.filling.done.mean())}%: {self.source.name}"
 
     def _follow(self) -> None:
         self.filling.focus = in_view(self.viewer, self.layer)
+        self.job.status.rough = self.filling.is_preview
         if not self.layer.name.startswith(name := self._unfinished_name()):
             self.layer.name = name
         started, ready = time.monotonic(), self._tiles_in_view()
@@ -79,7 +91,7 @@ class ResultLayer:
     def _tiles_in_view(self) -> int:
         shown, tile = _shown_axes(self.viewer, self.layer), self.filling.tile_at(self.filling.focus)
         index = tuple(slice(None) if axis in shown else at for axis, at in enumerate(tile))
-        return hash((tile, int(self.filling.done[index].sum())))
+        return hash((tile, self.filling.shown[index].sum(), self.filling.done[index].sum()))
 
     def finish(self, provenance: Any) -> Image:
         levels = self.filling.levels
@@ -87,6 +99,9 @@ class ResultLayer:
         self.layer.metadata = {**self.source.metadata, "provenance": provenance}
         self.layer.name = f"{self.source.name} denoised"
         self.viewer.status = "Ready"  # it names the unfinished layer until the mouse moves
+        self.layer.visible = True
+        if self._covers:
+            self.layer.blending = "additive"
         if self.layer.blending == "additive":  # or the screen would show the sum of the two
             self.source.layer.visible = False
         return self.layer

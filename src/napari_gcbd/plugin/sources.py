@@ -14,7 +14,7 @@ from napari_gcbd.errors import GCBDError
 
 # Keys of layer.metadata, which napari hands on to derived layers.
 UNFINISHED, WRONG_FITS = "gcbd_unfinished", "gcbd_wrong_fits"
-MAP, VERDICT = "gcbd_map", "gcbd_verdict"
+MAP, VERDICT, NEIGHBOURS = "gcbd_map", "gcbd_verdict", "gcbd_neighbours"
 _GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 _TIFF_SUFFIXES = (".tif", ".tiff", ".lsm", ".stk", ".btf", ".tf8")
 
@@ -41,7 +41,8 @@ class Source:
             raise GCBDError(f"Layer {layer.name!r} is shown in colour, so its axes must end in S.")
         state = layer.as_layer_data_tuple()[1]
         metadata = {**layer.metadata, "axes": axes}
-        metadata.pop(VERDICT, None)  # it is about that layer alone
+        for key in (VERDICT, NEIGHBOURS):  # they are about that layer alone
+            metadata.pop(key, None)
         if layer.source.path:
             metadata["source_path"] = layer.source.path
         levels = len(layer.data) if layer.multiscale else 1

@@ -4,6 +4,7 @@ The core's names are looked up inside the workers, which is where torch gets imp
 """
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,14 @@ from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.matching.check import check_of_own
-from napari_gcbd.plugin import reporting, storage
+from napari_gcbd.plugin import interpreter, reporting, storage
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayer, in_view
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import VERDICT, Source
+from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source
+from napari_gcbd.presets import for_neighbours
 from napari_gcbd.progress import Monitor, Update
 
 Axes = str | Sequence[str | None] | None
@@ -37,7 +39,7 @@ def extract_blocks(viewer: Any, images: Any, axes: Axes = None, **options: Any) 
         job.report(Update("blocks"))
         return Marks.of(gcbd.extract_blocks(*_arrays(sources), **options, **job.hooks), sources)
 
-    return Job(work, lambda marks: _show_blocks(BlockLayers(viewer, sources, marks)))
+    return _torch_job(work, lambda marks: _show_blocks(BlockLayers(viewer, sources, marks)))
 
 
 def _show_blocks(layers: BlockLayers) -> str:
@@ -63,7 +65,7 @@ def train_noise_model(blocks: Any, kind: str = "gan", **options: Any) -> Job:
         job.report(Update("noise", preview=noise.preview()))
         return noise
 
-    return Job(work, lambda noise: results.add(f"{stem} noise", noise))
+    return _torch_job(work, lambda noise: results.add(f"{stem} noise", noise))
 
 
 def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **options: Any) -> Job:
@@ -74,12 +76,12 @@ def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **opt
     def work(job: Job) -> Any:
         return gcbd.train_denoiser(get_noise(), arrays, clean_axes=axes, **options, **job.hooks)
 
-    return Job(work, lambda model: results.add(f"{stem} denoiser", model))
+    return _torch_job(work, lambda model: results.add(f"{stem} denoiser", model))
 
 
 def fit(images: Any, axes: Axes = None, **options: Any) -> Job:
     sources = _sources(images, axes)
-    return Job(
+    return _torch_job(
         lambda job: gcbd.fit(*_arrays(sources), **options, **job.hooks),
         lambda model: results.add(f"{sources[0].name} denoiser", model),
     )
@@ -91,22 +93,35 @@ def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **option
 
 
 def denoise(
-    viewer: Any, image: Any, axes: str | None = None, *, keep_dtype: bool = False, **options: Any
+    viewer: Any,
+    image: Any,
+    axes: str | None = None,
+    *,
+    keep_dtype: bool = False,
+    neighbours: str = "auto",
+    **options: Any,
 ) -> Job:
     source = Source.of(image, axes)
-    device = options.get("device", "auto")
-    check = check_of_own(Planes(source.data, source.axes))
+    planes = Planes(source.data, source.axes)
+    check, both = (
+        check_of_own(planes),
+        {"device": options.get("device", "auto"), "neighbours": neighbours},
+    )
 
     def fitted(job: Job) -> Any:
-        model = gcbd.fit(source.data, source.axes, **options, **job.hooks)
+        from napari_gcbd.stacks.borrowing import axes_to_try
+
+        axes_to_try(planes, neighbours)  # refused before training
+        preset = for_neighbours(options.get("preset", "standard"), neighbours)
+        model = gcbd.fit(source.data, source.axes, **options | {"preset": preset}, **job.hooks)
         job.post(lambda: results.add(f"{source.name} denoiser", model))
         # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
-        checking = {"device": device, "seed": model.seed, "adapt": check != "off"}
+        checking = both | {"seed": model.seed, "adapt": check != "off"}
         source.metadata[VERDICT] = reporting.verdict_on(model, source, job, **checking)
         return model
 
-    applying = {"keep_dtype": keep_dtype, "device": device, "check": check}
-    return _fill(viewer, source, fitted, applying)
+    applying = both | {"keep_dtype": keep_dtype, "check": check}
+    return _fill(viewer, source, fitted, applying, preview=True)
 
 
 def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
@@ -118,31 +133,61 @@ def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> J
         _ = found.figures  # made here, and not on the viewer's thread
         return found
 
-    return Job(work, lambda found: found)
+    return _torch_job(work, lambda found: found)
 
 
-def _fill(viewer: Any, source: Source, get_model: Callable[[Job], Any], options: dict) -> Job:
+def _fill(
+    viewer: Any,
+    source: Source,
+    get_model: Callable[[Job], Any],
+    options: dict,
+    preview: bool = False,
+) -> Job:
     planes = Planes(source.data, source.axes)
     dtype = result_type(planes.dtype, options.get("keep_dtype", False))
     storage.folder_for(result_bytes(planes, dtype, source.levels > 1))  # refused before training
-    focus, shown = [in_view(viewer, source.layer)], []
+    focus = [in_view(viewer, source.layer)]
+    shown: list[ResultLayer] = []
+
+    def show(filling: Filling, job: Job) -> None:
+        if not shown:
+            job.post_and_wait(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
 
     def work(job: Job) -> Any:
+        if preview and (rough := _rough_plan(planes, options, job)):
+            filling = Filling(rough, source.levels, focus[0])
+            for _ in filling.preview(Monitor("apply", **job.hooks)):
+                show(filling, job)
         model = get_model(job)
         plan = model.plan(source.data, source.axes, tile=TILE, **options, **job.hooks)
-        filling = Filling(plan, source.levels, focus[0])
-        job.post(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
+        if plan.borrowing.sentence:
+            source.metadata[NEIGHBOURS] = plan.borrowing.sentence
+        filling = shown[0].filling if shown else Filling(plan, source.levels, focus[0])
+        filling.plan = plan
+        show(filling, job)
         monitor = Monitor("apply", total=len(plan), **job.hooks)
         monitor.note(_describe(filling))
         filling.run(monitor)
-        return Provenance.of(model)
+        return Provenance.of(model, plan.borrowing.letter)
 
     def follow() -> None:  # the slider may move while the model trains
         focus[0] = in_view(viewer, source.layer)
 
-    job = Job(work, lambda provenance: shown[0].finish(provenance))
+    job = _torch_job(work, lambda provenance: shown[0].finish(provenance))
     job.changed.connect(follow)
     return job
+
+
+def _rough_plan(planes: Planes, options: dict, job: Job) -> Any:
+    """None if a preview's small sample will not do. The fit may do better, or will say why not."""
+    from napari_gcbd.previewing import AS_IT_IS, untrained_model
+
+    try:
+        model = untrained_model(planes, Monitor("blocks", stop=job.stopping))
+    except GCBDError:
+        return None
+    options = options | AS_IT_IS
+    return model.plan(planes.data, planes.axes, tile=TILE, progress=lambda _: None, **options)
 
 
 def _describe(filling: Filling) -> str:
@@ -151,12 +196,23 @@ def _describe(filling: Filling) -> str:
 
 
 def load_model(path: str | Path) -> Job:
-    return Job(lambda _: gcbd.load(path), lambda model: results.add(Path(path).stem, model))
+    return _torch_job(lambda _: gcbd.load(path), lambda model: results.add(Path(path).stem, model))
 
 
 def save_model(model: Any, path: str | Path, overwrite: bool) -> Job:
     get_model, _ = _earlier(model, "Model")
     return Job(lambda _: get_model().save(path, overwrite=overwrite), lambda _: path, writes=True)
+
+
+def _torch_job(work: Callable[[Job], Any], finish: Callable[[Any], Any]) -> Job:
+    def load_and_work(job: Job) -> Any:
+        if "torch" not in sys.modules:
+            # Drawing the progress bar for the first time may need the loader, which torch holds.
+            job.post_and_wait(lambda: None)
+        interpreter.load_torch()
+        return work(job)
+
+    return Job(load_and_work, finish)
 
 
 def _sources(images: Any, axes: Axes) -> list[Source]:

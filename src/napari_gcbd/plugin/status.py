@@ -30,6 +30,7 @@ class Status:
     losses: list[float] = field(default_factory=list)
     preview: tuple[NDArray, NDArray] | None = None
     seconds_left: float | None = None
+    rough: bool = False  # the viewer shows a preview in the result's place
     _first: tuple[int, float] | None = None  # a stage's first step also pays for setting up
 
     def take(self, update: Update, now: float) -> None:

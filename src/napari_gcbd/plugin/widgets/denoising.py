@@ -13,9 +13,16 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.status import STAGES
 from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import AxesField, LayerPicker, ResultPicker, relay
+from napari_gcbd.plugin.widgets.pickers import (
+    AxesField,
+    LayerPicker,
+    NeighboursPicker,
+    ResultPicker,
+    relay,
+)
 
 _NAMES = {"T": "frames", "Z": "slices", "C": "channels", "S": "colours", "Q": "planes"}
+_ROUGH = "\n\nThe new layer is only a preview, made without training. The result will replace it."
 
 
 class _LayerPanel(Panel):
@@ -30,6 +37,7 @@ class _LayerPanel(Panel):
         self.form.addRow("Axes", self.axes)
         self.form.addRow(self.hint)
         self.form.addRow(self.reopen_button)
+        self.neighbours = NeighboursPicker(self.form, self.axes)
         self.add_below(self.save_button)
         self._result: Image | None = None
         self.save_button.hide()
@@ -43,8 +51,12 @@ class _LayerPanel(Panel):
     def _show_layer(self) -> None:
         layer = self.axes.layer = self.image.layer
         self.axes.refresh()
+        self.neighbours.refresh()
         self.hint.say("Try File > Open Sample > GCBD." if layer is None else _hint(layer))
         self.reopen_button.setVisible(layer is not None and sources.better_reopened(layer))
+
+    def doing(self, job: Job) -> str:
+        return f"{job.status}{_ROUGH * job.status.rough}"
 
     def outcome(self, result: Image) -> str:
         self._result = result
@@ -93,13 +105,14 @@ class Denoise(_LayerPanel):
         super().__init__(napari_viewer, about, "Denoise")
 
     def start(self) -> Job:
-        return stages.denoise(self.viewer, self.image.layer, self.axes.text())
+        chosen = self.image.layer, self.axes.text()
+        return stages.denoise(self.viewer, *chosen, neighbours=self.neighbours.value)
 
     def doing(self, job: Job) -> str:
         steps = list(STAGES)[:4]
         if job.status.stage not in steps:
-            return str(job.status)
-        return f"Step {steps.index(job.status.stage) + 1} of 4. {job.status}"
+            return super().doing(job)
+        return f"Step {steps.index(job.status.stage) + 1} of 4. {super().doing(job)}"
 
 
 class Apply(_LayerPanel):
@@ -139,7 +152,11 @@ class Apply(_LayerPanel):
         return stages.denoise(self.viewer, self.image.layer, self.axes.text(), **self._options())
 
     def _options(self) -> dict[str, Any]:
-        return {"device": self.device.value, "keep_dtype": self.keep_dtype.value}
+        return {
+            "device": self.device.value,
+            "keep_dtype": self.keep_dtype.value,
+            "neighbours": self.neighbours.value,
+        }
 
     def _accept(self, start: Callable[[], Job]) -> None:
         self._offer.hide()

@@ -5,7 +5,14 @@ from typing import Any, cast
 
 from napari.layers import Image
 from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QHeaderView,
+    QLineEdit,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.errors import GCBDError
@@ -90,6 +97,40 @@ class AxesField(QLineEdit):
             if self.layer is not None:
                 self.layer.metadata["axes"] = checked_axes(text, self.layer.data.shape)
                 relay.axes_changed.emit()
+
+
+class NeighboursPicker(Choice):
+    """Along which axis planes borrow from each other. Its row is hidden where there is none."""
+
+    def __init__(self, form: QFormLayout, axes: AxesField) -> None:
+        super().__init__("")
+        self._form, self._axes = form, axes
+        self.setToolTip(
+            "Automatic measures whether the planes beside each plane help to denoise it."
+        )
+        form.addRow("Neighbours", self)
+        relay.axes_changed.connect(self.refresh)
+        self.refresh()
+
+    @property
+    def value(self) -> str:
+        return str(self.currentData())
+
+    def refresh(self) -> None:
+        chosen, layer = self.currentData(), self._axes.layer
+        axes = (
+            []
+            if layer is None
+            else zip(sources.assumed_axes(layer)[0], layer.data.shape, strict=True)
+        )
+        letters = dict.fromkeys(letter for letter, length in axes if letter in "TZQ" and length > 1)
+        choices = {"auto": "Automatic", "off": "Off"} | {a: f"Along {a}" for a in letters}
+        self.clear()
+        for value, title in choices.items():
+            self.addItem(title, value)
+        self.setCurrentIndex(max(self.findData(chosen), 0) if letters else 0)
+        for widget in (self, self._form.labelForField(self)):
+            cast(QWidget, widget).setVisible(bool(letters))
 
 
 class LayerPicker(Choice):

@@ -13,7 +13,12 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.sources import Source
 from napari_gcbd.plugin.widgets import dialogs, figures, parts
 from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import AxesField, LayerPicker, ResultPicker
+from napari_gcbd.plugin.widgets.pickers import (
+    AxesField,
+    LayerPicker,
+    NeighboursPicker,
+    ResultPicker,
+)
 
 if TYPE_CHECKING:
     from napari_gcbd.evidence.maps import Kind
@@ -52,6 +57,7 @@ class CheckResult(Panel):
         self.form.addRow("Denoiser", parts.row(self.model, self.load_button))
         self.form.addRow("Noisy image", self.image)
         self.form.addRow("Axes", self.axes)
+        self.neighbours = NeighboursPicker(self.form, self.axes)
         self.form.addRow("Source width", self.fwhm.native)
         self.form.addRow("Camera offset", self.offset.native)
         self.load_button.clicked.connect(self._load)
@@ -83,11 +89,16 @@ class CheckResult(Panel):
     def _show_axes(self) -> None:
         self.axes.layer = self.image.layer
         self.axes.refresh()
+        self.neighbours.refresh()
 
     def start(self) -> Job:
         self._forget()
         self._source = Source.of(self.image.layer, self.axes.text())
-        options = {"fwhm": self.fwhm.value, "offset": self.offset.value}
+        options = {
+            "fwhm": self.fwhm.value,
+            "offset": self.offset.value,
+            "neighbours": self.neighbours.value,
+        }
         return stages.report(
             self.model.currentText(), self.image.layer, self.axes.text(), **options
         )
