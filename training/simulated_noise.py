@@ -126,12 +126,12 @@ class SimulatedNoise:
     def _base(self, level: Tensor) -> Tensor:
         return self.floor + self.share * level.clamp(min=0)
 
-    def _sigma_at(self, level: Tensor) -> Tensor:
+    def sigma_at(self, level: Tensor) -> Tensor:
         return self.sigma * self._base(level) ** (self.exponent / 2)
 
     def draw(self, clean: Tensor) -> Tensor:
         """Poisson counts with a photomultiplier's excess, plus read noise, then the spectrum."""
-        sigma, white = self._sigma_at(clean), torch.randn_like(clean)
+        sigma, white = self.sigma_at(clean), torch.randn_like(clean)
         gain = (self.sigma**2 * self.share / (1 + self.excess**2)).clamp(min=1e-6)
         photons = (clean.clamp(min=0) / gain).clamp(max=400)
         counts = torch.poisson(photons * self.counted)
@@ -146,13 +146,18 @@ class SimulatedNoise:
 
     def as_measured(self, level: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Sigma, slope and signature, each a little wrong, as a blind estimate is."""
-        sigma = self._sigma_at(level) * self.error
-        slope = sigma * self.exponent * self.share / self._base(level) * self.slope_error
+        signature = torch.from_numpy(bands.signature(self.measured_spectrum()))
+        return *self.measured_curve(level), signature
+
+    def measured_curve(self, level: Tensor) -> tuple[Tensor, Tensor]:
+        sigma = self.sigma_at(level) * self.error
+        return sigma, sigma * self.exponent * self.share / self._base(level) * self.slope_error
+
+    def measured_spectrum(self) -> np.ndarray:
         power = bands.block_power(self.power)
         doubt = 0.03 + 0.3 / (1 + np.add.outer(*[np.arange(bands.SIZE)] * 2))
         power = power * np.exp(doubt * self.rng.standard_normal(power.shape))
         level_error, tilt = self.rng.normal(0, 0.3, (2, *power.shape[:2], 1, 1))
         tilt = tilt * np.exp(-np.hypot(*np.indices(power.shape[2:])) / 4)
         power *= np.exp(self.vague[:, None, None, None] * (0.6 * level_error + tilt))
-        power /= power.mean((1, 2, 3), keepdims=True)
-        return sigma, slope, torch.from_numpy(bands.signature(power))
+        return power / power.mean((1, 2, 3), keepdims=True)

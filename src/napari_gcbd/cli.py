@@ -48,6 +48,13 @@ Check = Annotated[
         "off neither checks nor adapts."
     ),
 ]
+Neighbours = Annotated[
+    str,
+    Option(
+        help="Whether a stack's planes borrow from those beside them: auto measures it; "
+        "or off, or the axis to borrow along (T, Z or Q)."
+    ),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Denoise the tiles on this dask cluster.")
 ]
@@ -79,12 +86,13 @@ def denoise(
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
     each: Each = False,
+    neighbours: Neighbours = "auto",
     suffix: Suffix = None,
 ) -> None:
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     training = {"preset": preset, "seed": seed, "device": device, "each": each}
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    with _running(axes=axes, **training, **writing) as options:
+    with _running(axes=axes, neighbours=neighbours, **training, **writing) as options:
         from napari_gcbd.batch.run import denoise_files
 
         _report(denoise_files(inputs, out, options), inputs)
@@ -120,11 +128,13 @@ def apply(
     overwrite: Overwrite = False,
     suffix: Suffix = None,
     check: Check = "stop",
+    neighbours: Neighbours = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Denoise images with a saved model, from disk to disk."""
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    with _running(axes=axes, device=device, check=check, scheduler=scheduler, **writing) as options:
+    applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
+    with _running(axes=axes, **applying, **writing) as options:
         from napari_gcbd.batch.run import apply_files
 
         _report(apply_files(model, inputs, out, options), inputs)
@@ -138,12 +148,14 @@ def report(
     axes: Axes = None,
     fwhm: Annotated[float, Option(help="The width of your stars or spots, in pixels.")] = FWHM,
     offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
+    neighbours: Neighbours = "auto",
     seed: Annotated[int, Option(help="The same seed gives the same report.")] = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Test what a model does to an image, with no reference, and write the findings as a page."""
-    with _running(axes=axes, seed=seed, device=device, overwrite=overwrite) as options:
+    testing = {"neighbours": neighbours, "seed": seed, "device": device}
+    with _running(axes=axes, overwrite=overwrite, **testing) as options:
         from napari_gcbd.batch.reporting import report_file
 
         report_file(model, source, out, options, fwhm, offset)

@@ -14,8 +14,9 @@ from napari_gcbd.matching.check import check_of_own
 from napari_gcbd.matching.groups import groups_by_noise
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.model import train_noise_model
-from napari_gcbd.presets import Paper, Preset, checked_seed
+from napari_gcbd.presets import Paper, Preset, checked_seed, for_neighbours
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
+from napari_gcbd.stacks.borrowing import axes_to_try
 
 
 def fit(
@@ -60,6 +61,7 @@ def denoise(
     seed: int = 0,
     device: str = "auto",
     keep_dtype: bool = False,
+    neighbours: str = "auto",
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> Any:
@@ -79,6 +81,9 @@ def denoise(
         "quick", "standard", "thorough" or "paper".
     device
         "auto" takes CUDA, else Apple's MPS, else the CPU.
+    neighbours
+        The planes of a stack borrow from those beside them where they are found to be alike. "off"
+        denoises each alone, and "T", "Z" or "Q" borrows along that axis.
     progress, stop
         Called with each `Update`; and asked often whether to give up, which raises `Cancelled`.
 
@@ -97,6 +102,9 @@ def denoise(
     """
     checked_seed(seed), choose_device(device)
     images, planes = as_list(image), open_all(image, axes)
+    for own_planes in planes:
+        axes_to_try(own_planes, neighbours)
+    preset = for_neighbours(preset, neighbours)
     given = [own for _, own in paired_with_axes(image, axes)]
     hooks: dict[str, Any] = {"device": device, "progress": progress, "stop": stop}
     monitor = Monitor("blocks", progress, stop)
@@ -110,6 +118,11 @@ def denoise(
         for i in fitted + adapted:
             check = check_of_own(planes[i]) if fitted == [i] else "warn"
             results[i] = model.apply(
-                images[i], planes[i].axes, keep_dtype=keep_dtype, check=check, **hooks
+                images[i],
+                planes[i].axes,
+                keep_dtype=keep_dtype,
+                check=check,
+                neighbours=neighbours,
+                **hooks,
             )
     return results[0] if images[0] is image else [results[i] for i in range(len(images))]

@@ -1,6 +1,6 @@
 """The settings of the two recipes. They count steps, not seconds, so that a seed repeats."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 
 from napari_gcbd.errors import GCBDError
@@ -19,11 +19,16 @@ class Recipe:
     tuning_rate: float = 0.012
     trial_steps: int = 150  # after which tuning ends, unless it has gained clearly
     views: int = 1  # shifted copies of the image that are denoised and averaged
+    merger_steps: int = 250  # on sequences, after tuning, for a stack whose planes are alike
 
     def __post_init__(self) -> None:
-        _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
+        _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
         if self.views > MOST_VIEWS:
             raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
+
+    def steps(self, stack: bool) -> int:
+        """Of the denoiser's stage, at most."""
+        return self.tuning_steps and self.tuning_steps + stack * self.merger_steps
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,12 @@ def _check_numbers(settings: "Settings", may_be_zero: tuple[str, ...] = ()) -> N
 
 PRESETS: dict[str, Settings] = {
     "quick": Recipe(
-        "quick", sample_pixels=2**20, gan_steps=100, tuning_steps=40, tuning_rate=0.008
+        "quick",
+        sample_pixels=2**20,
+        gan_steps=100,
+        tuning_steps=40,
+        tuning_rate=0.008,
+        merger_steps=0,
     ),
     "standard": Recipe("standard"),
     "thorough": Recipe(
@@ -85,6 +95,7 @@ PRESETS: dict[str, Settings] = {
         tuning_rate=0.012,
         trial_steps=3_000,
         views=4,
+        merger_steps=1_000,
     ),
     "paper": Paper(),
 }
@@ -102,6 +113,14 @@ def settings_for(preset: Preset | None, earlier: Settings | None = None) -> Sett
             f"The earlier stage ran with preset {earlier.name!r}, which does not combine with "
             f"{settings.name!r}. Use 'paper' in every stage or in none."
         )
+    return settings
+
+
+def for_neighbours(preset: Preset, neighbours: str) -> Settings:
+    """Planes that are to be denoised alone need no training on sequences."""
+    settings = settings_for(preset)
+    if neighbours == "off" and isinstance(settings, Recipe):
+        return replace(settings, merger_steps=0)
     return settings
 
 

@@ -38,7 +38,7 @@ class Logged:
 def test_fitting_reads_a_bounded_sample_from_all_over():
     stack = Logged(16, 2048, 2048)
     gcbd.extract_blocks(stack, "TYX")
-    assert sum(stack.sizes()) <= 2**21
+    assert sum(stack.sizes()) <= 2**21 + 2**20  # the sample, and planes to take differences with
     assert len({index[0].start for index in stack.reads}) >= 14
     assert len({(index[1].start // 1024, index[2].start // 1024) for index in stack.reads}) == 4
 
@@ -49,30 +49,48 @@ def test_noise_is_found_in_a_stack_that_is_mostly_blank():
     assert {place.plane for place in gcbd.extract_blocks(stack).places} == {(7,)}
 
 
-@pytest.mark.parametrize("shape", [(16, 2048, 2048), (12_000, 8_000)])
-def test_applying_streams(white_model, monkeypatch, shape):
+@pytest.mark.parametrize(
+    ("shape", "neighbours", "most_bytes"),
+    [
+        ((16, 2048, 2048), "off", 100e6),
+        ((12_000, 8_000), "off", 100e6),
+        ((24, 2048, 2048), "Q", 170e6),
+    ],
+)
+def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_bytes):
     # The network is left out: it sees one tile whatever the image, and would take minutes.
-    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values: values)
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, company=None: values)
     image, out, updates = Logged(*shape), Logged(*shape), []
     tracemalloc.start()
-    white_model.apply(image, out=out, progress=updates.append)
+    white_model.apply(image, out=out, neighbours=neighbours, progress=updates.append)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert out.written == math.prod(shape)
     assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
-    assert peak < 100e6
+    assert peak < most_bytes
     assert sum(image.sizes()) < 1.5 * math.prod(shape)
-    assert [update.done for update in updates] == list(range(1, updates[0].total + 1))
+    counts = [update for update in updates if not update.note]
+    assert [update.done for update in counts] == list(range(1, counts[0].total + 1))
 
 
-def test_a_dask_array_stays_lazy(white_model):
+@pytest.mark.parametrize(
+    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 8, [2, 3, 4, 5, 6, 7, 8])]
+)
+def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
-    result = white_model.apply(lazy)
-    assert [index[0].start for index in stack.reads] == [0, 4, 8, 11, 15]  # the noise is checked
+    result = white_model.apply(lazy, "TYX", neighbours=neighbours)
+    assert [index[0].start for index in stack.reads[:5]] == [
+        0,
+        4,
+        8,
+        11,
+        15,
+    ]  # the noise is checked
+    assert len(stack.reads) == 5 + sampled
     stack.reads.clear()
     assert result[5].compute().shape == (64, 64)
-    assert [index[0].start for index in stack.reads] == [5]
+    assert sorted(index[0].start for index in stack.reads) == needed
 
 
 @pytest.fixture

@@ -30,7 +30,8 @@ def test_colour_is_checked_together_and_alpha_is_left_alone(tmp_path):
     assert np.isfinite(excess[..., :3]).all()
 
 
-def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model):
+@pytest.mark.parametrize(("neighbours", "most_planes"), [("off", 12), ("auto", 44)])
+def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model, neighbours, most_planes):
     read = []
 
     def plane(block_id):
@@ -38,10 +39,10 @@ def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model):
         return np.random.default_rng(block_id).normal(100, 10, (1, 256, 256))
 
     stack = da.map_blocks(plane, chunks=((1,) * 2000, 256, 256), meta=np.empty((0, 0, 0)))
-    found = gcbd.report(model, stack, "TYX")
+    found = gcbd.report(model, stack, "TYX", neighbours=neighbours)
     residual = found.residual()
     assert found.passed, found
-    assert len(set(read)) < 12
+    assert len(set(read)) < most_planes
     assert residual[7].std().compute() == pytest.approx(10, rel=0.05)
 
 

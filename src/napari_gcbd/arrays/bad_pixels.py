@@ -1,8 +1,12 @@
 """Pixels that hold no noise, and are left as they are: NaN, filled margins and plateaus."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+
+from napari_gcbd.arrays.sliding import sliding
 
 NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
 
@@ -11,22 +15,30 @@ _PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
 _SPARSE_PLATEAU_SHAPES = ((25, 25),)
 
 
-def _flat(plane: NDArray, shape: tuple[int, int]) -> NDArray:
-    """True at the centre of each constant window."""
-    flat = ndimage.minimum_filter(plane, shape) == ndimage.maximum_filter(plane, shape)
-    # A window folded back on a thin image would see too few pixels to prove anything.
-    return flat & all(2 * have > need for have, need in zip(plane.shape, shape, strict=True))
+def _around(combine: Callable, values: NDArray, shape: tuple[int, int]) -> NDArray:
+    """Over the window about each pixel, as far as it lies in the image."""
+    return sliding(combine, np.pad(values, [(n // 2, n // 2) for n in shape], "edge"), shape)
 
 
-def _has_runs(plane: NDArray, length: int) -> bool:
+def _flat(across: NDArray, down: NDArray, shape: tuple[int, int]) -> NDArray:
+    """True at the centre of each constant window, from which pixels equal the next."""
+    rows, columns = shape
+    margins = [(n // 2, n // 2) for n in shape]
+    return np.logical_and.reduce(
+        [
+            sliding(np.logical_and, np.pad(equal, margins, constant_values=True), window)
+            for equal, window in ((across, (rows, columns - 1)), (down, (rows - 1, columns)))
+            if all(window)
+        ]
+    )
+
+
+def _has_runs(across: NDArray, down: NDArray, length: int) -> bool:
     """A cheap test that spares most images the filters."""
-    for lines in (plane, plane.T):
-        run = lines[:, 1:] == lines[:, :-1]
-        for _ in range(length - 2):
-            run = run[:, 1:] & run[:, :-1]
-        if run.any():
-            return True
-    return False
+    return any(
+        equal.shape[1] >= length - 1 and sliding(np.logical_and, equal, (1, length - 1)).any()
+        for equal in (across, down.T)
+    )
 
 
 def lone_share(plane: NDArray) -> float:
@@ -39,28 +51,31 @@ def lone_share(plane: NDArray) -> float:
 def plateaus(plane: NDArray, sparse: bool) -> NDArray:
     """Pixels in constant areas too large for noise to have left them so."""
     found = np.zeros(plane.shape, bool)
-    if _has_runs(plane, 7):
-        known = np.where(np.isnan(plane), np.inf, plane)
-        for shape in _SPARSE_PLATEAU_SHAPES if sparse else _PLATEAU_SHAPES:
-            if (centres := _flat(known, shape)).any():
-                found |= ndimage.maximum_filter(centres, shape)
-    return found & ~np.isnan(plane)
+    across, down = plane[:, 1:] == plane[:, :-1], plane[1:] == plane[:-1]
+    if not _has_runs(across, down, 7):
+        return found
+    for shape in _SPARSE_PLATEAU_SHAPES if sparse else _PLATEAU_SHAPES:
+        # A window that hangs far over a thin image would see too few pixels to prove anything.
+        fits = all(2 * have > need for have, need in zip(plane.shape, shape, strict=True))
+        if fits and (centres := _flat(across, down, shape)).any():
+            found |= _around(np.logical_or, centres, shape)
+    return found
 
 
 def saturated_cores(plane: NDArray, drop: float) -> NDArray:
     """Flat tops of 3×3 or more, from which the image falls by `drop`: small saturated stars."""
-    if not _has_runs(plane, 3):
-        return np.zeros(plane.shape, bool)
-    rows = (plane[:, :-2] == plane[:, 1:-1]) & (plane[:, 2:] == plane[:, 1:-1])
-    middle = plane[:, 1:-1]
-    flat = rows[:-2] & rows[1:-1] & rows[2:] & (middle[:-2] == middle[1:-1])
-    flat &= middle[2:] == middle[1:-1]
+    none = np.zeros(plane.shape, bool)
+    across, middle = plane[:, 1:] == plane[:, :-1], plane[:, 1:-1]
+    flat = across[:, 1:] & across[:, :-1]
+    flat = flat[:-2] & flat[1:-1] & flat[2:]
     if not flat.any():
-        return np.zeros(plane.shape, bool)
-    top = ndimage.maximum_filter(np.nan_to_num(plane, nan=-np.inf), 9)
-    bottom = ndimage.minimum_filter(np.nan_to_num(plane, nan=np.inf), 9)
+        return none
+    flat &= (middle[:-2] == middle[1:-1]) & (middle[2:] == middle[1:-1])
+    if not (middle[1:-1][flat] > np.nanmin(plane) + drop).any():
+        return none
+    top, bottom = (_around(combine, plane, (9, 9)) for combine in (np.fmax, np.fmin))
     cores = np.pad(flat, 1) & (plane == top) & (plane > bottom + drop)
-    return ndimage.maximum_filter(cores, 7) & (plane == top)
+    return _around(np.logical_or, cores, (7, 7)) & (plane == top)
 
 
 def _masked_mean(values: NDArray, good: NDArray, side: int) -> NDArray:

@@ -115,7 +115,10 @@ def from_samples_first(plane: NDArray, axes: str) -> NDArray:
 
 def as_floats(part: NDArray) -> NDArray:
     values = np.array(part, dtype=np.float64, order="C")
-    values[np.ma.getmaskarray(part) | np.isinf(values)] = np.nan
+    if np.ma.is_masked(part):
+        values[np.ma.getmaskarray(part)] = np.nan
+    if part.dtype.kind == "f":
+        values[np.isinf(values)] = np.nan
     return values
 
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd import __version__
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.denoiser.job import Job, TileDenoiser
+from napari_gcbd.denoiser.job import Job
+from napari_gcbd.denoiser.tile import Piece, TileDenoiser
 from napari_gcbd.errors import GCBDError
 
 CONNECT_SECONDS = 10
@@ -28,9 +29,9 @@ class Cluster:
             denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)
         pending: deque[Any] = deque()
         for region in regions:
-            tile = job.read(region)
+            piece = job.read(region)
             with _as_sentences():
-                pending.append(self.client.submit(_denoise, denoiser, *tile, pure=False))
+                pending.append(self.client.submit(_denoise, denoiser, *piece, pure=False))
                 room = 2 * sum(self.client.nthreads().values())
             while len(pending) > max(room, 2):
                 yield _result(pending.popleft())
@@ -44,8 +45,8 @@ def _received(denoiser: TileDenoiser, version: str) -> TileDenoiser:
     return denoiser
 
 
-def _denoise(denoiser: TileDenoiser, *tile: Any) -> NDArray:
-    return denoiser(*tile)
+def _denoise(denoiser: TileDenoiser, *piece: Any) -> NDArray:
+    return denoiser(Piece(*piece))
 
 
 def _result(future: Any) -> NDArray:

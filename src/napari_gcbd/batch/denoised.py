@@ -27,6 +27,7 @@ class Denoised:
             keep_dtype=options.keep_dtype,
             device=options.device,
             check=checked_check(options.check),
+            neighbours=options.neighbours,
             progress=self._report,
             stop=options.stop,
         )
@@ -43,7 +44,8 @@ class Denoised:
         if self.image.origin is None:
             return ""
         adapts = self.options.check != "off"
-        settings = self.image.axes, self.shape, self.dtype.name, self.job.chunks, adapts
+        settings: tuple = self.image.axes, self.shape, self.dtype.name, self.job.chunks, adapts
+        settings += (self.job.borrowing.axis, self.job.borrowing.patterns)
         return ascii(
             (__version__, self.model.fingerprint, stamp(self.image.origin.files), settings)
         )
@@ -54,7 +56,7 @@ class Denoised:
             options.say(f"Resuming {self.image.name}: {start} of {len(job)} tiles are done.")
         monitor = Monitor("apply", self._report, options.stop, total=len(job) - start)
         regions = islice(job, start, None)
-        results = self.cluster.compute(job, regions) if self.cluster else map(job.compute, regions)
+        results = self.cluster.compute(job, regions) if self.cluster else job.results(regions)
         monitor.check()
         for region, values in zip(islice(job, start, None), results, strict=True):
             if monitor.done == monitor.total - 1:  # a writer need not ask again after the last tile

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from napari_gcbd.presets import Preset
+from napari_gcbd.presets import Preset, for_neighbours
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 
@@ -18,6 +18,7 @@ class Options:
     each: bool = False  # fit every input alone
     suffix: str | None = None  # of the outputs in a folder
     check: str = "stop"  # what `apply` does about noise that is not the model's
+    neighbours: str = "auto"
     scheduler: str | None = None
     progress: Progress | None = None
     stop: Stop | None = None
@@ -25,7 +26,8 @@ class Options:
     @property
     def training(self) -> dict[str, Any]:
         """The keyword arguments of `fit`."""
-        return {key: getattr(self, key) for key in ("preset", "seed", "device", "progress", "stop")}
+        own = {key: getattr(self, key) for key in ("seed", "device", "progress", "stop")}
+        return own | {"preset": for_neighbours(self.preset, self.neighbours)}
 
     def say(self, sentence: str) -> None:
         Monitor("files", self.progress).note(sentence)

@@ -17,7 +17,8 @@ from napari_gcbd.files.model_file import load
 
 
 def _report(model: Model, image: Image, options: Options, **choices: Any) -> Report:
-    running = {key: getattr(options, key) for key in ("seed", "device", "progress", "stop")}
+    keys = ("neighbours", "seed", "device", "progress", "stop")
+    running = {key: getattr(options, key) for key in keys}
     return report(model, image.data, image.axes, name=image.name, **running, **choices)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_gcbd import pipeline
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
-from napari_gcbd.arrays.planes import result_type
+from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised
@@ -26,6 +26,7 @@ from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.stream import boxes, tile_shape
 from napari_gcbd.matching.check import checked_check
 from napari_gcbd.presets import checked_seed, settings_for
+from napari_gcbd.stacks.borrowing import axes_to_try
 
 # The model and the check for an item's image of that number, or the reason why it has none.
 ModelFor = Callable[[Item, int], Choice | GCBDError]
@@ -104,6 +105,8 @@ def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
 
     def check_output(item: Item) -> None:
         protected.check(item.output)
+        for image in item.images:
+            axes_to_try(Planes(image.data, image.axes), options.neighbours)
         outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
         formats.check(item.output, outlines, overwrite=options.overwrite)
 
@@ -136,7 +139,8 @@ def _write(
         if isinstance(choice, Choice):
             own = replace(options, keep_dtype=_keeps_dtype(item, options), check=choice.check)
             data = Denoised(choice.model, image, own, cluster)
-            image = replace(image, data=data, provenance=Provenance.of(choice.model))
+            provenance = Provenance.of(choice.model, data.job.borrowing.letter)
+            image = replace(image, data=data, provenance=provenance)
         else:
             options.say(f"{image.name} is copied, not denoised. {choice}")
         results.append(image)

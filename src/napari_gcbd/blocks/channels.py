@@ -14,6 +14,7 @@ from napari_gcbd.progress import Monitor
 
 _MOST_READS = 4_000
 _SPARSE_FROM = 0.002
+_ENOUGH_WINDOWS = 32
 
 
 @dataclass(frozen=True)
@@ -23,32 +24,47 @@ class Channel:
     index: int
     samples: tuple[int, ...]
 
+    @property
+    def span(self) -> slice:
+        """Its samples, which are always consecutive."""
+        return slice(self.samples[0], self.samples[-1] + 1)
+
     def __str__(self) -> str:
         return f"channel {self.index}, sample {'+'.join(map(str, self.samples))}"
 
 
 def read_sample(
-    images: Sequence[Planes], index: int, pixels: int, stride: int, monitor: Monitor
+    images: Sequence[Planes],
+    index: int,
+    pixels: int,
+    stride: int,
+    monitor: Monitor,
+    overlap: int = 0,
 ) -> list[Window]:
     """About `pixels` pixels of one channel. Blank windows do not count, up to a limit."""
     windows: list[Window] = []
     useful = read = 0
     for region in islice(spread_windows(images, index, pixels, stride), _MOST_READS):
         monitor.check()
-        values = images[region.image].read(region)
-        read += values[0].size
-        known = values[~np.isnan(values)]
-        if known.size and (np.ptp(known) > 0 or not windows):
+        image, size = images[region.image], region.height * region.width
+        region = region._replace(
+            height=min(region.height + overlap, image.height - region.top),
+            width=min(region.width + overlap, image.width - region.left),
+        )
+        values = image.read(region)
+        read += size
+        spread = np.fmax.reduce(values, None) - np.fmin.reduce(values, None)
+        if spread > 0 or (spread == 0 and not windows):
             windows.append(Window(region, values))
-            useful += values[0].size
+            useful += size
         if useful >= pixels or read >= 16 * pixels:
             break
     return windows
 
 
 def select(windows: Sequence[Window], samples: tuple[int, ...]) -> list[Window]:
-    windows = [replace(w, values=w.values[list(samples)]) for w in windows]
-    lone = np.mean([lone_share(plane) for w in windows for plane in w.values])
+    windows = [replace(w, values=w.values[Channel(0, samples).span]) for w in windows]
+    lone = np.mean([lone_share(plane) for w in windows[:_ENOUGH_WINDOWS] for plane in w.values])
     return [replace(w, sparse=bool(lone > _SPARSE_FROM)) for w in windows]
 
 

@@ -11,10 +11,11 @@ from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.blocks import bands, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
+from napari_gcbd.blocks.differences import difference_blocks, misjudged
 from napari_gcbd.blocks.leak import is_correlated
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Paper, Preset, Settings, settings_for
+from napari_gcbd.presets import Paper, Preset, Recipe, Settings, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 SMALLEST_SIDE = 32
@@ -111,20 +112,24 @@ def extract_blocks(
     for axes_, shape in {(p.axes, p.shape): None for p in planes if p.guessed and len(p.shape) > 2}:
         monitor.note(f"Shape {shape} is taken as axes {axes_} (Q: planes, S: colour).")
     stride = settings.s_g if isinstance(settings, Paper) else search.STRIDE
+    # The paper scans the whole image, so no patch may be lost at the seam of two windows.
+    overlap = max(0, settings.d - stride) if isinstance(settings, Paper) else 0
     sets, windows, clipped, valid = {}, {}, [], False
     for index in range(planes[0].channels):
-        sample = read_sample(planes, index, settings.sample_pixels, stride, monitor)
+        sample = read_sample(planes, index, settings.sample_pixels, stride, monitor, overlap)
         valid = valid or bool(sample)
         monitor.advance()
         for samples in sample_groups(sample) if sample else []:
             channel, selected = Channel(index, samples), select(sample, samples)
             if blocks := _search(selected, settings, monitor):
+                if isinstance(settings, Recipe):
+                    blocks = _checked_on_differences(blocks, planes, channel, selected, monitor)
                 sets[channel], windows[channel] = blocks, selected
-                clipped += [w.clipped.any(0).ravel() for w in selected]
+                clipped += [(int(w.clipped.any(0).sum()), w.good.size) for w in selected]
         monitor.advance()
     if not sets:
         raise GCBDError(_why_no_blocks(valid, settings))
-    found = Blocks(sets, windows, planes, settings, float(np.concatenate(clipped).mean()))
+    found = Blocks(sets, windows, planes, settings, float(np.divide(*np.sum(clipped, axis=0))))
     _describe(found, monitor)
     return found
 
@@ -166,6 +171,23 @@ def _search(windows: list[Window], settings: Settings, monitor: Monitor) -> Bloc
         cuts.append(search.cut_blocks(window, units))
     cuts = [cut for cut in cuts if cut[0]]
     return search.search(cuts, windows, monitor) if cuts else None
+
+
+def _checked_on_differences(
+    blocks: BlockSet,
+    images: list[Planes],
+    channel: Channel,
+    windows: list[Window],
+    monitor: Monitor,
+) -> BlockSet:
+    surer = difference_blocks(images, channel, windows, blocks.units, monitor)
+    if not surer or not (blocks.scene_doubt or misjudged(blocks, surer)):
+        return blocks
+    monitor.note(
+        "Single planes mix the noise up with fine detail, so it is taken from the differences "
+        "between planes. A fixed pattern, if there is one, is kept."
+    )
+    return surer
 
 
 def _why_no_blocks(valid: bool, settings: Settings) -> str:

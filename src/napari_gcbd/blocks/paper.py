@@ -17,7 +17,10 @@ _STRIP_PIXELS = 2**16  # so that a strip stays in the processor's cache
 
 def range_units(windows: Sequence[Window]) -> Units | None:
     """Units in which the image spans 0..1, as DnCNN expects."""
-    some = [w.values.reshape(len(w.values), -1)[:, np.flatnonzero(w.good)[::7]] for w in windows]
+    every = 7 + sum(w.good.size for w in windows) // 2**18 | 1
+    some = [
+        w.values.reshape(len(w.values), -1)[:, ::every][:, w.good.ravel()[::every]] for w in windows
+    ]
     values = np.concatenate(some, axis=1)
     if not values.size:
         return None
@@ -101,10 +104,10 @@ def cut_blocks(window: Window, units: Units, settings: Paper, test: bool = True)
     noise = np.empty((len(corners), len(window.values), d, d), np.float32)
     level = np.empty(noise.shape[:2])
     if len(corners):
-        patches = sliding_window_view(units.convert(window.values), (d, d), (1, 2))
-        values = patches[:, corners[:, 0], corners[:, 1]].swapaxes(0, 1)
+        patches = sliding_window_view(window.values, (d, d), (1, 2))
+        values = units.convert(patches[:, corners[:, 0], corners[:, 1]].swapaxes(0, 1))
         values.mean((-2, -1), out=level)
         np.subtract(values, level[..., None, None], out=noise)
-    places = [window.place(corner, d) for corner in corners.tolist()]
+    places = window.places(corners, d)
     pure = np.ones(len(places), bool)
     return BlockSet(noise, level, pure, places, units, window.sparse, follows_level=False)

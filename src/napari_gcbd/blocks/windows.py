@@ -42,10 +42,6 @@ class Window:
         tops, lefts = (corners + origin).T.tolist()
         return [Region(image, plane, t, x, side, side) for t, x in zip(tops, lefts, strict=True)]
 
-    def place(self, corner: NDArray, side: int) -> Region:
-        top, left = self.region.top + int(corner[0]), self.region.left + int(corner[1])
-        return self.region._replace(top=top, left=left, height=side, width=side)
-
 
 def starts(length: int, side: int, stride: int) -> NDArray:
     """Multiples of the stride, and one more start where they would miss the last pixels."""

@@ -1,19 +1,27 @@
 """One channel's denoiser, applied to one tile."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
+from napari_gcbd.arrays.planes import as_floats
+from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
+from napari_gcbd.denoiser import precision
 from napari_gcbd.denoiser.flux import without_flux
-from napari_gcbd.network.base import network_inputs
-from napari_gcbd.network.unet import STRIDE, UNet
+from napari_gcbd.denoiser.transfer import download, upload
+from napari_gcbd.network.maps import NoiseTable
+from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
+from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import MOST_VIEWS
 
 # The network's strides make its errors depend on where the pixel grid starts.
@@ -32,49 +40,76 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Company:
+    """The same tile of the three planes before and the three after; None past the stack's ends."""
+
+    planes: Sequence[NDArray | None]
+    pattern: FixedPattern
+
+    def cut(self, *index: slice) -> "Company":
+        return replace(self, planes=[None if p is None else p[index] for p in self.planes])
+
+
+@dataclass(frozen=True)
 class ChannelDenoiser:
     profile: Profile
     network: nn.Module
     options: Options = Options()
+    merger: Merger | None = None  # without one, it cannot borrow from neighbours
+    bf16: bool = False
 
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
+    @cached_property
+    def table(self) -> NoiseTable:
+        return NoiseTable(self.profile, self.device)
+
     def on(self, device: torch.device) -> "ChannelDenoiser":
         """A copy on another device; the model itself stays on the CPU, and can be shared."""
-        return (
-            self
-            if device == self.device
-            else replace(self, network=deepcopy(self.network).to(device))
-        )
+        if device == self.device:
+            return self
+        merger = self.merger and deepcopy(self.merger).to(device)
+        return replace(self, network=deepcopy(self.network).to(device), merger=merger)
+
+    @cached_property
+    def fastest(self) -> "ChannelDenoiser":
+        """In bf16, if that is faster on this device and gives the same result."""
+        if not precision.has_bf16(self.device):
+            return self
+        exact, fast = (replace(self, options=Options(), bf16=flag) for flag in (False, True))
+        return replace(self, bf16=precision.disagreement(exact, fast) < precision.AGREEMENT)
 
     def arrays(self) -> dict[str, NDArray]:
         """Every number that decides the result."""
         profile = self.profile
-        arrays = {f"network.{name}": w.numpy() for name, w in self.network.state_dict().items()}
+        arrays = {
+            f"{part}.{name}": weight.numpy()
+            for part, network in (("network", self.network), ("merger", self.merger))
+            for name, weight in (network.state_dict() if network else {}).items()
+        }
         arrays |= {"offset": profile.units.offset, "scale": profile.units.scale}
         arrays |= {
             f"curve.{s}": np.stack([c.levels, c.variances]) for s, c in enumerate(profile.curves)
         }
         return arrays | {"spectrum": profile.spectrum}
 
-    def noise_in(self, values: NDArray) -> NDArray:
+    def noise_in(self, values: NDArray, company: Company | None = None) -> NDArray:
         """The noise to take from (samples, height, width), in its units; zero on bad pixels."""
-        units = self.profile.units
-        good = ~np.isnan(values)
-        for sample, (plane, curve) in enumerate(zip(values, self.profile.curves, strict=True)):
-            good[sample] &= ~plateaus(plane, self.profile.sparse)
-            drop = 8 * np.sqrt(curve.variances.max()) * units.scale[sample]
-            good[sample] &= ~saturated_cores(plane, drop)
+        good = self._good(values)
         if not good.any():
             return np.zeros(values.shape, np.float32)
-        known = filled(units.convert(values).clip(-1e9, 1e9), good)
-        shifts = _SHIFTS[: self.options.views]
-        noise, sigma = np.mean([self._predict(known, *shift) for shift in shifts], axis=0)
-        if isinstance(self.network, UNet):
-            noise = without_flux(noise, known, sigma, good)
-        return good * noise * units.scale[:, None, None]
+        known = self._working(values)
+        known = known if good.all() else filled(known.astype(np.float64), good).astype(np.float32)
+        with torch.inference_mode():
+            plane, kept = upload(known, self.device), upload(good, self.device)
+            others = self._neighbours(known, good, company) if company else None
+            views = [self._predict(plane, others, *at) for at in _SHIFTS[: self.options.views]]
+            noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
+            if isinstance(self.network, UNet):
+                noise = without_flux(noise, plane, sigma, kept)
+            return download(noise * kept) * self.profile.units.scale[:, None, None]
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:
         """The middle of a window's first sample, before and after."""
@@ -82,12 +117,69 @@ class ChannelDenoiser:
         before = window.values[:, top : top + 128, left : left + 128]
         return before[0], (before - self.noise_in(before))[0]
 
-    @torch.inference_mode()
-    def _predict(self, values: NDArray, top: int, left: int) -> NDArray:
-        """The network's noise, stacked on the curve's sigma."""
-        height, width = values.shape[1:]
-        padding = (0, 0), (top, -(top + height) % STRIDE), (left, -(left + width) % STRIDE)
-        padded = np.pad(values.astype(np.float32), padding, mode="reflect")
-        image, mean, maps = network_inputs(padded[None], self.profile, self.device)
-        both = torch.cat([self.network(image, mean, maps), maps.sigma])
-        return both[..., top : top + height, left : left + width].cpu().numpy()
+    def _good(self, values: NDArray) -> NDArray:
+        good, profile = ~np.isnan(values), self.profile
+        for sample, (plane, curve) in enumerate(zip(values, profile.curves, strict=True)):
+            drop = 8 * np.sqrt(curve.variances.max()) * profile.units.scale[sample]
+            good[sample] &= ~(plateaus(plane, profile.sparse) | saturated_cores(plane, drop))
+        return good
+
+    def _working(self, values: NDArray) -> NDArray:
+        """The offset goes while the values are float64, so a large one costs no precision."""
+        working = self.profile.units.convert(values)
+        return working.clip(-1e9, 1e9, out=np.empty(values.shape, np.float32))
+
+    def _neighbours(self, known: NDArray, good: NDArray, company: Company) -> Neighbours:
+        shape = len(known), len(company.planes), *known.shape[1:]
+        values, usable = np.empty(shape, np.float32), np.zeros(shape, bool)
+        for i, stored in enumerate(company.planes):
+            if stored is not None:
+                plane = as_floats(stored)
+                values[:, i], usable[:, i] = self._working(plane), self._good(plane) & good
+            if not usable[:, i].all():
+                np.copyto(values[:, i], known, where=~usable[:, i])
+        present = np.array([[plane is not None for plane in company.planes]])
+        sharing = Sharing.of(self.profile.spectrum[None], [company.pattern], present)
+        return Neighbours(
+            upload(values[None], self.device),
+            upload(usable[None], self.device),
+            Sharing(*(part.to(self.device) for part in sharing)),
+        )
+
+    def _predict(
+        self, plane: Tensor, others: Neighbours | None, top: int, left: int
+    ) -> tuple[Tensor, Tensor]:
+        """The network's noise, and the curve's sigma."""
+        height, width = plane.shape[-2:]
+        plane = _padded(plane[None], top, left)
+        with torch.autocast(self.device.type if self.bf16 else "cpu", torch.bfloat16, self.bf16):
+            if others and self.merger:
+                values, usable = (_padded(part, top, left) for part in others[:2])
+                others = others._replace(values=values, usable=usable)
+                noise, sigma = noise_with_neighbours(
+                    self.network, self.merger, plane, others, self.table.maps
+                )
+            else:
+                mean = local_mean(plane)
+                maps = self.table.maps(mean)
+                noise, sigma = self.network(plane, mean, maps).float(), maps.sigma
+        inside = 0, ..., slice(top, top + height), slice(left, left + width)
+        return noise[inside], sigma[inside]
+
+
+def _mean(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.stack(tuple(parts)).mean(0)
+
+
+def _padded(image: Tensor, top: int, left: int) -> Tensor:
+    """Reflected out to whole strides. Unlike torch's padding, this takes the thinnest image."""
+    for axis, before in ((-2, top), (-1, left)):
+        length = image.shape[axis]
+        if (margins := (before, -(before + length) % STRIDE)) != (0, 0):
+            index = np.pad(np.arange(length), margins, mode="reflect")
+            ends = (
+                upload(part, image.device) for part in (index[:before], index[before + length :])
+            )
+            first, last = (image.index_select(axis, part) for part in ends)
+            image = torch.cat([first, image, last], axis)
+    return image

@@ -1,5 +1,7 @@
 """The clean crops that fine-tuning adds noise to."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -16,6 +18,24 @@ SIDE = 64
 BATCH = 12
 _STAR_FIELDS = 1
 _PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
+
+
+class Levels(NamedTuple):
+    """Those of the user's image, in working units. Each is (samples, 1, 1)."""
+
+    low: Tensor
+    span: Tensor
+    sky: Tensor
+    sky_sigma: Tensor
+
+    @staticmethod
+    def of(profile: Profile, own: list[NDArray], device: torch.device) -> "Levels":
+        pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
+        low, sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
+        sky_sigma = profile.sigma(sky[None])[0]
+        return Levels(
+            *uploaded((low, np.maximum(high - low, 12 * sky_sigma), sky, sky_sigma), device)
+        )
 
 
 class Crops:
@@ -40,11 +60,7 @@ class Crops:
         self._own = Bank(own, device)
         # Where in a batch the crops lie that are neither star fields nor the user's own.
         self.generic_places = range(_STAR_FIELDS, _STAR_FIELDS + sum(count for _, count in mix))
-        pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
-        low, sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
-        sky_sigma = profile.sigma(sky[None])[0]
-        levels = low, np.maximum(high - low, 12 * sky_sigma), sky, sky_sigma
-        self._low, self._span, self._sky, self._sky_sigma = uploaded(levels, device)
+        self.levels = Levels.of(profile, own, device)
         self.digests = [self._own.digest, *((bank.digest, n) for bank, n in self._generic)]
 
     def batch(self, chance: Chance, times: int = 1) -> tuple[Tensor, Tensor]:
@@ -53,7 +69,7 @@ class Crops:
         generic = torch.cat([bank.crops(times * n, SIDE, chance) for bank, n in self._generic])
         contrast = chance.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
         own = self._own.crops(times * (BATCH - self.generic_places.stop), SIDE, chance)
-        fields = self._sky + self._sky_sigma * stars
-        clean = torch.cat([fields, self._low + contrast * self._span * generic, own])
+        low, span, sky, sky_sigma = self.levels
+        clean = torch.cat([sky + sky_sigma * stars, low + contrast * span * generic, own])
         unmarked = measurable.new_zeros(len(clean) - len(stars), 1, SIDE, SIDE)
         return clean, torch.cat([measurable, unmarked])

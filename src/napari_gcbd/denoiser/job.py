@@ -1,9 +1,8 @@
 """Applying a model to one image, a tile at a time: in order, in any order, or through dask."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,85 +10,28 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.neighbours import OFFSETS, beside, moved
 from napari_gcbd.arrays.planes import (
     Planes,
     Region,
     as_floats,
-    from_samples_first,
     result_type,
     to_samples_first,
 )
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.devices import choose_device, within_memory
+from napari_gcbd.denoiser.precision import SMALLEST_PLANE
+from napari_gcbd.denoiser.tile import Piece, TileDenoiser
+from napari_gcbd.denoiser.workers import overlapped
+from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.matching import sampling
-from napari_gcbd.matching.adaptation import adapted_profile
-from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.matching.following import Follower
 from napari_gcbd.network.unet import STRIDE
 from napari_gcbd.progress import Monitor
+from napari_gcbd.stacks.borrowing import Borrowing
 
-_SMALLEST_TILE = 64
-
-
-def cast(values: NDArray, dtype: np.dtype) -> NDArray:
-    """Integers are rounded and clipped, never wrapped."""
-    if dtype.kind == "f":
-        return values.astype(dtype)
-    limits = np.iinfo(dtype)
-    highest = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
-    return np.rint(values).clip(limits.min, highest).astype(dtype)
-
-
-def followed(
-    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
-) -> ChannelDenoiser:
-    """The denoiser for one plane of a stack that bleaches or drifts."""
-    own = adaptations.get(channel)
-    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
-
-
-class TileDenoiser:
-    """Denoises one tile with its halo. It holds no image, so it can be sent to dask's workers."""
-
-    def __init__(
-        self, denoisers: dict[Channel, ChannelDenoiser], axes: str, dtype: np.dtype, device: str
-    ) -> None:
-        self.denoisers, self.axes, self.dtype, self.device = denoisers, axes, dtype, device
-        self.side: int | None = None  # set once the GPU has run out of memory
-
-    def __reduce__(self) -> tuple[type, tuple]:
-        return TileDenoiser, (self.denoisers, self.axes, self.dtype, self.device)
-
-    @cached_property
-    def _placed(self) -> dict[Channel, ChannelDenoiser]:
-        """Chosen at the first tile, so that each worker takes its own device."""
-        device = choose_device(self.device)
-        return {channel: denoiser.on(device) for channel, denoiser in self.denoisers.items()}
-
-    def __call__(
-        self, part: NDArray, index: int, crop: tuple[slice, slice], adaptations: Adaptations
-    ) -> NDArray:
-        stored = to_samples_first(part, self.axes)
-        values = as_floats(stored)
-        result = np.array(stored, dtype=np.float64)[:, *crop]
-        for channel, denoiser in self._placed.items():
-            if channel.index == index:
-                samples, own = list(channel.samples), followed(denoiser, channel, adaptations)
-                result[samples] -= self._noise_in(own, values[samples])[:, *crop]
-        return from_samples_first(cast(result, self.dtype), self.axes)
-
-    def _noise_in(self, denoiser: ChannelDenoiser, values: NDArray) -> NDArray:
-        def in_tiles(side: int) -> NDArray:
-            noise = np.empty(values.shape)
-            for tile in tiles.tiles(values.shape[1], values.shape[2], side):
-                noise[:, *tile.inner] = denoiser.noise_in(values[:, *tile.outer])[:, *tile.crop]
-            return noise
-
-        whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(values.shape[1:]))))
-        noise, side = within_memory(in_tiles, self.side or whole, _SMALLEST_TILE)
-        self.side = side if side < whole else self.side
-        return noise
+_KEPT_BYTES = 2**27  # of tiles already read, which the next planes borrow from
 
 
 class Job:
@@ -102,7 +44,8 @@ class Job:
         keep_dtype: bool,
         device: str,
         tile: int,
-        follower: Follower | None = None,
+        follower: Follower | None,
+        borrowing: Borrowing,
     ) -> None:
         if not isinstance(tile, int) or tile < STRIDE:
             raise GCBDError(
@@ -110,8 +53,14 @@ class Job:
             )
         self.planes, self.shape, self.tile = planes, planes.shape, tile // STRIDE * STRIDE
         self.dtype = result_type(planes.dtype, keep_dtype)
-        self.denoise_tile = TileDenoiser(denoisers, planes.axes, self.dtype, device)
-        self.follower, self.saw_valid_pixel = follower, False
+        large = planes.height * planes.width >= SMALLEST_PLANE
+        self.denoise_tile = TileDenoiser(
+            denoisers, borrowing.patterns, planes.axes, self.dtype, device, large
+        )
+        self.follower, self.borrowing, self.saw_valid_pixel = follower, borrowing, False
+        sides = (min(self.tile + 2 * tiles.HALO, n) for n in (planes.height, planes.width))
+        kept = _KEPT_BYTES // (math.prod(sides) * planes.samples * planes.dtype.itemsize)
+        self._fetch = lru_cache(kept if borrowing.patterns else 0)(partial(_fetch, planes))
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -127,26 +76,50 @@ class Job:
         for plane in np.ndindex(self.planes.plane_shape):
             yield from self.regions_of(plane)
 
+    def _through_the_stack(self) -> Iterator[Region]:
+        """Each tile in turn along the axis of its neighbours, so that nothing is read twice."""
+        planes, axis = self.planes, self.borrowing.axis
+        if axis is None:
+            yield from self
+            return
+        place = planes.plane_axes.index(axis)
+        for plane in np.ndindex(
+            *(1 if i == place else n for i, n in enumerate(planes.plane_shape))
+        ):
+            for first in self.regions_of(plane):
+                yield from filter(
+                    None, (moved(planes, first, axis, i) for i in range(planes.shape[axis]))
+                )
+
     def regions_of(self, plane: tuple[int, ...]) -> Iterator[Region]:
         for (rows, columns), _, _ in tiles.tiles(self.planes.height, self.planes.width, self.tile):
             yield _region(plane, rows, columns)
 
     def compute(self, region: Region) -> NDArray:
         """The result at `planes.slices(region)`."""
-        return self.denoise_tile(*self.read(region))
+        return self.denoise_tile(self.read(region))
 
-    def read(self, region: Region) -> tuple[NDArray, int, tuple[slice, slice], Adaptations]:
+    def results(self, regions: Iterable[Region]) -> Iterator[NDArray]:
+        """`compute` for each, with reading, denoising and the caller's writing overlapped."""
+        if len(self) == 1:
+            return map(self.compute, regions)
+        device = choose_device(self.denoise_tile.device)
+        return overlapped(self.denoise_tile, map(self.read, regions), device)
+
+    def read(self, region: Region) -> Piece:
         """All that `denoise_tile` needs for a region."""
         rows = slice(region.top, region.top + region.height)
         columns = slice(region.left, region.left + region.width)
         tile = tiles.with_halo((rows, columns), self.planes.height, self.planes.width)
-        part = self.planes.fetch(self.planes.slices(_region(region.plane, *tile.outer)))
+        outer = _region(region.plane, *tile.outer)
+        part, index = self._fetch(outer), self.planes.channel_of(region.plane)
         self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(part)).all()
-        index = self.planes.channel_of(region.plane)
-        if self.follower is None:
-            return part, index, tile.crop, {}
+        axis, neighbours = self.borrowing.axis, []
+        if axis is not None and any(c.index == index for c in self.borrowing.patterns):
+            neighbours = [own and self._fetch(own) for own in beside(self.planes, outer, axis)]
         sample = partial(self._sample, region.plane, to_samples_first(part, self.planes.axes))
-        return part, index, tile.crop, self.follower.follow(region.plane, index, sample)
+        adaptations = self.follower.follow(region.plane, index, sample) if self.follower else {}
+        return Piece(part, index, tile.crop, adaptations, tuple(neighbours))
 
     def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
         planes = self.planes
@@ -175,9 +148,12 @@ class Job:
             )
 
     def run(self, out: Any, monitor: Monitor) -> Any:
-        for region in self:
-            monitor.check()
-            out[self.planes.slices(region)] = self.compute(region)
+        monitor.check()
+        if self.borrowing.axis is not None:
+            self._fetch = lru_cache(2 * len(OFFSETS))(partial(_fetch, self.planes))
+        results = self.results(self._through_the_stack())
+        for region, result in zip(self._through_the_stack(), results, strict=True):
+            out[self.planes.slices(region)] = result
             monitor.advance()
         self.finish(monitor)
         return out
@@ -193,7 +169,13 @@ class Job:
         """The result as a dask array, with one task for each tile."""
         from napari_gcbd.denoiser.lazy import lazy_result
 
-        return lazy_result(self.planes, self.denoise_tile, self.tile, self.follower)
+        return lazy_result(
+            self.planes, self.denoise_tile, self.tile, self.follower, self.borrowing.axis
+        )
+
+
+def _fetch(planes: Planes, region: Region) -> NDArray:
+    return planes.fetch(planes.slices(region))
 
 
 def _region(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:

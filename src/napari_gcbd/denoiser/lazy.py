@@ -1,15 +1,14 @@
 """A result as a dask array."""
 
-from collections.abc import Callable
-from typing import Any
-
 import dask
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
+from napari_gcbd.denoiser.tile import Piece, TileDenoiser
 from napari_gcbd.matching.following import Follower
 from napari_gcbd.matching.sampling import spans
 
@@ -48,8 +47,28 @@ def _adaptations(data: da.Array, axes: str, follower: Follower) -> da.Array:
     )
 
 
+def _shifted(data: da.Array, axis: int, offset: int) -> da.Array:
+    """Each plane's neighbour in its place. Where there is none, the plane itself stands in."""
+    if abs(offset) >= data.shape[axis]:
+        return data
+    first, second = (
+        data[(slice(None),) * axis + (span,)]
+        for span in (
+            (slice(offset, None), slice(-offset, None))
+            if offset > 0
+            else (slice(-offset), slice(offset))
+        )
+    )
+    return da.concatenate([first, second], axis)
+
+
 def _denoise_chunk(
-    part: NDArray, denoise_tile: Any, adaptations: NDArray | None, block_info: dict
+    part: NDArray,
+    denoise_tile: TileDenoiser,
+    adaptations: NDArray | None,
+    along: int | None,
+    *shifted: NDArray,
+    block_info: dict,
 ) -> NDArray:
     axes, info = denoise_tile.axes, block_info[None]
     crop = []
@@ -57,7 +76,12 @@ def _denoise_chunk(
         start = tiles.HALO if info["chunk-location"][axis] else 0
         crop.append(slice(start, start + info["chunk-shape"][axis]))
     own = {} if adaptations is None else adaptations.item()
-    result = denoise_tile(part, _channel_at(info["chunk-location"], axes), tuple(crop), own)
+    neighbours = tuple(
+        other if 0 <= info["chunk-location"][along] + offset < info["shape"][along] else None
+        for offset, other in zip(OFFSETS, shifted, strict=False)
+    )
+    channel = _channel_at(info["chunk-location"], axes)
+    result = denoise_tile(Piece(part, channel, (crop[0], crop[1]), own, neighbours))
     if not np.ma.isMaskedArray(part):
         return result
     window = tuple({"Y": crop[0], "X": crop[1]}.get(letter, slice(None)) for letter in axes)
@@ -65,7 +89,11 @@ def _denoise_chunk(
 
 
 def lazy_result(
-    planes: Planes, denoise_tile: Callable[..., NDArray], side: int, follower: Follower | None
+    planes: Planes,
+    denoise_tile: TileDenoiser,
+    side: int,
+    follower: Follower | None,
+    along: int | None,
 ) -> da.Array:
     sizes = {"Y": _lengths(planes.height, side), "X": _lengths(planes.width, side), "S": -1}
     chunks = tuple(sizes.get(letter, 1) for letter in planes.axes)
@@ -79,11 +107,14 @@ def lazy_result(
         axis: tiles.HALO if letter in "YX" and data.numblocks[axis] > 1 else 0
         for axis, letter in enumerate(planes.axes)
     }
-    dtype = denoise_tile.dtype  # type: ignore[attr-defined]
-    return da.overlap.overlap(data, depth, boundary="none", allow_rechunk=False).map_blocks(
+    dtype = denoise_tile.dtype
+    parts = da.overlap.overlap(data, depth, boundary="none", allow_rechunk=False)
+    return parts.map_blocks(
         _denoise_chunk,
         dask.delayed(denoise_tile, traverse=False),  # in the graph once, not in every task
         follower and _adaptations(data, planes.axes, follower),
+        along,
+        *(_shifted(parts, along, offset) for offset in OFFSETS if along is not None),
         chunks=data.chunks,
         meta=np.empty((0,) * data.ndim, dtype),
         dtype=dtype,

@@ -21,6 +21,7 @@ from napari_gcbd.matching.wording import APPLIED_ANYWAY
 from napari_gcbd.matching.yardstick import Outcome, Readings, Yardstick
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.stacks.borrowing import Borrowing, axes_to_try, choose_borrowing
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ class Model:
             )
         return planes
 
+    def borrowing(self, planes: Planes, neighbours: str, monitor: Monitor) -> Borrowing:
+        able = {channel: own.profile for channel, own in self.denoisers.items() if own.merger}
+        return choose_borrowing(planes, able, neighbours, monitor)
+
     def plan(
         self,
         image: Any,
@@ -127,19 +132,25 @@ class Model:
         device: str = "auto",
         tile: int = TILE,
         check: Check = "stop",
+        neighbours: str = "auto",
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Job:
         """Check that the model suits the image, say what was found, and divide the work."""
         planes = self.planes_of(image, axes)
+        monitor = Monitor("apply", progress, stop)
+        axes_to_try(planes, neighbours)
         match = self.match(planes.data, planes.axes, check=check, stop=stop)
         follower = None
         if check != "off":
             if match.outcome != "same":
-                Monitor("apply", progress).note(match.sentence)
+                monitor.note(match.sentence)
             if planes_per_channel(planes) > 1:
                 follower = Follower(match.model.yardsticks, warned=match.outcome == "different")
-        return Job(match.model.denoisers, planes, keep_dtype, device, tile, follower)
+        borrowing = match.model.borrowing(planes, neighbours, monitor)
+        if borrowing.sentence:
+            monitor.note(borrowing.sentence)
+        return Job(match.model.denoisers, planes, keep_dtype, device, tile, follower, borrowing)
 
     def apply(
         self,
@@ -151,6 +162,7 @@ class Model:
         device: str = "auto",
         tile: int = TILE,
         check: Check = "stop",
+        neighbours: str = "auto",
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Any:
@@ -168,13 +180,19 @@ class Model:
             The image's noise is first compared with the model's, and a changed gain, offset or
             noise level is adapted to, plane by plane. Noise of another kind raises `NoiseMismatch`
             with "stop", and gives a note with "warn". "off" applies the model as it was fitted.
+        neighbours
+            "auto" measures whether the planes of a stack are alike, and if so lets each borrow
+            from those beside it. "off" denoises each plane alone. "T", "Z" or "Q" borrows along
+            that axis, whatever the measurement says.
 
         Examples
         --------
         >>> clean = model.apply(stack, axes="TYX")  # doctest: +SKIP
         """
-        checking: dict[str, Any] = {"check": check, "progress": progress, "stop": stop}
-        job = self.plan(image, axes, keep_dtype=keep_dtype, device=device, tile=tile, **checking)
+        how: dict[str, Any] = {"keep_dtype": keep_dtype, "device": device, "tile": tile}
+        job = self.plan(
+            image, axes, check=check, neighbours=neighbours, progress=progress, stop=stop, **how
+        )
         if out is None and is_dask(job.planes.data):
             return rewrap(job.lazy(), image)
         monitor = Monitor("apply", progress, stop, total=len(job))

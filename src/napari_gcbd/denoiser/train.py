@@ -5,9 +5,11 @@ from typing import Any
 
 from torch import nn
 
+from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import open_all
 from napari_gcbd.denoiser import content, paper
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
+from napari_gcbd.denoiser.merger_tuning import merger_for
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
@@ -16,6 +18,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.matching.own_noise import own_yardstick
+from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
@@ -50,7 +53,10 @@ def train_denoiser(
         raise GCBDError("train_denoiser takes the result of train_noise_model. Call that first.")
     settings, seed = settings_for(preset, noise.settings), checked_seed(seed)
     where, blocks = choose_device(device), noise.blocks
-    steps = paper.steps_of(settings) if isinstance(settings, Paper) else settings.tuning_steps
+    stacks = [image for image in blocks.images if stack_axes(image)]
+    steps = (
+        paper.steps_of(settings) if isinstance(settings, Paper) else settings.steps(bool(stacks))
+    )
     monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets))
     none_given = clean is None or (isinstance(clean, list | tuple) and not clean)
     given = [] if none_given else open_all(clean, clean_axes)
@@ -69,10 +75,16 @@ def train_denoiser(
         pairs, windows = Pairs(own, noise.samplers[channel], seed, where), blocks.windows[channel]
         network: nn.Module
         if isinstance(settings, Paper):
-            network = paper.train_dncnn(pairs, windows, images[channel], settings, run)
+            network, merger = (
+                paper.train_dncnn(pairs, windows, images[channel], settings, run),
+                None,
+            )
+        elif settings.tuning_steps:
+            network, levels = fine_tune(pairs, windows, images[channel], settings, run)
+            merger = merger_for(network, levels, pairs, channel, stacks, settings, run)
         else:
-            network = fine_tune(pairs, windows, images[channel], settings, run)
-        denoisers[channel] = ChannelDenoiser(own.profile, network, options)
+            network, merger = base_network(len(channel.samples)), base_merger()
+        denoisers[channel] = ChannelDenoiser(own.profile, network.cpu(), options, merger)
     run.checkpoints.clear()
     first = blocks.images[0]
     model = Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)

@@ -13,7 +13,7 @@ from napari_gcbd.blocks.leak import is_processed_colour
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.crops import Crops
+from napari_gcbd.denoiser.crops import Crops, Levels
 from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
@@ -53,7 +53,7 @@ def first_pass(
     return passed
 
 
-def _loss(
+def plane_loss(
     network: UNet, table: NoiseTable, noisy: Tensor, noise: Tensor, sources: Tensor
 ) -> Tensor:
     mean = local_mean(noisy)
@@ -70,7 +70,10 @@ def _examples(crops: Crops, pairs: Pairs, times: int = 1) -> tuple[Tensor, Tenso
 
 
 def descent_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int = 1) -> Descent:
-    examples, loss = partial(_examples, crops, pairs, times), partial(_loss, network, pairs.table)
+    examples, loss = (
+        partial(_examples, crops, pairs, times),
+        partial(plane_loss, network, pairs.table),
+    )
     return Descent(network, Optimiser(network), examples, loss, pairs.chance, run)
 
 
@@ -87,19 +90,22 @@ def _gain_db(tuned: UNet, base: UNet, crops: Crops, pairs: Pairs) -> float:
         batch = _examples(crops, pairs)
         for place in crops.generic_places:  # singly, which needs no more memory than training did
             crop = [tensor[place, None] for tensor in batch]
-            gains.append(_loss(base, pairs.table, *crop) - _loss(tuned, pairs.table, *crop))
+            gains.append(
+                plane_loss(base, pairs.table, *crop) - plane_loss(tuned, pairs.table, *crop)
+            )
     return 10 * torch.stack(gains).mean().item() / np.log(10)
 
 
 def fine_tune(
     pairs: Pairs, windows: Sequence[Window], clean: list[NDArray], settings: Recipe, run: Run
-) -> UNet:
-    """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps."""
+) -> tuple[UNet, Levels]:
+    """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps.
+
+    Gives the network, still on the device, and the levels that it was trained at.
+    """
     profile, samples, monitor = pairs.profile, len(pairs.profile.curves), run.monitor
     network = base_network(samples)
-    if not settings.tuning_steps:
-        return network
-    own = first_pass(ChannelDenoiser(profile, network.to(run.device)), windows, monitor)
+    own = first_pass(ChannelDenoiser(profile, network.to(run.device)).fastest, windows, monitor)
     trial = min(settings.trial_steps, settings.tuning_steps)
     scenes = content.scenes(pairs.rng, min(20 + trial // 4, 600), samples, monitor)
 
@@ -113,16 +119,17 @@ def fine_tune(
         return crops
 
     base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial
-    gain = _gain_db(network, base, train(trial, settings.tuning_rate / 2, 1), pairs)
+    crops = train(trial, settings.tuning_rate / 2, 1)
+    gain = _gain_db(network, base, crops, pairs)
     # No noise model follows a colour camera's processing well enough to train on for long.
     if rest and gain > _WORTH_MORE_DB and not is_processed_colour(profile.spectrum):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
         train(rest, settings.tuning_rate, _WIDER_ON_CUDA if run.device.type == "cuda" else 1)
-        return network.cpu()
+        return network, crops.levels
     monitor.skip(rest)
     # The noise model is itself a little wrong, so a small gain is partly a fit to its faults.
     earned = float(np.clip(gain / _CLEAR_GAIN_DB, _LEAST_KEPT, 1)) if trial < _LONG else 1
     with torch.no_grad():
         for weight, start in zip(network.parameters(), base.parameters(), strict=True):
             weight.lerp_(start, 1 - earned)
-    return network.cpu()
+    return network, crops.levels

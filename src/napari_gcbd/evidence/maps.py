@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import as_floats, from_samples_first, to_samples_first
 from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.job import Job, TileDenoiser, followed
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
+from napari_gcbd.denoiser.job import Job
+from napari_gcbd.denoiser.tile import Piece, TileDenoiser
 from napari_gcbd.evidence.residual_check import excess_map
 from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.evidence.uncertainty import standard_error
-from napari_gcbd.matching.following import Adaptations
 from napari_gcbd.noise.sampler import Sampler
 
 Kind = Literal["residual", "excess", "standard_error"]
@@ -27,8 +27,10 @@ class Measure:
     ceilings: dict[Channel, NDArray]  # of the channels whose residual could be tested
     seed: int
 
-    def __call__(self, channel: Channel, denoiser: ChannelDenoiser, values: NDArray) -> NDArray:
-        trial = Trial.of(denoiser, self.samplers[channel], values)
+    def __call__(
+        self, channel: Channel, denoiser: ChannelDenoiser, values: NDArray, company: Company | None
+    ) -> NDArray:
+        trial = Trial.of(denoiser, self.samplers[channel], values, company)
         if self.kind == "residual":
             return np.where(np.isnan(values), np.nan, trial.residual)
         if self.kind == "standard_error":
@@ -40,30 +42,27 @@ class Measure:
         return np.where(trial.good, excess, np.nan)
 
 
+@dataclass(eq=False)
 class TileMeasurer(TileDenoiser):
     """Gives a tile's map in place of its result."""
 
-    def __init__(self, of: TileDenoiser, measure: Measure) -> None:
-        super().__init__(of.denoisers, of.axes, of.dtype, of.device)
-        self.of, self.measure = of, measure
+    measure: Measure
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return TileMeasurer, (self.of, self.measure)
-
-    def __call__(
-        self, part: NDArray, index: int, crop: tuple[slice, slice], adaptations: Adaptations
-    ) -> NDArray:
-        values = as_floats(to_samples_first(part, self.axes))
+    def __call__(self, piece: Piece) -> NDArray:
+        values = as_floats(to_samples_first(piece.part, self.axes))
         measured = 0 * values if self.measure.kind == "residual" else np.nan * values
-        for channel, denoiser in self._placed.items():
-            if channel.index == index:
-                samples, own = list(channel.samples), followed(denoiser, channel, adaptations)
-                measured[samples] = self.measure(channel, own, values[samples])
-        return from_samples_first(measured[:, *crop].astype(self.dtype), self.axes)
+        for channel, denoiser, company in self._channels(piece):
+            measured[channel.span] = self.measure(channel, denoiser, values[channel.span], company)
+        return from_samples_first(measured[:, *piece.crop].astype(self.dtype), self.axes)
 
 
 def plan_map(subject: Subject, measure: Measure, tile: int) -> Job:
     denoisers, device = subject.match.model.denoisers, str(subject.device)
-    job = Job(denoisers, subject.planes, False, device, tile, subject.follower())
-    job.denoise_tile = TileMeasurer(job.denoise_tile, measure)
+    job = Job(denoisers, subject.planes, False, device, tile, subject.follower(), subject.borrowing)
+    of = job.denoise_tile
+    # A response is a small difference of two results, which bf16's rounding would swamp.
+    large = of.large and measure.kind != "standard_error"
+    job.denoise_tile = TileMeasurer(
+        denoisers, of.patterns, of.axes, of.dtype, device, large, measure
+    )
     return job

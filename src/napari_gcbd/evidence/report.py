@@ -86,11 +86,12 @@ class Report:
     @property
     def methods(self) -> str:
         """A paragraph for a paper."""
-        return verdict.methods(self.model, self.subject.fit, self.channels)
+        subject = self.subject
+        return verdict.methods(self.model, subject.fit, self.channels, subject.borrowing.letter)
 
     @property
     def settings(self) -> dict[str, str]:
-        model, planes = self.model, self.subject.planes
+        model, planes, borrowing = self.model, self.subject.planes, self.subject.borrowing
         kinds = ", ".join(dict.fromkeys(map(kind_of, model.samplers.values())))
         tested = max(channel.pixels for channel in self.channels)
         share = tested * planes.channels * planes.samples / math.prod(planes.shape)
@@ -101,7 +102,9 @@ class Report:
             "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
             "Noise model": kinds,
             "Fit to the image": (self.subject.fit or self.subject.match).sentence,
-            "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels",
+            **({"Neighbours": borrowing.sentence} if borrowing.sentence else {}),
+            "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels"
+            + ", each in one plane only" * bool(borrowing.patterns),
             "Report": f"napari-gcbd {__version__}, seed {self.options.seed}",
         }
 
@@ -158,6 +161,7 @@ def report(
     offset: float = 0.0,
     name: str | None = None,
     adapt: bool = True,
+    neighbours: str = "auto",
     seed: int = 0,
     device: str = "auto",
     progress: Progress | None = None,
@@ -180,6 +184,8 @@ def report(
         For the page's title. Left out, the layer's.
     adapt
         Compare the model with the image and adapt it, as `apply` does unless `check` is "off".
+    neighbours
+        As it was for `apply`.
 
     Examples
     --------
@@ -193,7 +199,8 @@ def report(
     planes = model.planes_of(image, axes)
     monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(model.denoisers))
     match = model.match(planes.data, planes.axes, check="warn" if adapt else "off", stop=stop)
-    subject, found = Subject(match, planes, where, adapt), {}
+    borrowing = match.model.borrowing(planes, neighbours, monitor)
+    subject, found = Subject(match, planes, where, adapt, borrowing), {}
     for channel in model.denoisers:
         trials = subject.trials(channel, monitor)
         monitor.advance()

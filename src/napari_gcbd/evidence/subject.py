@@ -5,16 +5,19 @@ from functools import partial
 
 import torch
 
-from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.neighbours import beside
+from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.blocks.channels import Channel, read_sample
-from napari_gcbd.denoiser.job import followed
+from napari_gcbd.denoiser.channel import Company
 from napari_gcbd.denoiser.model import Match
+from napari_gcbd.denoiser.tile import followed
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.following import Follower
 from napari_gcbd.network.unet import STRIDE
 from napari_gcbd.progress import Monitor
+from napari_gcbd.stacks.borrowing import Borrowing
 
 SAMPLE_PIXELS = 2**18  # of each channel
 _MOST_PLANES = 32
@@ -26,6 +29,7 @@ class Subject:
     planes: Planes
     device: torch.device
     checked: bool  # whether the model is compared with the image, and adapted to it
+    borrowing: Borrowing
 
     @property
     def fit(self) -> Remark | None:
@@ -53,6 +57,13 @@ class Subject:
             read = partial(sampling.read_sample, planes, window.region.plane)
             changes = follower.follow(window.region.plane, channel.index, read) if follower else {}
             own = followed(denoiser, channel, changes)
-            values = window.values[list(channel.samples)]
-            trials.append(Trial.of(own, model.samplers[channel], values))
+            values, company = window.values[channel.span], self._company(channel, window.region)
+            trials.append(Trial.of(own, model.samplers[channel], values, company))
         return trials
+
+    def _company(self, channel: Channel, region: Region) -> Company | None:
+        axis, patterns = self.borrowing.axis, self.borrowing.patterns
+        if axis is None or channel not in patterns:
+            return None
+        others = [own and self.planes.read(own) for own in beside(self.planes, region, axis)]
+        return Company(others, patterns[channel]).cut(channel.span)

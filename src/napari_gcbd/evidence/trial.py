@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
 from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.noise.storing import from_arrays, to_arrays
@@ -27,15 +27,19 @@ class Trial:
     good: NDArray  # (height, width): the pixels that carry noise
     residual: NDArray
     result: NDArray  # with bad pixels filled
+    company: Company | None  # they stay as they are, so what is added lasts one plane
 
     @staticmethod
-    def of(denoiser: ChannelDenoiser, sampler: Sampler, values: NDArray) -> "Trial":
-        residual, known = denoiser.noise_in(values), ~np.isnan(values)
+    def of(
+        denoiser: ChannelDenoiser, sampler: Sampler, values: NDArray, company: Company | None = None
+    ) -> "Trial":
+        residual, known = denoiser.noise_in(values, company), ~np.isnan(values)
         flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
         good = (known & ~flat).all(0)
         if residual.any():  # the denoiser copies saturated cores too
             good &= (residual != 0).all(0)
-        return Trial(denoiser, sampler, values, good, residual, filled(values - residual, known))
+        result = filled(values - residual, known)
+        return Trial(denoiser, sampler, values, good, residual, result, company)
 
     def sigma(self, clean: NDArray) -> NDArray:
         """The model's noise at these levels."""
@@ -58,7 +62,7 @@ class Trial:
 
     def change(self, added: NDArray) -> NDArray:
         """What the result gains when this is added to the input."""
-        return added - self.denoiser.noise_in(self.values + added) + self.residual
+        return added - self.denoiser.noise_in(self.values + added, self.company) + self.residual
 
     def response(self, noise: NDArray) -> NDArray:
         """The part of this noise that would get through: the denoiser's Jacobian times it."""

@@ -54,17 +54,22 @@ def _figures(channels: Sequence[ChannelReport]) -> str:
     )
 
 
-def methods(model: Model, fit: Check | None, channels: Sequence[ChannelReport]) -> str:
+def methods(
+    model: Model, fit: Check | None, channels: Sequence[ChannelReport], borrowed: str
+) -> str:
     sentences = [
         f"Images were denoised with napari-gcbd {__version__} (preset {model.preset}, seed "
         f"{model.seed}, model {model.fingerprint}), which follows GCBD (Chen et al., CVPR 2018): "
         "a noise model is learned from smooth parts of noisy images, and a network is trained to "
         "remove its noise from other, clean images. No reference image was used."
     ]
+    if borrowed:
+        sentences.append(f"Each plane was denoised with up to six neighbours along {borrowed}.")
     if fit and fit.outcome == Outcome.FAILED:
         sentences.append(fit.sentence)
     sentences += [labelled(c, found) for c in channels if (found := " ".join(_findings(c)))]
-    sentences.append("Errors in the denoised images are correlated between pixels.")
+    between = "pixels and between planes" if borrowed else "pixels"
+    sentences.append(f"Errors in the denoised images are correlated between {between}.")
     return " ".join(sentences)
 
 

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from napari_gcbd.denoiser.model import Model
 
 NO_UNIT = "pixel"
-_RECORD = re.compile(r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)")
+_RECORD = re.compile(
+    r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)(?:, neighbours along (\w))?"
+)
 
 
 @dataclass(frozen=True)
@@ -22,22 +24,24 @@ class Provenance:
     model: str  # the model's fingerprint
     preset: str
     seed: int
+    neighbours: str = ""  # the letter of the axis that planes borrowed along, if they did
 
     @classmethod
-    def of(cls, model: "Model") -> "Provenance":
-        return cls(__version__, model.fingerprint, model.preset, model.seed)
+    def of(cls, model: "Model", neighbours: str = "") -> "Provenance":
+        return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours)
 
     @classmethod
     def parse(cls, text: object) -> "Provenance | None":
         """The last record in a text, if it holds any."""
         if not (found := _RECORD.findall(str(text))):
             return None
-        version, model, preset, seed = found[-1]
-        return cls(version, model, preset, int(seed))
+        version, model, preset, seed, neighbours = found[-1]
+        return cls(version, model, preset, int(seed), neighbours)
 
     def __str__(self) -> str:
         preset = self.preset.encode("unicode_escape").decode()  # most headers hold only ASCII
-        return f"napari-gcbd {self.version}, model {self.model}, preset {preset}, seed {self.seed}"
+        made = f"napari-gcbd {self.version}, model {self.model}, preset {preset}, seed {self.seed}"
+        return f"{made}, neighbours along {self.neighbours}" if self.neighbours else made
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,15 +26,17 @@ from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.matching.reading import Reading
+from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Paper
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 2**29
 _ALTERED = "its numbers do not match its checksum"
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -124,6 +126,7 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
             _profile(own, len(channel.samples), entry["sparse"]),
             _network(entry["network"], len(channel.samples), _under("network.", own)),
             Options() if first_format else Options(**entry["options"]),
+            _merger(_under("merger.", own)),
         )
     if not first_format and _checksum(entries, arrays) != description["checksum"]:
         raise ValueError(_ALTERED)
@@ -172,5 +175,15 @@ def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -
         else:
             within_limits = Paper(depth=entry["depth"], filters=entry["filters"])
             network = DnCNN(samples, within_limits.depth, within_limits.filters)
+    return _loaded(network, weights)
+
+
+def _merger(weights: dict[str, NDArray]) -> Merger | None:
+    """Formats 1 and 2 have none, and so go on giving their results plane by plane."""
+    with torch.device("meta"):
+        return _loaded(Merger(), weights) if weights else None
+
+
+def _loaded(network: Network, weights: dict[str, NDArray]) -> Network:
     network.load_state_dict({k: torch.from_numpy(w) for k, w in weights.items()}, assign=True)
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

@@ -23,19 +23,18 @@ class Follower:
         self.warned = warned  # the user has been told that the whole stack's noise is another
         self.adapted: set[Plane] = set()
         self.different: set[Plane] = set()
-        self._last: tuple[Plane, Adaptations] | None = None
+        self._known: dict[Plane, Adaptations] = {}
 
     def follow(self, plane: Plane, index: int, read: Callable[[], NDArray]) -> Adaptations:
-        """`read` gives the plane's sample, and is called once for a run of its tiles."""
-        last = self._last
-        if last is None or last[0] != plane:
+        """`read` gives the plane's sample, and is called once for all its tiles."""
+        if plane not in self._known:
             adaptations, different = self._compare(read(), index)
             if different:
                 self.different.add(plane)
             elif adaptations:
                 self.adapted.add(plane)
-            last = self._last = plane, adaptations
-        return last[1]
+            self._known[plane] = adaptations
+        return self._known[plane]
 
     def follow_lazily(self, plane: Plane, index: int, sample: NDArray) -> Adaptations:
         """For dask's tasks, which have no caller to send a note to."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.devices import seeded
+from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
 
 
@@ -19,6 +20,13 @@ def base_network(samples: int) -> UNet:
     name = "base_colour" if samples == 3 else "base_grey"
     network.load_state_dict(load_file(Path(__file__).with_name(f"{name}.safetensors")))
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+
+def base_merger() -> Merger:
+    with seeded(0):
+        merger = Merger()
+    merger.load_state_dict(load_file(Path(__file__).with_name("base_merger.safetensors")))
+    return merger.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
 def network_inputs(

@@ -1,0 +1,105 @@
+"""Blocks from the differences of still planes, which hold noise even where nothing is smooth.
+
+Both signs are as likely, so they have lost the noise's skew; and the fixed pattern cancels with
+the scene. So they stand in for the blocks of single planes only where those prove to be wrong.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.neighbours import REACH, moved, stack_axes
+from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.blocks import bands, leak, search
+from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Units
+from napari_gcbd.blocks.windows import Window
+from napari_gcbd.progress import Monitor
+
+_PIXELS = 2**18
+_MOST_GROWTH = 1.2  # of a difference's power from one plane apart to three, in a still stack
+_LEAST_SHARED = 0.3  # of the planes' coarse power
+_COARSE, _MIDDLE, _FINE = (
+    OFF_AXIS & (a <= RADIUS) & (b > RADIUS) for a, b in ((0, 5), (3, 10), (13, 30))
+)
+_TOO_WEAK, _TOO_COARSE, _TOO_STRONG = 0.8, 1.3, 3.0  # ratios of power, planes over differences
+
+
+def _power(values: NDArray, band: NDArray) -> float:
+    """In the typical block."""
+    power = (bands.dct2(bands.grid(values)) ** 2)[..., band].mean((2, 3))
+    return float(np.median(known)) if (known := power[power > 0]).size else np.nan
+
+
+def _still_neighbour(window: Window, planes: Planes, channel: Channel) -> Window | None:
+    """The same window of the next plane, along the first axis on which the scene stands still."""
+    for axis in stack_axes(planes):
+        near, *further = (
+            Window(region, planes.read(region)[channel.span], window.sparse)
+            for region in dict.fromkeys(_at_distances(window, planes, axis))
+        )
+        step = window.values - near.values
+        shared = 1 - _power(step, _COARSE) / _power(window.values, _COARSE) / 2
+        # Motion makes differences grow with distance, and so does noise that planes have in common.
+        growth = [
+            _power(window.values - far.values, _MIDDLE) / _power(step, _MIDDLE) for far in further
+        ]
+        if shared > _LEAST_SHARED and all(own < _MOST_GROWTH for own in growth):
+            return near
+    return None
+
+
+def _at_distances(window: Window, planes: Planes, axis: int) -> Iterator[Region]:
+    for offsets in ((1, -1), (REACH, -REACH, 2, -2, 1, -1)):
+        yield next(filter(None, (moved(planes, window.region, axis, o) for o in offsets)))
+
+
+def _cut(first: Window, second: Window, units: Units) -> tuple[BlockSet, NDArray]:
+    step = np.where(first.good & second.good, first.values - second.values, np.nan) / np.sqrt(2)
+    blocks, usable = search.cut_blocks(
+        replace(first, values=step), replace(units, offset=0 * units.offset)
+    )
+    mean = replace(first, values=(first.values + second.values) / 2)
+    level = units.convert(mean.patches(bands.SIZE, search.STRIDE)[0][usable]).mean((-2, -1))
+    return replace(blocks, level=level.clip(-1e9, 1e9), units=units), usable
+
+
+def difference_blocks(
+    images: Sequence[Planes],
+    channel: Channel,
+    windows: Sequence[Window],
+    units: Units,
+    monitor: Monitor,
+) -> BlockSet | None:
+    """None where no image is a still stack."""
+    cuts = []
+    tried = np.cumsum([window.good.size for window in windows]) <= 2 * _PIXELS
+    for window in windows[: max(1, tried.sum())]:
+        monitor.check()
+        if other := _still_neighbour(window, images[window.region.image], channel):
+            cuts.append(_cut(window, other, units))
+        if sum(usable.size for _, usable in cuts) * search.STRIDE**2 > 0.8 * _PIXELS:
+            break
+    if not (cuts := [cut for cut in cuts if cut[0]]):
+        return None
+    blocks = leak.without_scene(*search.choose_blocks(cuts))
+    return None if blocks.scene_doubt else blocks
+
+
+def misjudged(of_planes: BlockSet, of_differences: BlockSet) -> bool:
+    """Whether they disagree in a way that no fixed pattern, white or in lines, explains."""
+    level = np.quantile(of_differences.level, (0.1, 0.5, 0.9), axis=0)
+    planes, differences = (
+        np.mean(own.sigma(level) ** 2, axis=1)[:, None]
+        * [own.spectrum[:, b].mean() for b in (_MIDDLE, _FINE)]
+        for own in (of_planes.profile, of_differences.profile)
+    )
+    middle, fine = (planes / differences).T
+    return bool(
+        middle[1] < _TOO_WEAK
+        or fine[1] > _TOO_STRONG
+        or middle[1:].max() > _TOO_COARSE * max(fine[0], 1)
+    )

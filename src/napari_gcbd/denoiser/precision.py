@@ -1,0 +1,35 @@
+"""Applying in bf16: only where the hardware has it, and the result agrees with float32's."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+if TYPE_CHECKING:
+    from napari_gcbd.denoiser.channel import ChannelDenoiser
+
+SMALLEST_PLANE = 256**2  # pixels; below this the check would cost more than it saves
+AGREEMENT = 0.01  # root mean square, in sigmas
+_SIDE = 96
+
+
+def has_bf16(device: torch.device | None = None) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    if device is None or device.type == "cpu":
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def disagreement(exact: "ChannelDenoiser", fast: "ChannelDenoiser") -> float:
+    """In sigmas, on a chart of the model's own noise: ripples, an edge, and stars to 10,000 σ."""
+    profile, (y, x) = exact.profile, np.indices((_SIDE, _SIDE))
+    chart = 3 * np.sin(x * y / 150) * (y > 64) + 20 * (x > 72)
+    for decade in range(5):
+        chart += 10**decade * np.exp(-((x - 12 - 14 * decade) ** 2 + (y - 24) ** 2) / 4)
+    clean = chart * profile.sigma(np.zeros((1, len(profile.curves), 1, 1)))
+    sigma = profile.sigma(clean)[0]
+    noisy = clean[0] + sigma * np.random.default_rng(0).standard_normal(sigma.shape)
+    scale = profile.units.scale[:, None, None]
+    values = profile.units.offset[:, None, None] + scale * noisy
+    error = (fast.noise_in(values) - exact.noise_in(values)) / (scale * sigma)
+    return float(np.sqrt(np.mean(error**2)))

@@ -1,0 +1,119 @@
+"""Denoising one tile of any kind of array, in all its channels."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.planes import as_floats, from_samples_first, to_samples_first
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.fixed import FixedPattern
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
+from napari_gcbd.devices import choose_device, within_memory
+from napari_gcbd.matching.adaptation import adapted_profile
+from napari_gcbd.matching.following import Adaptations
+
+_SMALLEST_TILE = 64
+_PLACING = Lock()
+
+
+class Piece(NamedTuple):
+    """All that is read for one tile. Parts are as stored, with their halo."""
+
+    part: NDArray
+    channel: int  # its index along C
+    crop: tuple[slice, slice]
+    adaptations: Adaptations
+    neighbours: tuple[NDArray | None, ...] = ()
+
+
+def cast(values: NDArray, dtype: np.dtype) -> NDArray:
+    """Integers are rounded and clipped, never wrapped."""
+    if dtype.kind == "f":
+        return values.astype(dtype)
+    limits = np.iinfo(dtype)
+    highest = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+    return np.rint(values).clip(limits.min, highest).astype(dtype)
+
+
+def followed(
+    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
+) -> ChannelDenoiser:
+    """The denoiser for one plane of a stack that bleaches or drifts."""
+    own = adaptations.get(channel)
+    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
+
+
+@dataclass(eq=False)
+class TileDenoiser:
+    """It holds no image, so it can be sent to dask's workers."""
+
+    denoisers: dict[Channel, ChannelDenoiser]
+    patterns: dict[Channel, FixedPattern]  # of the channels that borrow from their neighbours
+    axes: str
+    dtype: np.dtype
+    device: str
+    large: bool  # enough for bf16 to pay
+    _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
+    _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
+        default_factory=dict, init=False
+    )
+
+    def __getstate__(self) -> dict:
+        return self.__dict__ | {"_side": None, "_placed": {}}
+
+    def __call__(self, piece: Piece) -> NDArray:
+        stored = to_samples_first(piece.part, self.axes)
+        values = as_floats(stored)
+        result = np.array(stored[:, *piece.crop], dtype=np.float64)
+        for channel, denoiser, company in self._channels(piece):
+            noise = self._noise_in(denoiser, values[channel.span], company)
+            result[channel.span] -= noise[:, *piece.crop]
+        return from_samples_first(cast(result, self.dtype), self.axes)
+
+    def _channels(self, piece: Piece) -> Iterator[tuple[Channel, ChannelDenoiser, Company | None]]:
+        others = [
+            None if part is None else to_samples_first(part, self.axes) for part in piece.neighbours
+        ]
+        for channel, denoiser in self._here().items():
+            if channel.index == piece.channel:
+                pattern = self.patterns.get(channel)
+                company = None if pattern is None else Company(others, pattern).cut(channel.span)
+                yield channel, followed(denoiser, channel, piece.adaptations), company
+
+    def _here(self) -> dict[Channel, ChannelDenoiser]:
+        """Placed at the first tile, so that each worker takes its own device."""
+        device = choose_device(self.device)
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", torch.cuda.current_device())
+        with _PLACING:
+            if device not in self._placed:
+                placed = {channel: own.on(device) for channel, own in self.denoisers.items()}
+                self._placed[device] = {
+                    c: d.fastest if self.large else d for c, d in placed.items()
+                }
+        return self._placed[device]
+
+    def _noise_in(
+        self, denoiser: ChannelDenoiser, values: NDArray, company: Company | None
+    ) -> NDArray:
+        whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(values.shape[1:]))))
+
+        def in_tiles(side: int) -> NDArray:
+            if side >= whole:
+                return denoiser.noise_in(values, company)
+            noise = np.empty(values.shape)
+            for inner, outer, crop in tiles.tiles(values.shape[1], values.shape[2], side):
+                own = company and company.cut(slice(None), *outer)
+                noise[:, *inner] = denoiser.noise_in(values[:, *outer], own)[:, *crop]
+            return noise
+
+        noise, side = within_memory(in_tiles, self._side or whole, _SMALLEST_TILE)
+        self._side = side if side < whole else self._side
+        return noise

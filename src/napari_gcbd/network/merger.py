@@ -1,0 +1,98 @@
+"""Borrowing from neighbouring planes: a weighted mean of them, which the U-Net then denoises.
+
+A small network opens a gate g between 0 and 1 for each neighbour at each pixel:
+
+    merged = y + Σ g·(neighbour − y) / (1 + Σ g)
+    its share of the variance = fixed + (1 − fixed)·(1 + Σ g²) / (1 + Σ g)²
+
+With every gate shut, the result is that of the plane alone.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from napari_gcbd.arrays.neighbours import REACH
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.fixed import FixedPattern
+from napari_gcbd.network.maps import NoiseMaps
+from napari_gcbd.network.trunk import Trunk
+from napari_gcbd.network.unet import differences, local_mean
+
+NEIGHBOURS = 2 * REACH
+_WIDTHS = (32, 48, 64)
+_LARGEST = 8.0  # sigmas, at which a feature saturates
+
+
+class Sharing(NamedTuple):
+    """What the networks are told of a stack. Each has one row, or one for each crop."""
+
+    told: Tensor  # the merger: one sample's spectrum, which neighbours there are, and `fixed`
+    fixed: Tensor  # the share of the variance that is the same in every plane
+    signature: Tensor  # the U-Net: the spectrum that a mean of the planes leaves
+
+    @staticmethod
+    def of(spectra: NDArray, patterns: Sequence[FixedPattern], present: NDArray) -> "Sharing":
+        fixed = np.array([[pattern.share] for pattern in patterns])
+        told = np.hstack([bands.signature(spectra.mean(1, keepdims=True)), present, 3 * fixed])
+        left = np.stack(list(map(FixedPattern.left_in_mean, patterns, spectra, 1 + present.sum(1))))
+        parts = told, fixed[..., None, None], bands.signature(left)
+        return Sharing(*(torch.tensor(part, dtype=torch.float32) for part in parts))
+
+
+class Neighbours(NamedTuple):
+    """Those before a plane and those after it, in order."""
+
+    values: Tensor  # (n, samples, 6, height, width); a copy of the plane where not usable
+    usable: Tensor  # ones and zeros that broadcast to `values`
+    sharing: Sharing
+
+
+class Merger(Trunk):
+    """One sample at a time, so that grey and colour share its weights."""
+
+    def __init__(self) -> None:
+        told = bands.SIGNATURE_LENGTH + NEIGHBOURS + 1
+        super().__init__(3 + NEIGHBOURS + REACH, _WIDTHS, NEIGHBOURS + 2, told)
+
+    def forward(self, plane: Tensor, mean: Tensor, sigma: Tensor, others: Neighbours) -> Tensor:
+        """What the mean adds to the plane, stacked on its share of the plane's sigma."""
+        count, samples, height, width = plane.shape
+        changes = others.values - plane[:, :, None]
+        # Steady motion cancels between a plane before and one after.
+        bends = changes[:, :, :REACH].flip(2).lerp_(changes[:, :, REACH:], 0.5)
+        own = (difference[:, :, None] for difference in differences(plane, mean))
+        features = torch.cat([*own, changes, bends], dim=2).div_(sigma[:, :, None]).flatten(0, 1)
+        for part in features.split(REACH, dim=1):  # a few at a time, which keeps memory down
+            part.mul_(part.square().div_(_LARGEST**2).add_(1).rsqrt_())
+        told, fixed, _ = others.sharing
+        told = told if len(told) == 1 else told.repeat_interleave(samples, 0)
+        outputs = self.convolve(features, told).view(count, samples, -1, height, width)
+        gates = (1.2 * outputs[:, :, 2:].sigmoid()).sub_(0.1).clamp_(0, 1).mul_(others.usable)
+        total = 1 + gates.sum(2)
+        # Beside the gates, it may correct the mean and its noise, as far as it borrows at all.
+        correction, doubt = (outputs[:, :, :2] * (1 - 1 / total)[:, :, None]).unbind(2)
+        added = (gates * changes).sum(2) / total + sigma * correction
+        share = fixed + (1 - fixed) * (1 + gates.square().sum(2)) / total.square()
+        return torch.stack([added, share.sqrt() * torch.exp(doubt.clamp(-4, 4) / 4)])
+
+
+def noise_with_neighbours(
+    network: nn.Module,
+    merger: Merger,
+    plane: Tensor,
+    others: Neighbours,
+    maps_at: Callable[[Tensor], NoiseMaps],
+) -> tuple[Tensor, Tensor]:
+    """The noise in a plane, and its sigma."""
+    mean = local_mean(plane)
+    added, share = merger(plane, mean, maps_at(mean).sigma, others)
+    merged = plane + added
+    mean = local_mean(merged)
+    maps = maps_at(mean)
+    told = NoiseMaps(share * maps.sigma, share * maps.slope, others.sharing.signature)
+    return network(merged, mean, told) - added, maps.sigma

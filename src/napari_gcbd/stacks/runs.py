@@ -1,0 +1,66 @@
+"""A bounded sample of a stack: a few windows, each followed through consecutive planes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.bad_pixels import plateaus
+from napari_gcbd.arrays.neighbours import moved
+from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.sampling import spread_windows
+from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.progress import Monitor
+
+_SIDE, _MOST_TRIES = 256, 8
+
+
+@dataclass(frozen=True)
+class Run:
+    """Arrays are (planes, samples, height, width)."""
+
+    values: NDArray  # float32, in working units; zero where bad
+    good: NDArray
+
+
+def _starts(planes: Planes, index: int, axis: int, length: int) -> Iterator[Region]:
+    place, seen = planes.plane_axes.index(axis), set()
+    for region in islice(spread_windows([planes], index, 0, 1), 4_000):
+        plane = list(region.plane)
+        plane[place] = max(0, min(plane[place] // length * length, planes.shape[axis] - length))
+        height, width = min(region.height, _SIDE), min(region.width, _SIDE)
+        top = region.top + (region.height - height) // 2
+        left = region.left + (region.width - width) // 2
+        if (start := Region(0, tuple(plane), top, left, height, width)) not in seen:
+            seen.add(start)
+            yield start
+
+
+def read_runs(
+    planes: Planes,
+    channel: Channel,
+    profile: Profile,
+    axis: int,
+    length: int,
+    count: int,
+    monitor: Monitor,
+) -> list[Run]:
+    """`count` runs, or more if the stack is shorter than `length`. Blank ones do not count."""
+    runs = []
+    for start in islice(_starts(planes, channel.index, axis, length), _MOST_TRIES):
+        windows = []
+        for region in filter(None, (moved(planes, start, axis, i) for i in range(length))):
+            monitor.check()
+            windows.append(planes.read(region)[list(channel.samples)])
+        values = np.stack(windows)
+        flat = np.array([[plateaus(plane, profile.sparse) for plane in own] for own in values])
+        good = ~(np.isnan(values) | flat)
+        if good.any():
+            working = profile.units.convert(values).clip(-1e6, 1e6).astype(np.float32)
+            runs.append(Run(np.where(good, working, 0), good))
+        if sum(len(run.values) for run in runs) >= min(count * length, 4 * len(values)):
+            break
+    return runs
