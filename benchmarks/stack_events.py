@@ -158,10 +158,11 @@ def in_pile(denoise: Denoise) -> Iterator[Share]:
 
 def in_cube(denoise: Denoise) -> Iterator[Share]:
     rng, (continuum, lines) = np.random.default_rng(0), simulated.cube_photons()
-    noisy = expose(continuum, rng).noisy
-    result = denoise(noisy)
     for title, photons in (("lines of up to 15 σ", lines), ("lines of up to 3 σ", lines / 5)):
-        kept, beside = _leak(GAIN * photons, denoise(_with_photons(noisy, photons, rng)) - result)
+        # Both cubes have other lines as well, so that the two runs make the same choice.
+        noisy = expose(continuum + np.roll(photons, 2, axis=0)[:, ::-1], rng).noisy
+        seen = denoise(_with_photons(noisy, photons, rng)) - denoise(noisy)
+        kept, beside = _leak(GAIN * photons, seen)
         yield Share(f"Spectral cube, {title}: kept", kept, 1)
         yield Share(f"Spectral cube, {title}: in the planes beside", beside, 0, (-0.005, 0.005))
 

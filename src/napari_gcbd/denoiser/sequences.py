@@ -11,7 +11,7 @@ from napari_gcbd.learning.chance import Chance
 MARGIN = 16  # pixels round a crop, which drift brings into view
 PLANES = 2 * REACH + 1
 _PARTICLES = 16
-_MARKED_FROM = 4.0  # sigmas
+_MARKED_FROM = 2.5  # sigmas
 
 
 def _bell(x: Tensor) -> Tensor:

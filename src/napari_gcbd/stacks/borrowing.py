@@ -20,7 +20,7 @@ _CHEAP_TO_READ = 2**27  # pixels
 _LEAST_SHARED = 0.3
 _MOST_FIXED = 0.7
 # Things flash in time. Along another axis, features one plane thick are spectral lines.
-_MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.02
+_MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.003
 _ALONE = "Each plane is denoised alone"
 _REFIT = "For one that can, fit on a stack, with any preset but paper."
 
@@ -52,7 +52,7 @@ class _Finding:
         if self.likeness.shared < _LEAST_SHARED:
             return "the planes have little in common"
         if self.likeness.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE):
-            return "many features lie in one plane only"
+            return "features lie in one plane only"
         return ""
 
 
@@ -121,7 +121,7 @@ def _sentence(
         return f"{_ALONE}: along {name}, {next(iter(found.values())).objection}."
     parts = [
         f"Each plane borrows from up to {2 * REACH} neighbours along {name}{', as asked' * asked}. "
-        "Changes too faint to see in one plane are smoothed."
+        "Brief changes under 5 times the noise are smoothed."
     ]
     parts += [f"Not in {c}: {f.objection}." for c, f in found.items() if c not in patterns]
     if (fixed := max(pattern.share for pattern in patterns.values())) >= 0.05:

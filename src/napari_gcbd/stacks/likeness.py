@@ -1,7 +1,8 @@
 """How much of a plane's structure is in the planes beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ from napari_gcbd.stacks.runs import Run
 _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to show that finely
 _PLAIN = 4.5  # standard errors, from which a feature is no noise
 _LEAST_STRUCTURE = 0.002  # of the pixels
+_LONE_BY_CHANCE = 10  # pixels: a cosmic ray or two
 
 
 class Likeness(NamedTuple):
     """Both are shares of the structure. Planes with none to speak of count as alike."""
 
-    shared: float = 1.0  # that the next plane shows in the same place
-    lone: float = 0.0  # that neither plane beside it shows anywhere near
+    shared: float  # that the next plane shows in the same place
+    lone: float  # that neither plane beside it shows anywhere near
 
 
 def _pooled(values: NDArray, side: int) -> NDArray:
@@ -52,21 +54,28 @@ def _significance(run: Run, profile: Profile, scale: int, chance: NDArray) -> ND
     )
 
 
+def _shares_in_next(bumps: NDArray) -> Iterator[NDArray]:
+    for own, other in ((bumps[1:], bumps[:-1]), (bumps[:-1], bumps[1:])):
+        plain = (own > _PLAIN) & ~np.isnan(other)
+        yield (other[plain] / own[plain]).clip(-1, 1)
+
+
+def _count_lone(bumps: NDArray) -> int:
+    """A feature that has only moved is still near."""
+    near = sliding(np.maximum, np.pad(bumps, ((0, 0), (2, 2), (2, 2)), "edge"), (5, 5))
+    own, others = bumps[1:-1], np.maximum(near[:-2], near[2:])
+    return int(np.sum((own > _PLAIN) & (own > 1.5 * others + 2)))
+
+
 def likeness(runs: Sequence[Run], profile: Profile) -> Likeness:
     chance = bands.gaussian_field(profile.spectrum, (192, 192), np.random.default_rng(0)).mean(0)
-    shared, lone, pixels = [np.zeros(0)], [np.zeros(0)], 1
-    for run in runs:
-        for scale in (s for s in _SCALES if min(run.values.shape[-2:]) >= 10 * s):
-            bumps = _significance(run, profile, scale, chance)
-            pixels += bumps.size
-            for own, other in ((bumps[1:], bumps[:-1]), (bumps[:-1], bumps[1:])):
-                plain = (own > _PLAIN) & ~np.isnan(other)
-                shared.append((other[plain] / own[plain]).clip(-1, 1))
-            if scale == _SCALES[0] and len(bumps) > 2:
-                near = sliding(np.maximum, np.pad(bumps, ((0, 0), (2, 2), (2, 2)), "edge"), (5, 5))
-                own, others = bumps[1:-1], np.maximum(near[:-2], near[2:])
-                lone.append((own > 2 * others + 2)[own > _PLAIN])
-    shares, lones = np.concatenate(shared), np.concatenate(lone)
-    if len(shares) < _LEAST_STRUCTURE * pixels:
-        return Likeness()
-    return Likeness(float(shares.mean()), float(lones.sum() / max(len(lones), 1)))
+    maps = [
+        _significance(run, profile, scale, chance)
+        for run, scale in product(runs, _SCALES)
+        if min(run.values.shape[-2:]) >= 10 * scale
+    ]
+    shares = np.concatenate([[], *(own for bumps in maps for own in _shares_in_next(bumps))])
+    enough = len(shares) > _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
+    lone = max(0, sum(map(_count_lone, maps)) - _LONE_BY_CHANCE)
+    structure = sum(int(np.sum(bumps[1:-1] > _PLAIN)) for bumps in maps)
+    return Likeness(float(shares.mean()) if enough else 1.0, lone / max(structure, 1))
