@@ -167,16 +167,12 @@ def search() -> Iterator[Row]:
     plain, expected = timed(partial(plain_search.plain_loop, image, paper))
     early, _ = timed(partial(plain_search.plain_loop, image, paper, give_up=True), RUNS)
     whole, blocks = timed(partial(gcbd.extract_blocks, image, preset=paper, progress=quiet), RUNS)
-    if corners.tolist() != expected or any([p.top, p.left] not in expected for p in blocks.places):
+    if not corners.tolist() == expected == sorted([p.top, p.left] for p in blocks.places):
         raise SystemExit("The search and the plain loop found different blocks.")
-    (windows,) = blocks.windows.values()
-    apart, _ = timed(lambda: [smooth_corners(window.values, paper) for window in windows], 5)
     title = f"Paper's block search, 4096², the same {len(expected)} blocks"
     yield _faster(title, seconds, "Plain loop", plain, 50)
     yield _faster("The same search", seconds, "Loop that stops at a patch's first failure", early)
-    title = f"The search in `extract_blocks`, window by window: {len(blocks)} of those blocks"
-    yield _faster(title, apart, "Plain loop", plain, 50)
-    yield _faster("All of `extract_blocks`: read, screen, search, cut", whole, "Plain loop", plain)
+    yield _faster("All of `extract_blocks`: read, screen, search, cut", whole, "Plain loop", plain, 50)
 
 
 def data() -> Iterator[Row]:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from synthetic import TINY_PAPER, blobs, gain_db, noisy
+from synthetic import TINY_PAPER, blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.learning.adam import Adam
@@ -18,7 +18,7 @@ from napari_gcbd.learning.graphs import Step
 from napari_gcbd.noise.generator import Refiner
 
 # Long enough for every kind of step to be captured and replayed.
-SHORT = gcbd.Recipe(gan_steps=26, tuning_steps=8)
+SHORT = gcbd.Recipe(gan_steps=26, tuning_steps=8, merger_steps=8)
 SHORT_PAPER = replace(TINY_PAPER, gan_steps=6, epochs=3)
 
 
@@ -98,7 +98,18 @@ def a_cancelled_fit_resumes(device):
     assert gain_db(model.apply(image, device=device, progress=quiet), image, clean) > 9
 
 
+def a_stack_borrows_and_agrees_with_the_cpu(device):
+    stack = noisy(clean := np.tile(blobs((256, 256)), (8, 1, 1)))
+    model = gcbd.fit(stack[:, :96, :96], "TYX", preset=SHORT, device=device, progress=quiet)
+    result, expected = (
+        model.apply(stack, "TYX", device=d, progress=quiet) for d in (device, "cpu")
+    )
+    assert rms(result - expected) < 0.1
+    assert gain_db(result, stack, clean) > 18
+
+
 CHECKS = (
+    a_stack_borrows_and_agrees_with_the_cpu,
     a_replayed_step_takes_new_numbers_and_rates,
     every_sampler_draws_as_on_the_cpu,
     the_recipe_trains_and_agrees_with_the_cpu,

@@ -6,6 +6,7 @@ that depends on one, fails there.
 
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from unittest.mock import MagicMock, create_autospec
 
 import numpy as np
@@ -17,14 +18,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import napari_gcbd as gcbd
+from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser import paper as dncnn
-from napari_gcbd.denoiser.crops import Crops
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Company, Options
+from napari_gcbd.denoiser.crops import Crops, Levels
+from napari_gcbd.denoiser.descent import Descent
+from napari_gcbd.denoiser.merger_tuning import Examples, stack_loss
+from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import descent_of
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_network
+from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.gan import Contest
 from napari_gcbd.noise.generator import Refiner
@@ -134,6 +140,35 @@ def test_fine_tuning(blocks, chance):
     crops, pairs = Crops(blocks.profile, images, images, images, META), Pairs(blocks, gan, 0, META)
     descent = descent_of(base_network(samples).to(META), crops, pairs, RUN, times=4)
     assert {"convolution_backward", "baddbmm", "_fused_adam_"} <= launches(descent.step)
+
+
+def test_tuning_the_merger(blocks, chance):
+    samples, pairs = blocks.noise.shape[1], Pairs(blocks, bare_blocks(blocks), 0, META)
+    own, scenes = [np.zeros((7, samples, 40, 90))], [np.zeros((1, 128, 128))]
+    levels = Levels.of(blocks.profile, own[0][:1], META)
+    examples, merger = (
+        Examples(pairs, scenes, own, levels, FixedPattern(0.1)),
+        base_merger().to(META),
+    )
+    loss = partial(stack_loss, base_network(samples).to(META), merger, pairs.table.maps)
+    descent = Descent(merger, Optimiser(merger), examples.lively, loss, chance, RUN)
+    assert {"convolution_backward", "_fused_adam_"} <= launches(descent.step)
+
+
+@pytest.mark.parametrize("borrowing", [False, True])
+def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, monkeypatch):
+    downloads = []
+
+    def download(tensor):
+        downloads.append(tensor.device)
+        return np.zeros(tensor.shape)
+
+    monkeypatch.setattr("napari_gcbd.denoiser.channel.download", download)
+    values = noisy(np.zeros((blocks.noise.shape[1], 37, 50)))
+    denoiser = ChannelDenoiser(blocks.profile, base_network(len(values)), Options(2), base_merger())
+    company = Company([None, values + 1, values - 1] * 2, FixedPattern()) if borrowing else None
+    assert denoiser.on(META).noise_in(values, company).shape == values.shape
+    assert downloads == [META]
 
 
 def test_the_simple_samplers(blocks, chance):

@@ -91,7 +91,7 @@ class Examples:
             p.to(device) for p in Sharing.of(spectra, [pattern] * len(choices), choices)
         ]
         self.digits = 2 ** torch.arange(len(OFFSETS) - 1, -1, -1, device=device)
-        self.digest = digest((self.scenes.digest, self.own and self.own.digest, levels, pattern))
+        self.digest = digest((self.scenes.digest, self.own and self.own.digest, pattern))
 
     def lively(self) -> Sequence[Tensor]:
         chance, (low, span, _, sky_sigma) = self.pairs.chance, (v[:, None] for v in self.levels)
@@ -193,7 +193,7 @@ def merger_for(
             else (_GENTLY, -(-settings.merger_steps // 4))
         )
         rates = falling(share * settings.tuning_rate, steps)
-        descent.train(rates, (pairs.digest, examples.digest, digest(network)))
+        descent.train(rates, (pairs.digest, examples.digest, digest((network, levels))))
         monitor.skip(settings.merger_steps - steps)
         break
     else:

@@ -64,7 +64,8 @@ class Sequences:
         grid = torch.stack(torch.meshgrid(self.pixels, self.pixels, indexing="xy")) + MARGIN
         grid = (2 * (grid + shift) + 1) / scene.shape[-1] - 1
         grid = grid.permute(0, 1, 3, 4, 2).flatten(1, 2)
-        moved = F.grid_sample(scene, grid, "bicubic", "reflection", align_corners=False)
+        finer = F.interpolate(scene, scale_factor=2, mode="bicubic")  # so that shifts blur little
+        moved = F.grid_sample(finer, grid, "bilinear", "reflection", align_corners=False)
         return moved.view(self.count, PLANES, self.side, self.side)
 
     def _blurred(self, images: Tensor, width: Tensor) -> Tensor:

@@ -30,7 +30,8 @@ def overlapped(
         torch.get_num_threads()  # torch sets a thread up at its first use, which would undo this
         torch.set_num_threads(-(-cores // workers))
         if gpus:
-            torch.cuda.set_stream(torch.cuda.Stream(gpus[next(turns) % len(gpus)]))
+            torch.cuda.set_device(gpus[next(turns) % len(gpus)])
+            torch.cuda.set_stream(torch.cuda.Stream())
 
     pool = ThreadPoolExecutor(workers, "gcbd-tile", settle)
     pending: deque[Future] = deque()

@@ -1,0 +1,84 @@
+"""What makes applying fast must not change its result."""
+
+import threading
+from dataclasses import replace
+from unittest.mock import MagicMock
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from synthetic import BASE, blobs, noisy, rms
+
+import napari_gcbd as gcbd
+from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.denoiser import precision
+from napari_gcbd.denoiser.workers import overlapped
+from napari_gcbd.network.maps import NoiseTable
+
+CPU = torch.device("cpu")
+
+
+@given(st.integers(1, 33), st.integers(1, 33))
+def test_sliding_windows(height, width):
+    values = noisy(np.zeros((2, 33, 40)))
+    windows = sliding_window_view(values, (height, width), (1, 2))
+    np.testing.assert_allclose(sliding(np.add, values, (height, width)), windows.sum((3, 4)))
+    assert np.array_equal(sliding(np.maximum, values, (height, width)), windows.max((3, 4)))
+
+
+def test_the_table_follows_the_curve():
+    image = np.random.default_rng(0).poisson(np.tile(np.geomspace(5, 5_000, 256), (64, 1)))
+    (blocks,) = gcbd.extract_blocks(image).sets.values()
+    levels = np.sinh(np.linspace(-20, 20, 10_000, dtype="f4")).reshape(1, 1, 100, 100)
+    looked_up = NoiseTable(blocks.profile, CPU).sigma(torch.from_numpy(levels))
+    np.testing.assert_allclose(looked_up, blocks.profile.sigma(levels), rtol=2e-3)
+
+
+@pytest.mark.parametrize("offset", [0, 60_000, 1e12])
+@pytest.mark.parametrize("neighbours", ["off", "T"])
+def test_bf16_agrees_with_float32_on_any_offset(monkeypatch, offset, neighbours):
+    stack = offset + noisy(np.tile(blobs((256, 256), peak=3_000), (2, 1, 1)))
+    results = []
+    for native in (False, True):
+        monkeypatch.setattr(precision, "has_bf16", lambda _, native=native: native)
+        model = gcbd.fit(stack[0], preset=BASE)
+        results.append(model.apply(stack, "TYX", neighbours=neighbours, device="cpu"))
+    assert 0 < rms(results[0] - results[1]) < 0.01 * 10
+
+
+def test_bf16_is_not_used_where_it_disagrees(white_model, monkeypatch):
+    monkeypatch.setattr(precision, "has_bf16", lambda _: True)
+    (denoiser,) = white_model.denoisers.values()
+    assert replace(denoiser).fastest.bf16
+    monkeypatch.setattr(precision, "AGREEMENT", 1e-5)
+    assert not replace(denoiser).fastest.bf16
+
+
+def test_tiles_come_back_in_order_and_the_threads_are_given_back():
+    cores, readers = torch.get_num_threads(), set()
+
+    def tiles():
+        for tile in range(20):
+            readers.add(threading.get_ident())
+            yield tile
+
+    assert list(overlapped(lambda tile: 2 * tile, tiles(), CPU)) == list(range(0, 40, 2))
+    assert readers == {threading.get_ident()}
+    with pytest.raises(ZeroDivisionError):
+        list(overlapped(lambda tile: 1 / (tile - 3), tiles(), CPU))
+    assert torch.get_num_threads() == cores
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gcbd-tile")]
+
+
+@pytest.mark.parametrize(("device", "cards"), [("cuda", [0] * 4 + [1] * 4), ("cuda:1", [1] * 4)])
+def test_several_gpus_share_the_tiles(monkeypatch, device, cards):
+    taken, streams, all_busy = [], set(), threading.Barrier(len(cards), timeout=30)
+    monkeypatch.setattr(torch.cuda, "device_count", MagicMock(return_value=2))
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    monkeypatch.setattr(torch.cuda, "Stream", object)
+    monkeypatch.setattr(torch.cuda, "set_stream", streams.add)
+    list(overlapped(lambda _: all_busy.wait(), range(len(cards)), torch.device(device)))
+    assert (sorted(taken), len(streams)) == (cards, len(cards))
