@@ -15,8 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import napari_gcbd as gcbd
 from napari_gcbd.blocks.paper import smooth_corners
-from napari_gcbd.denoiser.precision import has_bf16
-from napari_gcbd.network.base import network_inputs
+from napari_gcbd.devices import has_bf16
 
 IMAGES = ("Confocal_MICE_4", "TwoPhoton_MICE_4", "WideField_BPAE_G_4")  # one from each microscope
 SOME_PLANES = np.s_[2::4]  # of the movie: BM3D takes minutes on them all
@@ -72,6 +71,14 @@ def _apply_seconds(preset: str, neighbours: str | None = None) -> float:
     return timed(partial(apply, large_image()), RUNS)[0]
 
 
+def _rates(preset: str) -> dict[str, float]:
+    """Pixels a second."""
+    return {
+        "2048² image": large_image().size / _apply_seconds(preset),
+        "stack, plane by plane": movie().size / _apply_seconds(preset, "off"),
+    }
+
+
 def preview() -> Iterator[Row]:
     runs = [timed(partial(gcbd.preview, p.noisy, **ON_CPU), 5) for p in _images()]
     (seconds, results), (theirs, their_seconds) = zip(*runs, strict=True), _peer("n2v")
@@ -111,10 +118,7 @@ def apply() -> Iterator[Row]:
     peers = {"DnCNN-B, fp32": "dncnn", "BM3D": "bm3d"}
     rates = {title: movie()[0].size / np.median(_peer(key)[1]) for title, key in peers.items()}
     for preset, targets in (("standard", (10, 40)), ("quick", (25, 100))):
-        for title, ours in (
-            ("2048² image", large_image().size / _apply_seconds(preset)),
-            ("stack, plane by plane", movie().size / _apply_seconds(preset, "off")),
-        ):
+        for title, ours in _rates(preset).items():
             for (peer, theirs), target in zip(rates.items(), targets, strict=True):
                 least = target if has_bf16() else target / 2
                 yield Row(
@@ -140,10 +144,10 @@ def neighbours() -> Iterator[Row]:
 def _flops_per_pixel(model: gcbd.Model) -> float:
     """Counted on a plane with no halo: work on halos is a cost, and earns no credit."""
     (denoiser,) = model.denoisers.values()
-    plane = np.zeros((1, 1, 256, 256), np.float32)
+    plane = torch.zeros(1, 1, 256, 256)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        denoiser.network(*network_inputs(plane, denoiser.profile, torch.device("cpu")))
-    return denoiser.options.views * counter.get_total_flops() / plane.size
+        denoiser.network(plane, plane, denoiser.table.maps(plane))
+    return denoiser.options.views * counter.get_total_flops() / plane.numel()
 
 
 def _matmul_rate(dtype: torch.dtype) -> float:
@@ -154,11 +158,11 @@ def _matmul_rate(dtype: torch.dtype) -> float:
 
 def matmul() -> Iterator[Row]:
     name, dtype = ("bf16", torch.bfloat16) if has_bf16() else ("fp32", torch.float32)
-    ours = _flops_per_pixel(_model("standard")) * large_image().size / _apply_seconds("standard")
-    best = _matmul_rate(dtype)
-    cells = f"{ours / 1e9:.0f} GFLOP/s", f"`torch.mm`, {name}: {best / 1e9:.0f} GFLOP/s"
-    title = "`apply`, `standard`, share of the matrix-multiply rate"
-    yield Row(title, *cells, f"{ours / best:.0%}", "≥ 60%", ours >= 0.6 * best)
+    flops, best = _flops_per_pixel(_model("standard")), _matmul_rate(dtype)
+    for image, rate in _rates("standard").items():
+        ours, title = flops * rate, f"Share of the matrix-multiply rate, {image}"
+        cells = f"{ours / 1e9:.0f} GFLOP/s", f"`torch.mm`, {name}: {best / 1e9:.0f} GFLOP/s"
+        yield Row(title, *cells, f"{ours / best:.0%}", "≥ 60%", ours >= 0.6 * best)
 
 
 def search() -> Iterator[Row]:
@@ -172,7 +176,9 @@ def search() -> Iterator[Row]:
     title = f"Paper's block search, 4096², the same {len(expected)} blocks"
     yield _faster(title, seconds, "Plain loop", plain, 50)
     yield _faster("The same search", seconds, "Loop that stops at a patch's first failure", early)
-    yield _faster("All of `extract_blocks`: read, screen, search, cut", whole, "Plain loop", plain, 50)
+    yield _faster(
+        "All of `extract_blocks`, with reading and cutting", whole, "Plain loop", plain, 50
+    )
 
 
 def data() -> Iterator[Row]:

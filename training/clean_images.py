@@ -1,9 +1,12 @@
 """Clean training images from the open photographs and micrographs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 from skimage import color, transform, util
 
 
@@ -33,3 +36,15 @@ def micrographs(folder: Path, channels: int) -> list[np.ndarray]:
         _rescale(_load(path, channels), 0.5) for path in sorted((folder / "bbbc038").iterdir())
     ]
     return [image / image.max() for image in images]
+
+
+def random_crop(rng: Generator, images: Sequence[NDArray], side: int) -> NDArray:
+    """A square from one of the images (samples, height, width), turned and mirrored at random."""
+    image = images[int(rng.integers(len(images)))]
+    if min(image.shape[1:]) < side:
+        image = np.pad(
+            image, [(0, 0), *((0, max(0, side - n)) for n in image.shape[1:])], "reflect"
+        )
+    top, left = (rng.integers(length - side + 1) for length in image.shape[1:])
+    crop = np.rot90(image[:, top : top + side, left : left + side], int(rng.integers(4)), (1, 2))
+    return crop[..., :: rng.choice([1, -1])]

@@ -8,9 +8,9 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import typer
-from clean_images import micrographs, photographs
+from clean_images import micrographs, photographs, random_crop
 
-from napari_gcbd.denoiser.content import PATCH, random_crop
+from napari_gcbd.denoiser.content import PATCH
 
 
 def main(clean_open: Path, output: Path) -> None:

@@ -6,25 +6,24 @@
 A run that is stopped resumes from the checkpoint beside its output.
 """
 
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
-from clean_images import micrographs, photographs
-from safetensors.torch import load_file, save_file
+from clean_images import micrographs, photographs, random_crop
+from resumable import Training
+from safetensors.torch import load_file
 from simulated_noise import SimulatedNoise
 from textures import textured_scene
 from torch import Tensor
 
-from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sources import point_sources
 from napari_gcbd.learning.chance import Chance
-from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
+from napari_gcbd.network.maps import NoiseMaps
+from napari_gcbd.network.unet import UNet, local_mean
 
 STAR_CROPS = 2
 
@@ -92,19 +91,14 @@ def main(
     seed: int = 0,
     device: str = "cpu",
 ) -> None:
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network = UNet(channels).to(device, memory_format=torch.channels_last)
     if start:
         start_from(network, load_file(start))
-    optimiser, checkpoint, first = Optimiser(network), output.with_suffix(".checkpoint"), 0
-    if checkpoint.exists():
-        first, weights, adam, optimiser.velocities = torch.load(checkpoint)
-        network.load_state_dict(weights)
-        optimiser.adam.load_state_dict(adam)
-    crops = Crops(clean_open, channels, np.random.default_rng([seed, first]))
-    losses, began = [], time.monotonic()
-    for step in range(first + 1, steps + 1):
+    training = Training(network, output, seed)
+    crops = Crops(clean_open, channels, training.rng)
+
+    def loss_at(step: int) -> Tensor:
         if step % 5 == 0:
             crops.renew_one()
         # Larger crops at the end teach the coarse levels what lies away from an edge.
@@ -115,18 +109,9 @@ def main(
         maps = NoiseMaps(*(m.to(device) for m in detector.as_measured(mean)))
         with torch.autocast(torch.device(device).type, torch.bfloat16):
             predicted = network(noisy.to(device), mean.to(device), maps)
-        loss = crop_loss(predicted, noise.to(device), maps.sigma, sources.to(device))
-        network.zero_grad()
-        loss.backward()
-        optimiser.step(rate * min(step / 200, 1.005 - step / steps))
-        losses.append(loss.item())
-        if step % 500 == 0 or step == steps:
-            print(
-                f"{step} {np.mean(losses[-500:]):.4f} {time.monotonic() - began:.0f} s", flush=True
-            )
-            states = network.state_dict(), optimiser.adam.state_dict(), optimiser.velocities
-            torch.save([step, *states], checkpoint)
-            save_file({k: v.half().contiguous() for k, v in network.state_dict().items()}, output)
+        return crop_loss(predicted, noise.to(device), maps.sigma, sources.to(device))
+
+    training.run(loss_at, steps, rate)
 
 
 if __name__ == "__main__":

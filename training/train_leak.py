@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import typer
-from clean_images import photographs
+from clean_images import photographs, random_crop
 from safetensors.torch import save_file
 from scipy import ndimage
 from simulated_noise import SimulatedNoise
@@ -20,7 +20,6 @@ from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks import bands, leak, search, texture
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.windows import Window
-from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
 
 # Quantiles of the scene's share that are learned. Above a half, doubt counts for scene.

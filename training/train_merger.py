@@ -5,24 +5,22 @@
 A run that is stopped resumes from the checkpoint beside its output.
 """
 
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
-from clean_images import micrographs, photographs
+from clean_images import micrographs, photographs, random_crop
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
+from resumable import Training
+from safetensors.torch import load_file
 from simulated_noise import SimulatedNoise
 from textures import textured_scene
 from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
 from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.denoiser.content import random_crop
 from napari_gcbd.denoiser.merger_tuning import stack_loss
-from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sequences import MARGIN, Sequences
 from napari_gcbd.learning.chance import Chance
@@ -76,40 +74,26 @@ def main(
     rate: float = 0.008,
     seed: int = 0,
 ) -> None:
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network = base_network(1).requires_grad_(False)
     merger = Merger().to(memory_format=torch.channels_last)
     if start:
         merger.load_state_dict(load_file(start))
-    optimiser, checkpoint, first = Optimiser(merger), output.with_suffix(".checkpoint"), 0
-    if checkpoint.exists():
-        first, weights, adam, optimiser.velocities = torch.load(checkpoint)
-        merger.load_state_dict(weights)
-        optimiser.adam.load_state_dict(adam)
-    rng = np.random.default_rng([seed, first])
+    training = Training(merger, output, seed)
+    rng = training.rng
     sequences = Sequences(BATCH, SIDE, Chance.following(rng))
     scenes = [coloured_scene(rng, 160, 1) for _ in range(300)]
     rest = photographs(clean_open, 1, (1.6, 1)) + micrographs(clean_open, 1)
     rest += [textured_scene(rng, 160, 1) for _ in range(60)]
-    losses, began = [], time.monotonic()
-    for step in range(first + 1, steps + 1):
+
+    def loss_at(step: int) -> Tensor:
         if step % 10 == 0:
             scenes[rng.integers(len(scenes))] = coloured_scene(rng, 160, 1)
         mix = [scenes] * (BATCH - 2) + [rest] * 2
         stills = np.stack([random_crop(rng, images, SIDE + 2 * MARGIN) for images in mix])
-        loss = loss_of(merger, network, torch.from_numpy(stills).float(), rng, sequences)
-        merger.zero_grad()
-        loss.backward()
-        optimiser.step(rate * min(step / 100, 1.005 - step / steps))
-        losses.append(loss.item())
-        if step % 250 == 0 or step == steps:
-            print(
-                f"{step} {np.mean(losses[-250:]):.4f} {time.monotonic() - began:.0f} s", flush=True
-            )
-            states = merger.state_dict(), optimiser.adam.state_dict(), optimiser.velocities
-            torch.save([step, *states], checkpoint)
-            save_file({k: v.half().contiguous() for k, v in merger.state_dict().items()}, output)
+        return loss_of(merger, network, torch.from_numpy(stills).float(), rng, sequences)
+
+    training.run(loss_at, steps, rate)
 
 
 if __name__ == "__main__":

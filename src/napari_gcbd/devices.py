@@ -52,13 +52,17 @@ def uploaded(values: ArrayLike, device: torch.device) -> Tensor:
     return torch.from_numpy(np.require(np.asarray(values), np.float32, ["C", "W"])).to(device)
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """Train in bf16 where the hardware has it; elsewhere it is emulated, and slower than fp32."""
+def has_bf16(device: torch.device = CPU) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type if native else "cpu", torch.bfloat16, enabled=native)
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device, enabled: bool | None = None) -> torch.autocast:
+    """bf16; left to itself, where the hardware has it."""
+    enabled = has_bf16(device) if enabled is None else enabled
+    return torch.autocast(device.type if enabled else "cpu", torch.bfloat16, enabled=enabled)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from synthetic import BASE, blobs, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.sliding import sliding
-from napari_gcbd.denoiser import precision
+from napari_gcbd.denoiser import channel, precision
 from napari_gcbd.denoiser.workers import overlapped
 from napari_gcbd.network.maps import NoiseTable
 
@@ -43,14 +43,14 @@ def test_bf16_agrees_with_float32_on_any_offset(monkeypatch, offset, neighbours)
     stack = offset + noisy(np.tile(blobs((256, 256), peak=3_000), (2, 1, 1)))
     results = []
     for native in (False, True):
-        monkeypatch.setattr(precision, "has_bf16", lambda _, native=native: native)
+        monkeypatch.setattr(channel, "has_bf16", lambda _, native=native: native)
         model = gcbd.fit(stack[0], preset=BASE)
         results.append(model.apply(stack, "TYX", neighbours=neighbours, device="cpu"))
     assert 0 < rms(results[0] - results[1]) < 0.01 * 10
 
 
 def test_bf16_is_not_used_where_it_disagrees(white_model, monkeypatch):
-    monkeypatch.setattr(precision, "has_bf16", lambda _: True)
+    monkeypatch.setattr(channel, "has_bf16", lambda _: True)
     (denoiser,) = white_model.denoisers.values()
     assert replace(denoiser).fastest.bf16
     monkeypatch.setattr(precision, "AGREEMENT", 1e-5)

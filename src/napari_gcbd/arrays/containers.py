@@ -11,7 +11,7 @@ import numpy as np
 from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.errors import GCBDError
 
-FITS_SUFFIXES = (".fits", ".fit", ".fts", ".fz")
+MISREAD_SUFFIXES = (".fits", ".fit", ".fts", ".fz")  # FITS, which napari opens wrongly
 
 
 def is_layer(image: Any) -> bool:
@@ -32,7 +32,7 @@ def read_by_builtin_fits_reader(layer: Any) -> bool:
     if source.parent is not None and source.parent() is not None:
         return read_by_builtin_fits_reader(source.parent())
     suffixes = Path(str(source.path).lower()).suffixes[-2:]
-    return source.reader_plugin == "napari" and any(s in FITS_SUFFIXES for s in suffixes)
+    return source.reader_plugin == "napari" and any(s in MISREAD_SUFFIXES for s in suffixes)
 
 
 def _layer_axes(layer: Any, shape: tuple[int, ...]) -> str:

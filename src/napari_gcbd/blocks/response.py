@@ -12,8 +12,8 @@ from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
-from napari_gcbd.network.base import network_inputs
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.network.maps import NoiseTable
+from napari_gcbd.network.unet import UNet, local_mean
 
 NEARLY_CLEAN = 0.15  # J, below which the network has too little to go by
 _PIXELS = 2**18
@@ -67,8 +67,12 @@ def sample_parts(windows: Sequence[Window], profile: Profile) -> list[tuple[NDAr
 def respond(
     network: UNet, profile: Profile, image: NDArray, usable: NDArray, rng: Generator
 ) -> Response:
+    table = NoiseTable(profile, torch.device("cpu"))
+
     def predict(values: NDArray) -> NDArray:
-        return network(*network_inputs(values[None], profile, torch.device("cpu")))[0].numpy()
+        noisy = torch.from_numpy(values[None])
+        mean = local_mean(noisy)
+        return network(noisy, mean, table.maps(mean))[0].numpy()
 
     removed = predict(image)
     sigma = profile.sigma((image - removed)[None])[0]

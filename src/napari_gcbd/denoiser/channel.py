@@ -18,6 +18,7 @@ from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import precision
 from napari_gcbd.denoiser.flux import without_flux
 from napari_gcbd.denoiser.transfer import download, upload
+from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.network.maps import NoiseTable
 from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
 from napari_gcbd.network.trunk import STRIDE
@@ -76,7 +77,7 @@ class ChannelDenoiser:
     @cached_property
     def fastest(self) -> "ChannelDenoiser":
         """In bf16, if that is faster on this device and gives the same result."""
-        if not precision.has_bf16(self.device):
+        if not has_bf16(self.device):
             return self
         exact, fast = (replace(self, options=Options(), bf16=flag) for flag in (False, True))
         return replace(self, bf16=precision.disagreement(exact, fast) < precision.AGREEMENT)
@@ -152,7 +153,7 @@ class ChannelDenoiser:
         """The network's noise, and the curve's sigma."""
         height, width = plane.shape[-2:]
         plane = _padded(plane[None], top, left)
-        with torch.autocast(self.device.type if self.bf16 else "cpu", torch.bfloat16, self.bf16):
+        with mixed_precision(self.device, self.bf16):
             if others and self.merger:
                 values, usable = (_padded(part, top, left) for part in others[:2])
                 others = others._replace(values=values, usable=usable)

@@ -58,15 +58,3 @@ def users_clean(
         stretched = [((w[samples] - low) / span).clip(0, 100) for w in windows]
         found += [filled(w, ~np.isnan(w)).astype(np.float32) for w in stretched]
     return found
-
-
-def random_crop(rng: Generator, images: Sequence[NDArray], side: int) -> NDArray:
-    """A square from one of the images (samples, height, width), turned and mirrored at random."""
-    image = images[int(rng.integers(len(images)))]
-    if min(image.shape[1:]) < side:
-        image = np.pad(
-            image, [(0, 0), *((0, max(0, side - n)) for n in image.shape[1:])], "reflect"
-        )
-    top, left = (rng.integers(length - side + 1) for length in image.shape[1:])
-    crop = np.rot90(image[:, top : top + side, left : left + side], int(rng.integers(4)), (1, 2))
-    return crop[..., :: rng.choice([1, -1])]

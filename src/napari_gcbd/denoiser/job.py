@@ -27,7 +27,7 @@ from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.following import Follower
-from napari_gcbd.network.unet import STRIDE
+from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 if TYPE_CHECKING:
     from napari_gcbd.denoiser.channel import ChannelDenoiser
@@ -11,13 +10,6 @@ if TYPE_CHECKING:
 SMALLEST_PLANE = 256**2  # pixels; below this the check would cost more than it saves
 AGREEMENT = 0.01  # root mean square, in sigmas
 _SIDE = 96
-
-
-def has_bf16(device: torch.device | None = None) -> bool:
-    """Elsewhere it is emulated, and slower than float32."""
-    if device is None or device.type == "cpu":
-        return bool(torch.cpu._is_avx512_bf16_supported())
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def disagreement(exact: "ChannelDenoiser", fast: "ChannelDenoiser") -> float:

@@ -15,7 +15,7 @@ from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.following import Follower
-from napari_gcbd.network.unet import STRIDE
+from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 

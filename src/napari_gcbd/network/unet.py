@@ -6,9 +6,7 @@ from torch import Tensor
 
 from napari_gcbd.blocks.bands import SIGNATURE_LENGTH
 from napari_gcbd.network.maps import NoiseMaps
-from napari_gcbd.network.trunk import STRIDE, Trunk
-
-__all__ = ["STRIDE", "NoiseMaps", "UNet", "differences", "local_mean"]
+from napari_gcbd.network.trunk import Trunk
 
 WIDTHS = (48, 80, 112)
 _LINEAR_RANGE = 6.0
@@ -34,7 +32,7 @@ def _asinh(x: Tensor) -> Tensor:
 
 
 class UNet(Trunk):
-    """Predicts the noise in an image whose sides are multiples of `STRIDE`.
+    """Predicts the noise in an image whose sides are multiples of 8.
 
     It sees only differences divided by sigma, so gain and offset pass through exactly.
     """

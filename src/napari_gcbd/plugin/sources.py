@@ -8,7 +8,7 @@ from typing import Any
 from napari.layers import Image
 
 from napari_gcbd.arrays.axes import axes_from_names
-from napari_gcbd.arrays.containers import FITS_SUFFIXES, read_by_builtin_fits_reader, unwrap
+from napari_gcbd.arrays.containers import MISREAD_SUFFIXES, read_by_builtin_fits_reader, unwrap
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.errors import GCBDError
 
@@ -74,7 +74,7 @@ def holds_wrong_fits(layer: Any) -> bool:
     folder = Path(layer.source.path or "")
     if layer.source.reader_plugin != "napari" or not folder.is_dir():
         return False
-    return any(file.suffix.lower() in FITS_SUFFIXES for file in folder.iterdir())
+    return any(file.suffix.lower() in MISREAD_SUFFIXES for file in folder.iterdir())
 
 
 def mark_wrong_fits(layers: Any) -> None:

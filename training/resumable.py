@@ -1,0 +1,46 @@
+"""The loop that trains shipped weights, and resumes from the checkpoint beside its output."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from napari_gcbd.denoiser.optimiser import Optimiser
+from napari_gcbd.learning.state import restore, snapshot
+
+_WARM_UP, _SAVE_EVERY = 200, 500
+
+
+class Training:
+    def __init__(self, network: nn.Module, output: Path, seed: int) -> None:
+        torch.set_flush_denormal(True)
+        self.network, self.optimiser, self.output = network, Optimiser(network), output
+        self.checkpoint, self.done = output.with_suffix(".checkpoint"), torch.tensor(0)
+        self.state = {
+            "done": self.done,
+            "network": network.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+        }
+        if self.checkpoint.exists():
+            restore(self.state, load_file(self.checkpoint))
+        self.rng = np.random.default_rng([seed, int(self.done)])
+
+    def run(self, loss_at: Callable[[int], Tensor], steps: int, rate: float) -> None:
+        losses, began = [], time.monotonic()
+        for step in range(int(self.done) + 1, steps + 1):
+            loss = loss_at(step)
+            self.network.zero_grad()
+            loss.backward()
+            self.optimiser.step(rate * min(step / _WARM_UP, 1.005 - step / steps))
+            losses.append(loss.item())
+            if step % _SAVE_EVERY == 0 or step == steps:
+                seconds = time.monotonic() - began
+                print(f"{step} {np.mean(losses[-_SAVE_EVERY:]):.4f} {seconds:.0f} s", flush=True)
+                self.done.fill_(step)
+                save_file(snapshot(self.state), self.checkpoint)
+                weights = snapshot(self.network.state_dict())
+                save_file({name: weight.half() for name, weight in weights.items()}, self.output)
