@@ -119,8 +119,10 @@ def settings_for(preset: Preset | None, earlier: Settings | None = None) -> Sett
 def for_neighbours(preset: Preset, neighbours: str) -> Settings:
     """Planes that are to be denoised alone need no training on sequences."""
     settings = settings_for(preset)
-    if neighbours == "off" and isinstance(settings, Recipe):
-        return replace(settings, merger_steps=0)
+    if isinstance(settings, Recipe):
+        return replace(settings, merger_steps=0) if neighbours == "off" else settings
+    if neighbours not in ("auto", "off"):
+        raise GCBDError("The paper's recipe denoises each plane alone. Leave neighbours out.")
     return settings
 
 

@@ -73,6 +73,14 @@ def test_tiles_come_back_in_order_and_the_threads_are_given_back():
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gcbd-tile")]
 
 
+def test_cancelling_ends_the_threads_at_once(white_model):
+    done = []
+    with pytest.raises(gcbd.Cancelled) as kept:
+        white_model.apply(noisy(blobs()), tile=16, progress=done.append, stop=lambda: len(done) > 2)
+    assert kept.value
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gcbd-tile")]
+
+
 @pytest.mark.parametrize(("device", "cards"), [("cuda", [0] * 4 + [1] * 4), ("cuda:1", [1] * 4)])
 def test_several_gpus_share_the_tiles(monkeypatch, device, cards):
     taken, streams, all_busy = [], set(), threading.Barrier(len(cards), timeout=30)

@@ -64,6 +64,7 @@ def cube():
     ("stack", "reason"),
     [
         (noisy(pile()), "little in common"),
+        (noisy(100 + 0.12 * (pile(8) - 100)), "little in common"),
         (cube(), "one plane only"),
         (np.tile(noisy(blobs()), (4, 1, 1)), "repeat each other's noise"),
     ],
@@ -89,11 +90,23 @@ def test_channels_are_never_neighbours():
         model.apply(stack, "CYX", neighbours="C")
 
 
-def test_a_wrong_axis_is_refused_before_training():
-    updates = []
-    with pytest.raises(gcbd.GCBDError, match="one of auto, off, T"):
-        gcbd.denoise(noisy(still(3)), "TYX", neighbours="Z", progress=updates.append)
+@pytest.mark.parametrize(
+    ("neighbours", "preset", "words"),
+    [
+        *((wrong, "quick", "one of auto, off, T") for wrong in ("Z", "OFF", None, np.ones(2))),
+        ("T", "paper", "each plane alone"),
+    ],
+)
+def test_a_wrong_choice_is_refused_before_training(neighbours, preset, words):
+    updates, stack = [], noisy(still(3))
+    with pytest.raises(gcbd.GCBDError, match=words):
+        gcbd.denoise(stack, "TYX", preset=preset, neighbours=neighbours, progress=updates.append)
     assert not updates
+
+
+def test_a_single_plane_among_stacks_is_denoised_whatever_the_axis(white_model):
+    image = noisy(blobs())
+    assert np.array_equal(white_model.apply(image, neighbours="T"), white_model.apply(image))
 
 
 @pytest.mark.parametrize(("order", "letter"), [((0, 1, 2, 3), "Z"), ((1, 0, 2, 3), "T")])
@@ -116,6 +129,15 @@ def test_a_flash_keeps_its_flux_and_stays_in_its_frame(white_model, at):
     flux = change(white_model, added)[:, spot() > 0.1].sum(1) / spot().sum()
     assert flux[at] > 0.9
     assert np.abs(np.delete(flux, at)).max() < 0.05
+
+
+@pytest.mark.parametrize("counts", [150, 3_000, 60_000])
+def test_a_cosmic_ray_stays_in_its_frame(white_model, counts):
+    added = np.zeros((7, 96, 96))
+    added[3, 40, 40] = counts
+    seen = change(white_model, added)
+    assert np.abs(np.delete(seen, 3, axis=0)).max() < 5
+    assert seen[3].sum() == pytest.approx(counts, rel=0.02)
 
 
 @pytest.mark.parametrize("height", [3.0, 30.0])

@@ -4,7 +4,7 @@ This process reads and writes, and workers get only pixels, so they need no shar
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,7 +23,7 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def compute(self, job: Job, regions: Iterable[Region]) -> Iterator[NDArray]:
+    def compute(self, job: Job, regions: Iterable[Region]) -> Generator[NDArray, None, None]:
         """The regions' results in order, with two in flight for each of the workers' threads."""
         with _as_sentences():
             denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)

@@ -1,6 +1,7 @@
 """A result whose tiles are computed as a writer asks for them."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
 from numpy.typing import NDArray
@@ -58,8 +59,10 @@ class Denoised:
         regions = islice(job, start, None)
         results = self.cluster.compute(job, regions) if self.cluster else job.results(regions)
         monitor.check()
-        for region, values in zip(islice(job, start, None), results, strict=True):
-            if monitor.done == monitor.total - 1:  # a writer need not ask again after the last tile
-                job.finish(monitor, resumed=start > 0)
-            yield job.planes.slices(region), values
-            monitor.advance()
+        with closing(results):
+            for region, values in zip(islice(job, start, None), results, strict=True):
+                if monitor.done == monitor.total - 1:  # a writer need not ask after the last tile
+                    results.close()
+                    job.finish(monitor, resumed=start > 0)
+                yield job.planes.slices(region), values
+                monitor.advance()

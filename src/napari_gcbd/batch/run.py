@@ -25,7 +25,7 @@ from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.stream import boxes, tile_shape
 from napari_gcbd.matching.check import checked_check
-from napari_gcbd.presets import checked_seed, settings_for
+from napari_gcbd.presets import checked_seed, for_neighbours
 from napari_gcbd.stacks.borrowing import axes_to_try
 
 # The model and the check for an item's image of that number, or the reason why it has none.
@@ -90,7 +90,8 @@ def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
 
 
 def _check_training(options: Options) -> None:
-    settings_for(options.preset), checked_seed(options.seed), choose_device(options.device)
+    for_neighbours(options.preset, options.neighbours)
+    checked_seed(options.seed), choose_device(options.device)
 
 
 def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:

@@ -21,7 +21,7 @@ from napari_gcbd.progress import Monitor
 
 _PIXELS = 2**18
 _MOST_GROWTH = 1.2  # of a difference's power from one plane apart to three, in a still stack
-_LEAST_SHARED = 0.3  # of the planes' coarse power
+_LEAST_CANCELLED = 0.3  # of the planes' coarse power
 _COARSE, _MIDDLE, _FINE = (
     OFF_AXIS & (a <= RADIUS) & (b > RADIUS) for a, b in ((0, 5), (3, 10), (13, 30))
 )
@@ -42,12 +42,12 @@ def _still_neighbour(window: Window, planes: Planes, channel: Channel) -> Window
             for region in dict.fromkeys(_at_distances(window, planes, axis))
         )
         step = window.values - near.values
-        shared = 1 - _power(step, _COARSE) / _power(window.values, _COARSE) / 2
+        cancelled = 1 - _power(step, _COARSE) / _power(window.values, _COARSE) / 2
         # Motion makes differences grow with distance, and so does noise that planes have in common.
         growth = [
             _power(window.values - far.values, _MIDDLE) / _power(step, _MIDDLE) for far in further
         ]
-        if shared > _LEAST_SHARED and all(own < _MOST_GROWTH for own in growth):
+        if cancelled > _LEAST_CANCELLED and all(own < _MOST_GROWTH for own in growth):
             return near
     return None
 

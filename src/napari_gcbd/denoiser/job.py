@@ -1,7 +1,8 @@
 """Applying a model to one image, a tile at a time: in order, in any order, or through dask."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any
 
@@ -99,12 +100,13 @@ class Job:
         """The result at `planes.slices(region)`."""
         return self.denoise_tile(self.read(region))
 
-    def results(self, regions: Iterable[Region]) -> Iterator[NDArray]:
-        """`compute` for each, with reading, denoising and the caller's writing overlapped."""
+    def results(self, regions: Iterable[Region]) -> Generator[NDArray, None, None]:
+        """`compute` for each, overlapped with reading and the caller's writing. Close it after."""
         if len(self) == 1:
-            return map(self.compute, regions)
-        device = choose_device(self.denoise_tile.device)
-        return overlapped(self.denoise_tile, map(self.read, regions), device)
+            yield from map(self.compute, regions)
+        else:
+            device = choose_device(self.denoise_tile.device)
+            yield from overlapped(self.denoise_tile, map(self.read, regions), device)
 
     def read(self, region: Region) -> Piece:
         """All that `denoise_tile` needs for a region."""
@@ -149,12 +151,12 @@ class Job:
 
     def run(self, out: Any, monitor: Monitor) -> Any:
         monitor.check()
-        if self.borrowing.axis is not None:
+        if self.borrowing.axis is not None:  # in this order, far fewer need keeping
             self._fetch = lru_cache(2 * len(OFFSETS))(partial(_fetch, self.planes))
-        results = self.results(self._through_the_stack())
-        for region, result in zip(self._through_the_stack(), results, strict=True):
-            out[self.planes.slices(region)] = result
-            monitor.advance()
+        with closing(self.results(self._through_the_stack())) as results:
+            for region, result in zip(self._through_the_stack(), results, strict=True):
+                out[self.planes.slices(region)] = result
+                monitor.advance()
         self.finish(monitor)
         return out
 

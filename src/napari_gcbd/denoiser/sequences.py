@@ -137,7 +137,7 @@ class Sequences:
             (self.time - self._uniform(-3, 3, each)) / self._scale(0.8, 4) * self._sometimes(0.25)
         )
         brightness = (1 + sudden * (self._course(each) - 1)) / (1 + away.square())
-        width = self._scale(0.8, 3) * self._scale(0.8, 1.3, each) * (1 + away.square() / 2) ** 0.5
+        width = self._scale(0.7, 3) * self._scale(0.8, 1.3, each) * (1 + away.square() / 2) ** 0.5
         speed = self._sometimes(0.75, each) * self._scale(0.3, 2.2) * self._scale(0.6, 1.5, each)
         offsets = []
         for _ in "yx":
@@ -147,7 +147,14 @@ class Sequences:
         rows, columns = (_bell(o / width) for o in offsets)
         marked = (peak * brightness > _MARKED_FROM) * (sudden + (speed > 1.5 * width)).clamp(max=1)
         marks = ((rows * marked).mT @ columns).sum(1, keepdim=True).clamp(max=1)
-        return (rows * peak * brightness).mT @ columns, marks
+        return (rows * peak * brightness).mT @ columns + self._hits(), marks
+
+    def _hits(self) -> Tensor:
+        """Cosmic rays, which are in one plane and a pixel or two."""
+        side, rate = self.side, self._uniform(-0.002, 0.0006)
+        struck = self._uniform(0, 1, (PLANES, side, side)) < rate
+        hits = struck * self._scale(8, 100)
+        return hits + self._uniform(-0.3, 0.5).clamp(min=0) * (hits.roll(1, 2) + hits.roll(-1, 3))
 
     def fixed(self, pattern: FixedPattern) -> Tensor:
         """In sigmas. A quarter have warm pixels too, which a mean lifts out of the noise."""

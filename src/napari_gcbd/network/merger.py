@@ -26,6 +26,7 @@ from napari_gcbd.network.unet import differences, local_mean
 NEIGHBOURS = 2 * REACH
 _WIDTHS = (32, 48, 64)
 _LARGEST = 8.0  # sigmas, at which a feature saturates
+_PLAIN_CHANGE, _PLAIN_PHOTONS = 8.0, 5.0  # sigmas plus photons; gates narrow from two thirds of it
 
 
 class Sharing(NamedTuple):
@@ -59,10 +60,10 @@ class Merger(Trunk):
         told = bands.SIGNATURE_LENGTH + NEIGHBOURS + 1
         super().__init__(3 + NEIGHBOURS + REACH, _WIDTHS, NEIGHBOURS + 2, told)
 
-    def forward(self, plane: Tensor, mean: Tensor, sigma: Tensor, others: Neighbours) -> Tensor:
+    def forward(self, plane: Tensor, mean: Tensor, maps: NoiseMaps, others: Neighbours) -> Tensor:
         """What the mean adds to the plane, stacked on its share of the plane's sigma."""
         count, samples, height, width = plane.shape
-        changes = others.values - plane[:, :, None]
+        sigma, changes = maps.sigma, others.values - plane[:, :, None]
         # Steady motion cancels between a plane before and one after.
         bends = changes[:, :, :REACH].flip(2).lerp_(changes[:, :, REACH:], 0.5)
         own = (difference[:, :, None] for difference in differences(plane, mean))
@@ -72,7 +73,12 @@ class Merger(Trunk):
         told, fixed, _ = others.sharing
         told = told if len(told) == 1 else told.repeat_interleave(samples, 0)
         outputs = self.convolve(features, told).view(count, samples, -1, height, width)
-        gates = (1.2 * outputs[:, :, 2:].sigmoid()).sub_(0.1).clamp_(0, 1).mul_(others.usable)
+        gates = (1.2 * outputs[:, :, 2:].sigmoid()).sub_(0.1).clamp_(0, 1)
+        # Whatever the network says, a change that no noise explains is not borrowed.
+        limit = sigma * (_PLAIN_CHANGE + _PLAIN_PHOTONS * maps.slope.clamp(min=0))
+        gates = gates * changes.abs().div_(-limit[:, :, None] / 3).add_(3).clamp_(0, 1).mul_(
+            others.usable
+        )
         total = 1 + gates.sum(2)
         # Beside the gates, it may correct the mean and its noise, as far as it borrows at all.
         correction, doubt = (outputs[:, :, :2] * (1 - 1 / total)[:, :, None]).unbind(2)
@@ -90,7 +96,7 @@ def noise_with_neighbours(
 ) -> tuple[Tensor, Tensor]:
     """The noise in a plane, and its sigma."""
     mean = local_mean(plane)
-    added, share = merger(plane, mean, maps_at(mean).sigma, others)
+    added, share = merger(plane, mean, maps_at(mean), others)
     merged = plane + added
     mean = local_mean(merged)
     maps = maps_at(mean)

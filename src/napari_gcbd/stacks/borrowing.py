@@ -22,7 +22,7 @@ _MOST_FIXED = 0.7
 # Things flash in time. Along another axis, features one plane thick are spectral lines.
 _MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.003
 _ALONE = "Each plane is denoised alone"
-_REFIT = "For one that can, fit on a stack, with any preset but paper."
+_REFIT = "A new fit can, unless its preset is paper or its noise is spiky."
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,15 @@ class _Finding:
 
 
 def axes_to_try(planes: Planes, neighbours: str) -> list[int]:
-    """Checks the option, and reads no pixel."""
+    """Checks the option, and reads no pixel. A single plane has none, whatever is asked."""
     axes = stack_axes(planes)
-    if neighbours in ("auto", "off"):
-        return axes if neighbours == "auto" else []
-    if named := [axis for axis in axes if planes.axes[axis] == str(neighbours).upper()]:
-        return named
-    choices = ", ".join(["auto", "off", *dict.fromkeys(planes.axes[axis] for axis in axes)])
-    raise GCBDError(
-        f"Planes cannot borrow along {neighbours!r} in an image of shape {planes.shape} with axes "
-        f"{planes.axes}. Set neighbours to one of {choices}."
-    )
+    letters = dict.fromkeys(planes.axes[axis] for axis in axes)
+    if not isinstance(neighbours, str) or neighbours not in ("auto", "off", *(letters or "TZQ")):
+        raise GCBDError(
+            f"neighbours cannot be {neighbours!r} for an image of shape {planes.shape} with axes "
+            f"{planes.axes}. Choose one of {', '.join(['auto', 'off', *letters])}."
+        )
+    return [axis for axis in axes if neighbours in ("auto", planes.axes[axis])]
 
 
 def choose_borrowing(
@@ -118,12 +116,15 @@ def _sentence(
     found: dict[Channel, _Finding], patterns: dict[Channel, FixedPattern], name: str, asked: bool
 ) -> str:
     if not patterns:
-        return f"{_ALONE}: along {name}, {next(iter(found.values())).objection}."
+        objections = dict.fromkeys(finding.objection for finding in found.values())
+        return f"{_ALONE}: along {name}, {', or '.join(objections)}."
     parts = [
         f"Each plane borrows from up to {2 * REACH} neighbours along {name}{', as asked' * asked}. "
         "Brief changes under 5 times the noise are smoothed."
     ]
-    parts += [f"Not in {c}: {f.objection}." for c, f in found.items() if c not in patterns]
+    parts += [
+        f"Not in channel {c.index}: {f.objection}." for c, f in found.items() if c not in patterns
+    ]
     if (fixed := max(pattern.share for pattern in patterns.values())) >= 0.05:
         parts.append(f"About {fixed:.0%} of the noise's variance is a fixed pattern.")
     return " ".join(parts)

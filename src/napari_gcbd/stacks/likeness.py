@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.stacks.runs import Run
+from napari_gcbd.stacks.runs import PlaneRun
 
 _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to show that finely
 _PLAIN = 4.5  # standard errors, from which a feature is no noise
 _LEAST_STRUCTURE = 0.002  # of the pixels
+_FAINT_POWER, _FEWEST_PIXELS = 0.25, 100
 _LONE_BY_CHANCE = 10  # pixels: a cosmic ray or two
 
 
@@ -40,7 +41,7 @@ def _bumps(pooled: NDArray) -> NDArray:
     return _mean(pooled[..., 3:-3, 3:-3], 3) - _mean(pooled, 9)
 
 
-def _significance(run: Run, profile: Profile, scale: int, chance: NDArray) -> NDArray:
+def _significance(run: PlaneRun, profile: Profile, scale: int, chance: NDArray) -> NDArray:
     """Features of one size in standard errors, (planes, height, width); zero near bad pixels."""
     pooled = _pooled(run.values, scale)
     # Against the noisiest of the planes, so that a feature counts the same in each of them.
@@ -67,7 +68,18 @@ def _count_lone(bumps: NDArray) -> int:
     return int(np.sum((own > _PLAIN) & (own > 1.5 * others + 2)))
 
 
-def likeness(runs: Sequence[Run], profile: Profile) -> Likeness:
+def _faint_share(maps: Sequence[NDArray]) -> float:
+    """Where no feature stands out, their sum may: the share of the power beyond the noise's."""
+    shares = []
+    for bumps in maps:
+        products = (bumps[1:] * bumps[:-1]).ravel()
+        if (known := ~np.isnan(products)).sum() > _FEWEST_PIXELS:
+            beyond = np.nanmean(bumps**2) - 1
+            shares += [products[known].mean() / beyond] * bool(beyond > _FAINT_POWER)
+    return float(np.clip(np.mean(shares or 1), 0, 1))
+
+
+def likeness(runs: Sequence[PlaneRun], profile: Profile) -> Likeness:
     chance = bands.gaussian_field(profile.spectrum, (192, 192), np.random.default_rng(0)).mean(0)
     maps = [
         _significance(run, profile, scale, chance)
@@ -78,4 +90,5 @@ def likeness(runs: Sequence[Run], profile: Profile) -> Likeness:
     enough = len(shares) > _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
     lone = max(0, sum(map(_count_lone, maps)) - _LONE_BY_CHANCE)
     structure = sum(int(np.sum(bumps[1:-1] > _PLAIN)) for bumps in maps)
-    return Likeness(float(shares.mean()) if enough else 1.0, lone / max(structure, 1))
+    shared = float(shares.mean()) if enough else _faint_share(maps)
+    return Likeness(shared, lone / max(structure, 1))

@@ -7,7 +7,7 @@ import numpy as np
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile, high_frequency_variance
-from napari_gcbd.stacks.runs import Run
+from napari_gcbd.stacks.runs import PlaneRun
 
 _MOST_PAIRS = 4  # of each run
 _COARSE = OFF_AXIS & (RADIUS < 6)
@@ -20,7 +20,7 @@ def _mean_but_for_outliers(values: np.ndarray, size: np.ndarray) -> np.ndarray:
     return values[size <= 2 * np.quantile(size, 0.75)].mean(0)
 
 
-def measure_pattern(runs: Sequence[Run], profile: Profile) -> FixedPattern:
+def measure_pattern(runs: Sequence[PlaneRun], profile: Profile) -> FixedPattern:
     pairs = []
     for run in runs:
         for at in range(0, len(run.values) - 1, -(-len(run.values) // _MOST_PAIRS)):

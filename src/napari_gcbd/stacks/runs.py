@@ -19,7 +19,7 @@ _SIDE, _MOST_TRIES = 256, 8
 
 
 @dataclass(frozen=True)
-class Run:
+class PlaneRun:
     """Arrays are (planes, samples, height, width)."""
 
     values: NDArray  # float32, in working units; zero where bad
@@ -47,7 +47,7 @@ def read_runs(
     length: int,
     count: int,
     monitor: Monitor,
-) -> list[Run]:
+) -> list[PlaneRun]:
     """`count` runs, or more if the stack is shorter than `length`. Blank ones do not count."""
     runs = []
     for start in islice(_starts(planes, channel.index, axis, length), _MOST_TRIES):
@@ -60,7 +60,7 @@ def read_runs(
         good = ~(np.isnan(values) | flat)
         if good.any():
             working = profile.units.convert(values).clip(-1e6, 1e6).astype(np.float32)
-            runs.append(Run(np.where(good, working, 0), good))
+            runs.append(PlaneRun(np.where(good, working, 0), good))
         if sum(len(run.values) for run in runs) >= min(count * length, 4 * len(values)):
             break
     return runs
