@@ -1,6 +1,7 @@
 """Small images with a known truth."""
 
 import numpy as np
+from scipy import ndimage
 
 import napari_gcbd as gcbd
 
@@ -49,3 +50,10 @@ def sigma_at(blocks, levels):
     profile = next(iter(blocks.sets.values())).profile
     offset, scale = profile.units.offset[0], profile.units.scale[0]
     return profile.curves[0].sigma((np.asarray(levels) - offset) / scale) * scale
+
+
+def crowded_photons(side=256, seed=0):
+    """Photon counts of spots so dense that every block holds some, and their truth."""
+    rng = np.random.default_rng(seed)
+    clean = 20 + 2_500 * ndimage.gaussian_filter(1.0 * (rng.random((side, side)) < 0.004), 2)
+    return rng.poisson(clean) + rng.normal(0, 2, clean.shape), clean

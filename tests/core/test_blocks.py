@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy, sigma_at
+from synthetic import BASE, blobs, crowded_photons, gain_db, noisy, sigma_at
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.planes import Planes
@@ -92,3 +92,9 @@ def test_edits_that_leave_nothing_are_refused():
         blocks.edited([])
     with pytest.raises(gcbd.GCBDError, match="less than 16×16"):
         blocks.edited(drawn=[gcbd.Region(0, (), 90, 0, 30, 30)])
+
+
+def test_cosmic_rays_are_not_taken_for_detail():
+    image, _ = crowded_photons()
+    image[np.random.default_rng(1).random(image.shape) < 0.0006] += 3_000
+    assert sigma_at(gcbd.extract_blocks(image), 20) == pytest.approx(24**0.5, rel=0.15)

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy
+from synthetic import BASE, blobs, crowded_photons, gain_db, noisy
 from torch import nn
 
 import napari_gcbd as gcbd
@@ -131,3 +131,9 @@ def test_another_noise_is_a_failed_check_and_another_gain_is_adapted_to(model, s
     assert other.checks["Does this model fit this image?"].outcome == Outcome.FAILED
     assert "is not the model's" in other.verdict
     assert gcbd.report(model, 2 * image).passed
+
+
+def test_a_crowded_field_is_not_taken_for_other_tails():
+    image, _ = crowded_photons()
+    found = gcbd.report(gcbd.fit(image, preset=BASE), image)
+    assert "tails" not in found.channels[0].noise.faults

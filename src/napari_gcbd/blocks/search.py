@@ -102,12 +102,13 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
     busy = coarse + 2 * _surplus(np.log(power.sum((1, 2)) + 1e-12), every.level.mean(1))
     if spikiness:
         busy += 6 * spikiness * spikes.floor(every.noise.mean(1))
-    around = _surroundings(busy, cuts)
+    struck = spikes.struck(every.noise.mean(1))  # they say nothing of the scene
+    around = _surroundings(np.where(struck, median(busy), busy), cuts)
 
     # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
-    chosen = _lowest(around + 10 * (coarse > quantile(coarse, 0.1) + 1.3), count)
+    chosen = _lowest(around + 10 * (struck | (coarse > quantile(coarse, 0.1) + 1.3)), count)
     chosen = chosen[coarse[chosen] <= quantile(coarse[chosen], 0.3) + 0.9]
     energy = power[chosen].sum((1, 2))
     pure = np.zeros(len(every), bool)
@@ -115,11 +116,13 @@ def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, B
 
     # At each level, the blocks with least in their middle frequencies give the curve.
     structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4) + around / 2
+    structure[struck] = np.inf
     keep = pure.copy()
     for level in every.level.T:
         for members in level_bins(level, 25):
             keep[members[_lowest(structure[members], min(150, 1 + int(0.4 * len(members))))]] = True
     ranked = np.argsort(around, kind="stable")[:: 1 + len(every) // 4_000]
+    ranked = ranked[~struck[ranked]]
     kept = replace(every, pure=pure).subset(np.flatnonzero(keep))
     return spikes.levelled(kept, spikiness), every.subset(ranked)
 

@@ -19,6 +19,13 @@ def spikiness(blocks: NDArray) -> float:
     return float(np.interp(np.median(kurtosis), _SPIKY, (0, 1)))
 
 
+def struck(blocks: NDArray) -> NDArray:
+    """Whether a cosmic ray, far brighter than anything usual, holds most of each block's energy."""
+    squares = blocks.astype(np.float64) ** 2
+    energy = squares.sum((1, 2))
+    return (squares.max((1, 2)) > 0.3 * energy) & (energy > 30 * np.median(energy))
+
+
 def floor(blocks: NDArray) -> NDArray:
     """Each block's log energy without its spikes."""
     return 4 * np.log(np.sqrt(np.abs(np.diff(blocks))).mean((1, 2)) + 1e-6)

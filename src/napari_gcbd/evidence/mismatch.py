@@ -13,7 +13,7 @@ from scipy import special
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import RADIUS, to_opponent
 
-_DETAIL = RADIUS >= 3
+_DETAIL, _PAST_SPOTS = 3, 9  # radii in the DCT
 _FINE_BANDS = bands.pool(RADIUS) >= 9
 _SHARES = special.ndtr(np.linspace(-2.75, 2.75, 23))
 _RUNS = 8
@@ -56,19 +56,20 @@ def past_chance(gap: NDArray | float, error: NDArray | float) -> NDArray:
     return np.sign(gap) * np.maximum(np.abs(gap) - 2 * error, 0)
 
 
-def detail(blocks: NDArray) -> NDArray:
+def detail(blocks: NDArray, radius: int = _DETAIL) -> NDArray:
     """Blocks without their coarsest frequencies, where scene lies."""
-    return bands.idct2(bands.dct2(blocks) * _DETAIL)
+    return bands.idct2(bands.dct2(blocks) * (radius <= RADIUS))
 
 
-def mismatch(real: NDArray, generated: NDArray) -> Mismatch:
-    """Of two sets of blocks (n, samples, 16, 16)."""
+def mismatch(real: NDArray, generated: NDArray, crowded: bool = False) -> Mismatch:
+    """Of two sets of blocks (n, samples, 16, 16). In crowded ones, spots would pass for tails."""
+    radius = _PAST_SPOTS if crowded else _DETAIL
     spectrum = mean_spectrum(generated)
     ratio, error = log_ratio(fine_variance(real, spectrum), fine_variance(generated, spectrum))
     return Mismatch(
         float(past_chance(ratio, error)),
         _misplaced_power(real, generated),
-        _quantile_gap(detail(real), detail(generated)),
+        _quantile_gap(detail(real, radius), detail(generated, radius)),
     )
 
 

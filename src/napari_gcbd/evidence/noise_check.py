@@ -59,7 +59,8 @@ class NoiseCheck:
         gaps = np.concatenate([levels.gaps for levels in self.levels])
         weights = np.concatenate([levels.weights for levels in self.levels])
         strength = np.copysign(np.average(np.abs(gaps), weights=weights), gaps @ weights)
-        return mismatch(self.quiet.real, self.quiet.generated)._replace(strength=float(strength))
+        found = mismatch(self.quiet.real, self.quiet.generated, self.quiet.crowded)
+        return found._replace(strength=float(strength))
 
     @property
     def detector(self) -> Detector | None:
@@ -107,7 +108,7 @@ class NoiseCheck:
     def scores(self) -> dict[str, Mismatch]:
         """Each kind of noise model, on the same held-out blocks."""
         test, drawn = self.held_out
-        return {name: mismatch(test.real, blocks) for name, blocks in drawn.items()}
+        return {name: mismatch(test.real, blocks, test.crowded) for name, blocks in drawn.items()}
 
     def figures(self) -> list[Figure]:
         test = self.held_out[0]

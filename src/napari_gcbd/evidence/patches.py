@@ -16,6 +16,7 @@ from napari_gcbd.blocks.profile import RADIUS
 from napari_gcbd.evidence.trial import Simulated
 
 _PAST_SHADING = RADIUS >= 2
+_CROWDED = 1.0
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0.01, 1], [1, 1, 1]])
 
 
@@ -32,6 +33,11 @@ class Patches:
 
     def __getitem__(self, index: NDArray | slice) -> "Patches":
         return Patches(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether most hold as much scene as noise."""
+        return bool(np.median(self.busy) > _CROWDED)
 
     def quietest(self, count: int) -> "Patches":
         """In their order on the image, so that a run of them is one area."""
