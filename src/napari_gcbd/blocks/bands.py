@@ -40,6 +40,16 @@ def flat(blocks: NDArray) -> NDArray:
     return blocks.reshape(*blocks.shape[:-2], SIZE**2)
 
 
+def weighted_sums(power: NDArray, weights: NDArray) -> NDArray:
+    """(..., 16, 16) against (16, 16) or (k, 16, 16), block by block.
+
+    One large product would wake the BLAS's threads, which then spin on the cores that torch needs.
+    """
+    flat = weights.reshape(-1, SIZE**2).T.astype(power.dtype, order="C")
+    sums = power.reshape(-1, 1, SIZE**2) @ flat
+    return sums.reshape(*power.shape[:-2], *weights.shape[:-2])
+
+
 def opponent_basis(channels: int) -> NDArray:
     """Rows that turn R, G, B into brightness and two colour differences; one channel stays."""
     return _OPPONENT if channels == 3 else np.eye(channels)
@@ -80,4 +90,4 @@ def gaussian_field(spectrum: NDArray, shape: tuple[int, ...], rng: np.random.Gen
     field = fft.idctn(
         amplitude * rng.standard_normal(amplitude.shape, "f4"), norm="ortho", axes=(1, 2)
     )
-    return np.tensordot(opponent_basis(len(spectrum)).T.astype("f4"), field, 1)
+    return np.einsum("os,oyx->syx", opponent_basis(len(spectrum)).astype("f4"), field)

@@ -73,7 +73,7 @@ def high_frequency_variance(power: NDArray, spectrum: NDArray, where: NDArray) -
 
 
 def _weighted(power: NDArray, spectrum: NDArray, weight: NDArray) -> NDArray:
-    return np.tensordot(power, (weight / spectrum / weight.sum()).astype(power.dtype), 2)
+    return bands.weighted_sums(power, weight / spectrum / weight.sum())
 
 
 def _curve(power: NDArray, level: NDArray, pure: NDArray) -> Curve:

@@ -54,9 +54,7 @@ def cut_blocks(window: Window, units: Units, stride: int = STRIDE) -> tuple[Bloc
 
 
 def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
-    top, bottom = (
-        np.tensordot(power, (w / w.sum()).astype("f4"), 2) + 1e-12 for w in (above, below)
-    )
+    top, bottom = (bands.weighted_sums(power, w / w.sum()) + 1e-12 for w in (above, below))
     return np.log(top / bottom)
 
 

@@ -16,14 +16,14 @@ from napari_gcbd.blocks.quantiles import median, quantile
 _RINGS = np.stack(
     [(a <= RADIUS) & (b > RADIUS) for a, b in ((1, 3), (3, 7), (7, 12), (12, 16), (16, 30))]
 )
-_RING_MEANS = bands.flat(_RINGS / _RINGS.sum((1, 2), keepdims=True)).T.astype(np.float32)
+_RING_MEANS = _RINGS / _RINGS.sum((1, 2), keepdims=True)
 _DEAD_ZONE = 0.1
 
 
 def _describe(blocks: NDArray) -> NDArray:
     """For each of (n, 16, 16) blocks: log power in rings of frequency, and log peakedness."""
     coefficients = bands.dct2(blocks)
-    power = bands.flat(coefficients**2) @ _RING_MEANS
+    power = bands.weighted_sums(coefficients**2, _RING_MEANS)
     fine = bands.flat(bands.idct2(coefficients * (RADIUS > 5))) ** 2
     fine /= fine.mean(1, keepdims=True) + 1e-20  # first, or a star's fourth power would overflow
     peaked = np.einsum("ni,ni->n", fine, fine) / bands.SIZE**2

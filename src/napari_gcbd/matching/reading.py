@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks.bands import DCT, SIZE, dct2, opponent_basis
+from napari_gcbd.blocks.bands import DCT, SIZE, dct2, opponent_basis, weighted_sums
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import Profile
 
@@ -78,7 +78,7 @@ class Gauge:
         self.chance = np.sqrt(2 * (weights**2).sum(1))  # one block's relative errors
         self.faint = _FAINT / np.array([shape[band & _MEASURED].mean() for band in BANDS.values()])
         rough = ~_MEASURED * (_RADIUS > 1.5) * np.minimum(shape, 1) / (4 + _RADIUS)
-        self.weights = (np.vstack([rough, weights]) / shape).T.astype(np.float32)
+        self.weights = (np.vstack([rough, weights]) / shape).reshape(-1, SIZE, SIZE)
         self.offset, self.scale = profile.units.offset[sample], profile.units.scale[sample]
         self.sparse = profile.sparse
 
@@ -90,7 +90,7 @@ class Gauge:
         size = np.abs(blocks).max((1, 2), initial=1e-100)  # float32 then holds any change of gain
         noise = (blocks / size[:, None, None]).astype(np.float32)
         coefficients = dct2(noise)
-        sums = coefficients.reshape(-1, SIZE**2) ** 2 @ self.weights + 1e-14
+        sums = weighted_sums(coefficients**2, self.weights) + 1e-14
         sums = sums * size[:, None].clip(max=1e60) ** 2
         return Detail(
             level - self.offset / self.scale, sums[:, 0], sums[:, 1:], _tails(noise, coefficients)
