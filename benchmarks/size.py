@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 
 import napari_gcbd as gcbd
@@ -35,14 +36,14 @@ def run_gcbd(*arguments: object) -> tuple[float, float]:
 
 
 def measure(
-    model: Path, plane: np.ndarray, frames: int, options: argparse.Namespace
+    model: Path, loop: np.ndarray, frames: int, options: argparse.Namespace
 ) -> tuple[float, float]:
-    stack = np.broadcast_to(plane, (frames, *plane.shape))
+    stack = da.concatenate([da.from_array(loop, (1, -1, -1))] * -(-frames // len(loop)))[:frames]
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         source, out = Path(folder, f"in{options.suffix}"), Path(folder, f"out{options.suffix}")
         gcbd.write(source, gcbd.Image(stack, "TYX"))
         seconds, peak = run_gcbd("apply", model, source, "-o", out, "--device", options.device)
-        if not gcbd.read(out, lazy=True)[0].data[-1].std() < plane.std():
+        if not gcbd.read(out, lazy=True)[0].data[-1].std() < loop[(frames - 1) % len(loop)].std():
             sys.exit("The last plane was not denoised.")
     print(
         f"{stack.nbytes / 1e9:.3f} GB {stack.shape}: {seconds:.0f} s with start-up, "
@@ -63,17 +64,18 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
 
-    frame = microscopy_stack(frames=1)[0]
-    repeats = -(-options.side // len(frame))
-    plane = np.tile(frame, (repeats, repeats))[: options.side, : options.side].astype(options.dtype)
-    tenth = max(1, round(options.gigabytes * 1e9 / plane.nbytes / 10))
+    frames = microscopy_stack(frames=8)  # each with its own noise, so that the planes borrow
+    repeats = -(-options.side // frames.shape[1])
+    loop = np.tile(frames, (repeats, repeats))[:, : options.side, : options.side]
+    loop = loop.astype(options.dtype)
+    tenth = max(1, round(options.gigabytes * 1e9 / loop[0].nbytes / 10))
     with tempfile.TemporaryDirectory() as folder:
         model = options.model or Path(folder, "model.gcbd")
         if options.model is None:
-            gcbd.write(Path(folder, "frame.tif"), gcbd.Image(frame, "YX"))
+            gcbd.write(Path(folder, "frame.tif"), gcbd.Image(frames[0], "YX"))
             run_gcbd("fit", Path(folder, "frame.tif"), "-o", model, "--preset", "quick")
-        short, _ = measure(model, plane, tenth, options)
-        long, peak = measure(model, plane, 10 * tenth, options)
+        short, _ = measure(model, loop, tenth, options)
+        long, peak = measure(model, loop, 10 * tenth, options)
     print(f"Ten times the pixels took {long / short:.2f} times as long.")
     if peak > MOST_GIGABYTES or long / short > MOST_RATIO:
         sys.exit(f"That is past the targets: {MOST_GIGABYTES} GB, and {MOST_RATIO} times.")

@@ -45,9 +45,9 @@ def weighted_sums(power: NDArray, weights: NDArray) -> NDArray:
 
     One large product would wake the BLAS's threads, which then spin on the cores that torch needs.
     """
-    flat = weights.reshape(-1, SIZE**2).T.astype(power.dtype, order="C")
-    sums = power.reshape(-1, 1, SIZE**2) @ flat
-    return sums.reshape(*power.shape[:-2], *weights.shape[:-2])
+    columns = weights.reshape(-1, SIZE**2).T.astype(power.dtype, order="C")
+    sums = power.reshape(-1, 1, SIZE**2) @ columns
+    return sums.reshape(power.shape[:-2] + weights.shape[:-2])
 
 
 def opponent_basis(channels: int) -> NDArray:
