@@ -44,6 +44,9 @@ def loss_of(merger: Merger, network, stills: Tensor, rng: np.random.Generator, s
     sigma = each(np.exp(rng.uniform(np.log(0.012), np.log(0.6), BATCH)))
     contrast = torch.where(each(rng.random(BATCH)) < 0.2, sigma * each(rng.random(BATCH)), 1)
     particles, marks = sequences.particles()
+    flashing = each((rng.random(BATCH) < 0.5) & (np.arange(BATCH) >= BATCH // 3))  # not sections
+    flashes, places = (flashing * part for part in sequences.flashes())
+    particles, marks = particles + flashes, marks.maximum(places)
     clean = contrast * sequences.of(stills) + each(10 ** rng.uniform(-2.3, -0.5, BATCH))
     level = clean.mean((1, 2, 3), keepdim=True).clamp(min=0.1)
     clean = clean.clamp(min=0) + sigma * particles

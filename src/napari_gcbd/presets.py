@@ -19,7 +19,7 @@ class Recipe:
     tuning_rate: float = 0.012
     trial_steps: int = 150  # after which tuning ends, unless it has gained clearly
     views: int = 1  # shifted copies of the image that are denoised and averaged
-    merger_steps: int = 250  # on sequences, after tuning, for a stack whose planes are alike
+    merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
@@ -95,7 +95,7 @@ PRESETS: dict[str, Settings] = {
         tuning_rate=0.012,
         trial_steps=3_000,
         views=4,
-        merger_steps=1_000,
+        merger_steps=2_000,
     ),
     "paper": Paper(),
 }

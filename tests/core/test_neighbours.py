@@ -82,6 +82,13 @@ def test_a_pile_that_is_forced_to_borrow_hardly_leaks(white_model):
     assert abs(np.sum(error[1:] * others) / np.sum(others**2)) < 0.03
 
 
+def test_a_repeated_frame_counts_once(white_model):
+    clean = still(5)
+    stack = noisy(clean)[[0, 0, 1, 1, 2]]
+    alone, together = (white_model.apply(stack, "TYX", neighbours=n) for n in ("off", "auto"))
+    assert all(gain_db(*planes) > 1 for planes in zip(together, alone, clean, strict=True))
+
+
 def test_channels_are_never_neighbours():
     stack = noisy(still(3))
     model = gcbd.fit(stack, "CYX", preset=BASE)

@@ -23,7 +23,8 @@ from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Company, Options
 from napari_gcbd.denoiser.crops import Crops, Levels
 from napari_gcbd.denoiser.descent import Descent
-from napari_gcbd.denoiser.merger_tuning import Examples, stack_loss
+from napari_gcbd.denoiser.merger_examples import Examples
+from napari_gcbd.denoiser.merger_tuning import stack_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import descent_of

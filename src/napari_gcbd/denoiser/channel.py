@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
+from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import as_floats
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.blocks.profile import Profile
@@ -49,6 +50,23 @@ class Company:
 
     def cut(self, *index: slice) -> "Company":
         return replace(self, planes=[None if p is None else p[index] for p in self.planes])
+
+    def distinct(self, own: NDArray) -> "Company":
+        """A repeated frame brings no new noise, so it counts once, at its nearest place."""
+        planes, seen = list(self.planes), [own]
+        for i in np.argsort(np.abs(OFFSETS), kind="stable"):
+            if (plane := planes[i]) is not None:
+                planes[i] = None if any(_same(plane, other) for other in seen) else plane
+                seen.append(plane)
+        return replace(self, planes=planes)
+
+
+def _same(first: NDArray, second: NDArray) -> bool:
+    """A few rows spare most planes the whole comparison."""
+    return all(
+        np.array_equal(as_floats(first[:, ::step]), as_floats(second[:, ::step]), equal_nan=True)
+        for step in (61, 1)
+    )
 
 
 @dataclass(frozen=True)
@@ -105,7 +123,7 @@ class ChannelDenoiser:
         known = known if good.all() else filled(known.astype(np.float64), good).astype(np.float32)
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
-            others = self._neighbours(known, good, company) if company else None
+            others = self._neighbours(known, good, company.distinct(values)) if company else None
             views = [self._predict(plane, others, *at) for at in _SHIFTS[: self.options.views]]
             noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
             if isinstance(self.network, UNet):

@@ -2,27 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import product
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.arrays.neighbours import OFFSETS, REACH
+from napari_gcbd.arrays.neighbours import REACH
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.bank import Bank
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
-from napari_gcbd.denoiser.crops import SIDE, Levels
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.crops import Levels
 from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
+from napari_gcbd.denoiser.merger_examples import Examples, examples_of_stack
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.sequences import MARGIN, PLANES, Sequences, without_middle
+from napari_gcbd.denoiser.sequences import without_middle
 from napari_gcbd.denoiser.tuning import falling, plane_loss
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
@@ -32,13 +29,10 @@ from napari_gcbd.network.maps import NoiseMaps
 from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.presets import Recipe
-from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import choose_borrowing
-from napari_gcbd.stacks.runs import read_runs
 
-_MADE, _OWN = 3, 5  # sequences in a batch
-_OWN_PLANES = 13  # in each run
-_RATE_SHARE, _GENTLY = 0.5, 0.05  # of the denoiser's rate
+_WITH_OWN, _WITHOUT_OWN = (0.5, 200), (0.05, 60)  # a round's share of the U-Net's rate, and steps
+_TRIAL_BATCHES, _WORTH_MORE_DB = 8, 0.03
 _MARK_WEIGHT = 0.08  # less than a star's: the planes beside a flash are marked too
 _LEAST_GAIN_DB = 0.3
 _MOST_STACKS = 3  # that are looked at
@@ -67,98 +61,40 @@ def stack_loss(
     return crop_loss(predicted, noise, sigma, _MARK_WEIGHT * marks)
 
 
-class Examples:
-    """Batches for `stack_loss`: procedural sequences, and the user's own if it has seven planes."""
-
-    def __init__(
-        self,
-        pairs: Pairs,
-        scenes: list[NDArray],
-        own: list[NDArray],
-        levels: Levels,
-        pattern: FixedPattern,
-    ) -> None:
-        self.pairs, self.levels, self.pattern = pairs, levels, pattern
-        device, spectrum = pairs.chance.device, pairs.profile.spectrum
-        self.scenes = Bank(scenes, device)
-        self.own = Bank([run.reshape(-1, *run.shape[2:]) for run in own], device) if own else None
-        self.made = Sequences(_MADE if own else _MADE + _OWN, SIDE, pairs.chance)
-        self.every = Sequences(_MADE + _OWN, SIDE, pairs.chance)
-        # What the networks are told, for every choice of the neighbours that are there.
-        choices = np.array(list(product((0, 1), repeat=len(OFFSETS))))
-        spectra = np.broadcast_to(spectrum, (len(choices), *spectrum.shape))
-        self.sharing = [
-            p.to(device) for p in Sharing.of(spectra, [pattern] * len(choices), choices)
-        ]
-        self.digits = 2 ** torch.arange(len(OFFSETS) - 1, -1, -1, device=device)
-        self.digest = digest((self.scenes.digest, self.own and self.own.digest, pattern))
-
-    def lively(self) -> Sequence[Tensor]:
-        chance, (low, span, _, sky_sigma) = self.pairs.chance, (v[:, None] for v in self.levels)
-        images = self.made.of(self.scenes.crops(self.made.count, SIDE + 2 * MARGIN, chance))
-        particles, marks = self.made.particles()
-        contrast = chance.uniform(self.made.count, 1, 1, 1, 1, low=-1.5, high=0.4).exp()
-        clean = low + contrast * span * images[:, None] + sky_sigma * particles[:, None]
-        if self.own:
-            own = self.own.crops(_OWN, SIDE, chance).unflatten(1, (PLANES, -1)).transpose(1, 2)
-            clean, marks = torch.cat([clean, own]), torch.cat([marks, 0 * own[:, :1, 0]])
-        return self._noisy(clean, marks, self.every.present())
-
-    def still(self) -> Sequence[Tensor]:
-        stills = self.scenes.crops(self.every.count, SIDE, self.pairs.chance)
-        clean = (self.levels.low + self.levels.span * stills)[:, :, None].expand(
-            -1, -1, PLANES, -1, -1
-        )
-        return self._noisy(clean, 0 * stills, stills.new_ones(len(stills), len(OFFSETS)))
-
-    def _noisy(self, clean: Tensor, marks: Tensor, present: Tensor) -> Sequence[Tensor]:
-        planes = clean.transpose(1, 2).flatten(0, 1)
-        noise, sigma = (
-            made.unflatten(0, (-1, PLANES)).transpose(1, 2)
-            for made in (self.pairs.noise_for(planes), self.pairs.table.sigma(planes))
-        )
-        noise = (1 - self.pattern.share) ** 0.5 * noise + sigma * self.every.fixed(self.pattern)[
-            :, None
-        ]
-        rows = (present * self.digits).sum(1).long()
-        sharing = (part.index_select(0, rows) for part in self.sharing)
-        return clean + noise, noise[:, :, REACH], marks, present, *sharing
-
-
-def own_sequences(
-    denoiser: ChannelDenoiser,
-    planes: Planes,
-    channel: Channel,
-    axis: int,
-    pattern: FixedPattern,
-    monitor: Monitor,
-) -> list[NDArray]:
-    """Runs of seven planes of the user's stack after a first pass, in working units."""
-    units, made = denoiser.profile.units, []
-    for run in read_runs(planes, channel, denoiser.profile, axis, _OWN_PLANES, 2, monitor):
-        values = np.where(run.good, run.values * units.scale[:, None, None], np.nan)
-        values += units.offset[:, None, None]
-        passed = []
-        for at in range(len(values) if len(values) >= PLANES else 0):
-            monitor.check()
-            others = [values[at + o] if 0 <= at + o < len(values) else None for o in OFFSETS]
-            result = values[at] - denoiser.noise_in(values[at], Company(others, pattern))
-            passed.append(filled(units.convert(result), run.good[at]).astype(np.float32))
-        starts = (
-            at for at in range(len(passed) - PLANES + 1) if run.good[at : at + PLANES].mean() > 0.5
-        )
-        made += [np.stack(passed[at : at + PLANES]) for at in starts]
-    return made
-
-
 @torch.no_grad()
+def _losses_db(loss: Callable[..., Tensor], batches: Sequence[Sequence[Tensor]]) -> float:
+    """Crop by crop, which needs no more memory than training does."""
+    crops = (crop for batch in batches for crop in zip(*(t.split(1) for t in batch), strict=True))
+    return 10 * torch.stack([loss(*crop) for crop in crops]).mean().item() / np.log(10)
+
+
 def _gain_db(network: UNet, merger: Merger, examples: Examples) -> float:
     """Of borrowing, on still scenes."""
-    table, gains = examples.pairs.table, []
-    for crop in zip(*(tensor.split(1) for tensor in examples.still()), strict=True):
-        alone = plane_loss(network, table, crop[0][:, :, REACH], *crop[1:3])
-        gains.append(alone - stack_loss(network, merger, table.maps, *crop))
-    return 10 * torch.stack(gains).mean().item() / np.log(10)
+    table, batch = examples.pairs.table, examples.still()
+    alone = _losses_db(partial(plane_loss, network, table), [(batch[0][:, :, REACH], *batch[1:3])])
+    return alone - _losses_db(partial(stack_loss, network, merger, table.maps), [batch])
+
+
+def _tune(
+    network: UNet, merger: Merger, examples_for: Callable[[], Examples], settings: Recipe, run: Run
+) -> Examples:
+    """In rounds, each on a fresh and better first pass, for as long as a round gains clearly."""
+    left = settings.merger_steps
+    while True:
+        examples = examples_for()
+        loss = partial(stack_loss, network, merger, examples.pairs.table.maps)
+        # Without sequences of the user's there is only their noise to learn, and more to forget.
+        share, steps = _WITH_OWN if examples.own else _WITHOUT_OWN
+        steps, trial = min(steps, left), [examples.lively() for _ in range(_TRIAL_BATCHES)]
+        before, left = _losses_db(loss, trial), left - steps
+        descent = Descent(
+            merger, Optimiser(merger), examples.lively, loss, examples.pairs.chance, run
+        )
+        inputs = examples.pairs.digest, examples.digest, digest((network, examples.levels))
+        descent.train(falling(share * settings.tuning_rate, steps), inputs)
+        if not (left and examples.own and before - _losses_db(loss, trial) > _WORTH_MORE_DB):
+            run.monitor.skip(left)
+            return examples
 
 
 def merger_for(
@@ -174,28 +110,15 @@ def merger_for(
 
     None for a noise of rare spikes, say, which is easier to remove before planes are mixed.
     """
-    merger, monitor, profiles = base_merger().to(run.device), run.monitor, {channel: pairs.profile}
+    merger, monitor = base_merger().to(run.device), run.monitor
+    denoiser = ChannelDenoiser(pairs.profile, network.requires_grad_(False), merger=merger)
     tried = stacks[:_MOST_STACKS] if settings.merger_steps else []
     for stack in tried:
-        if (borrowing := choose_borrowing(stack, profiles, "auto", monitor)).axis is None:
-            continue
-        pattern = borrowing.patterns[channel]
-        denoiser = ChannelDenoiser(pairs.profile, network, merger=merger).fastest
-        own = own_sequences(denoiser, stack, channel, borrowing.axis, pattern, monitor)
-        scenes = content.scenes(pairs.rng, min(20 + settings.merger_steps // 4, 300), 1, monitor)
-        examples = Examples(pairs, scenes, own, levels, pattern)
-        loss = partial(stack_loss, network.requires_grad_(False), merger, pairs.table.maps)
-        descent = Descent(merger, Optimiser(merger), examples.lively, loss, pairs.chance, run)
-        # Without sequences of the user's there is only their noise to learn, and more to forget.
-        share, steps = (
-            (_RATE_SHARE, settings.merger_steps)
-            if own
-            else (_GENTLY, -(-settings.merger_steps // 4))
-        )
-        rates = falling(share * settings.tuning_rate, steps)
-        descent.train(rates, (pairs.digest, examples.digest, digest((network, levels))))
-        monitor.skip(settings.merger_steps - steps)
-        break
+        borrowing = choose_borrowing(stack, {channel: pairs.profile}, "auto", monitor)
+        if borrowing.patterns:
+            source = denoiser.fastest, pairs, levels, stack, channel, borrowing, monitor
+            examples = _tune(network, merger, partial(examples_of_stack, *source), settings, run)
+            break
     else:
         monitor.skip(settings.merger_steps * bool(tried))
         examples = Examples(pairs, content.photographs(1)[:32], [], levels, FixedPattern())

@@ -10,7 +10,7 @@ from napari_gcbd.learning.chance import Chance
 
 MARGIN = 16  # pixels round a crop, which drift brings into view
 PLANES = 2 * REACH + 1
-_PARTICLES = 16
+_PARTICLES, _FLASHES = 16, 2
 _MARKED_FROM = 2.5  # sigmas
 
 
@@ -148,6 +148,16 @@ class Sequences:
         marked = (peak * brightness > _MARKED_FROM) * (sudden + (speed > 1.5 * width)).clamp(max=1)
         marks = ((rows * marked).mT @ columns).sum(1, keepdim=True).clamp(max=1)
         return (rows * peak * brightness).mT @ columns + self._hits(), marks
+
+    def flashes(self) -> tuple[Tensor, Tensor]:
+        """Faint spots that last one plane, in units of sigma, and a map of where they are."""
+        each = (1, _FLASHES, 1)
+        lit = self.time == self._normal(*each).round()
+        width, peak = self._scale(1, 2.5, each), self._scale(1.5, 7, each)
+        rows, columns = (
+            _bell((self.pixels - self._uniform(0, self.side, each)) / width) for _ in "yx"
+        )
+        return (rows * lit * peak).mT @ columns, (rows.mT @ columns).clamp(max=1)
 
     def _hits(self) -> Tensor:
         """Cosmic rays, which are in one plane and a pixel or two."""
