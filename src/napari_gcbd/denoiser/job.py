@@ -33,6 +33,7 @@ from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 
 _KEPT_BYTES = 2**27  # of tiles already read, which the next planes borrow from
+_HEAVY_VALUES = 1_500_000  # in a tile: more than the largest grey one
 
 
 class Job:
@@ -60,7 +61,9 @@ class Job:
         )
         self.follower, self.borrowing, self.saw_valid_pixel = follower, borrowing, False
         sides = (min(self.tile + 2 * tiles.HALO, n) for n in (planes.height, planes.width))
-        kept = _KEPT_BYTES // (math.prod(sides) * planes.samples * planes.dtype.itemsize)
+        values = math.prod(sides) * planes.samples
+        self._heavy = values * (2 if borrowing.patterns else 1) > _HEAVY_VALUES
+        kept = _KEPT_BYTES // (values * planes.dtype.itemsize)
         self._fetch = lru_cache(kept if borrowing.patterns else 0)(partial(_fetch, planes))
 
     @property
@@ -106,7 +109,7 @@ class Job:
             yield from map(self.compute, regions)
         else:
             device = choose_device(self.denoise_tile.device)
-            yield from overlapped(self.denoise_tile, map(self.read, regions), device)
+            yield from overlapped(self.denoise_tile, map(self.read, regions), device, self._heavy)
 
     def read(self, region: Region) -> Piece:
         """All that `denoise_tile` needs for a region."""

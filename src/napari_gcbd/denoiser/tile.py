@@ -20,6 +20,7 @@ from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
 
 _SMALLEST_TILE = 64
+_COLOUR_STACK_TILE = 640  # seven whole tiles of three samples would take over 2 GB
 _PLACING = Lock()
 
 
@@ -114,6 +115,7 @@ class TileDenoiser:
                 noise[:, *inner] = denoiser.noise_in(values[:, *outer], own)[:, *crop]
             return noise
 
-        noise, side = within_memory(in_tiles, self._side or whole, _SMALLEST_TILE)
-        self._side = side if side < whole else self._side
+        largest = min(whole, _COLOUR_STACK_TILE) if company and len(values) > 1 else whole
+        noise, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
+        self._side = side if side < largest else self._side
         return noise

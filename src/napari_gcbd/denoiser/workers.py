@@ -19,11 +19,15 @@ def _gpus(device: torch.device) -> list[int]:
 
 
 def overlapped(
-    work: Callable[[Any], Any], tiles: Iterable[Any], device: torch.device
+    work: Callable[[Any], Any], tiles: Iterable[Any], device: torch.device, heavy: bool = False
 ) -> Iterator[Any]:
-    """Like `map`. `tiles` is drawn from in the calling thread, a few ahead of the results."""
+    """Like `map`. `tiles` is drawn from in the calling thread, a few ahead of the results.
+
+    `heavy` tiles need so much memory that a CPU takes one at a time.
+    """
     gpus, cores, turns = _gpus(device), torch.get_num_threads(), count()
-    workers = _FOR_EACH_GPU * len(gpus) or (min(_ON_THE_CPU, cores) if device.type == "cpu" else 1)
+    side_by_side = device.type == "cpu" and not heavy
+    workers = _FOR_EACH_GPU * len(gpus) or (min(_ON_THE_CPU, cores) if side_by_side else 1)
 
     def settle() -> None:
         """A thread's cores, GPU and stream are its own."""

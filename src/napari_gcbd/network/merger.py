@@ -9,6 +9,7 @@ With every gate shut, the result is that of the plane alone.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from napari_gcbd.network.trunk import Trunk
 from napari_gcbd.network.unet import differences, local_mean
 
 NEIGHBOURS = 2 * REACH
+_FEATURES = 3 + NEIGHBOURS + REACH
 _WIDTHS = (32, 48, 64)
 _LARGEST = 8.0  # sigmas, at which a feature saturates
 _PLAIN_CHANGE, _PLAIN_PHOTONS = 8.0, 5.0  # sigmas plus photons; gates narrow from two thirds of it
@@ -58,33 +60,54 @@ class Merger(Trunk):
 
     def __init__(self) -> None:
         told = bands.SIGNATURE_LENGTH + NEIGHBOURS + 1
-        super().__init__(3 + NEIGHBOURS + REACH, _WIDTHS, NEIGHBOURS + 2, told)
+        super().__init__(_FEATURES, _WIDTHS, NEIGHBOURS + 2, told)
 
     def forward(self, plane: Tensor, mean: Tensor, maps: NoiseMaps, others: Neighbours) -> Tensor:
         """What the mean adds to the plane, stacked on its share of the plane's sigma."""
-        count, samples, height, width = plane.shape
-        sigma, changes = maps.sigma, others.values - plane[:, :, None]
-        # Steady motion cancels between a plane before and one after.
-        bends = changes[:, :, :REACH].flip(2).lerp_(changes[:, :, REACH:], 0.5)
-        own = (difference[:, :, None] for difference in differences(plane, mean))
-        features = torch.cat([*own, changes, bends], dim=2).div_(sigma[:, :, None]).flatten(0, 1)
-        for part in features.split(REACH, dim=1):  # a few at a time, which keeps memory down
-            part.mul_(part.square().div_(_LARGEST**2).add_(1).rsqrt_())
-        told, fixed, _ = others.sharing
-        told = told if len(told) == 1 else told.repeat_interleave(samples, 0)
-        outputs = self.convolve(features, told).view(count, samples, -1, height, width)
-        gates = (1.2 * outputs[:, :, 2:].sigmoid()).sub_(0.1).clamp_(0, 1)
-        # Whatever the network says, a change that no noise explains is not borrowed.
-        limit = sigma * (_PLAIN_CHANGE + _PLAIN_PHOTONS * maps.slope.clamp(min=0))
-        gates = gates * changes.abs().div_(-limit[:, :, None] / 3).add_(3).clamp_(0, 1).mul_(
-            others.usable
-        )
-        total = 1 + gates.sum(2)
+        usable = others.usable.expand_as(others.values)
+        merged = []
+        for s in range(plane.shape[1]):
+            own, level, sigma, slope = (p[:, s, None] for p in (plane, mean, *maps[:2]))
+            beside = Neighbours(others.values[:, s], usable[:, s], others.sharing)
+            merged.append(self._merge(own, level, sigma, slope, beside))
+        return torch.cat(merged, dim=2)
+
+    def _merge(
+        self, plane: Tensor, mean: Tensor, sigma: Tensor, slope: Tensor, others: Neighbours
+    ) -> Tensor:
+        """One sample, a neighbour at a time, which keeps a large tile's memory down."""
+        values, usable, sharing = others
+        outputs = self.convolve(_features(plane, mean, sigma, values), sharing.told)
+        correction, doubt, *openings = outputs.split(1, dim=1)
+        limit = sigma * (_PLAIN_CHANGE + _PLAIN_PHOTONS * slope.clamp(min=0))
+        total = squares = torch.ones_like(plane)
+        borrowed = torch.zeros_like(plane)
+        for i, opening in enumerate(openings):
+            change = values[:, i, None] - plane
+            # Whatever the network says, a change that no noise explains is not borrowed.
+            allowed = (
+                change.abs().div_(limit).mul_(-3).add_(3).clamp_(0, 1).mul_(usable[:, i, None])
+            )
+            gate = (1.2 * opening.sigmoid()).sub_(0.1).clamp_(0, 1) * allowed
+            total, squares = total + gate, squares.addcmul(gate, gate)
+            borrowed = borrowed.addcmul(gate, change)
         # Beside the gates, it may correct the mean and its noise, as far as it borrows at all.
-        correction, doubt = (outputs[:, :, :2] * (1 - 1 / total)[:, :, None]).unbind(2)
-        added = (gates * changes).sum(2) / total + sigma * correction
-        share = fixed + (1 - fixed) * (1 + gates.square().sum(2)) / total.square()
-        return torch.stack([added, share.sqrt() * torch.exp(doubt.clamp(-4, 4) / 4)])
+        reach = 1 - 1 / total
+        share = sharing.fixed + (1 - sharing.fixed) * squares / total.square()
+        added = borrowed / total + sigma * correction * reach
+        return torch.stack([added, share.sqrt() * torch.exp((doubt * reach).clamp(-4, 4) / 4)])
+
+
+def _features(plane: Tensor, mean: Tensor, sigma: Tensor, values: Tensor) -> Tensor:
+    planes = values.split(1, dim=1)
+    changes = (other - plane for other in planes)
+    # Steady motion cancels between a plane before and one after.
+    bends = (planes[REACH - 1 - i].lerp(planes[REACH + i], 0.5) - plane for i in range(REACH))
+    features = plane.new_empty(len(plane), _FEATURES, *plane.shape[2:])
+    for i, part in enumerate(chain(differences(plane, mean), changes, bends)):
+        part = part / sigma
+        features[:, i, None] = part * part.square().div_(_LARGEST**2).add_(1).rsqrt_()
+    return features
 
 
 def noise_with_neighbours(

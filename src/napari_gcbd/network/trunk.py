@@ -59,6 +59,7 @@ class Trunk(nn.Module):
         # The stem's kernels are over 2×2 cells of pixels. Unpacking them spares packing the image.
         kernels = F.pixel_shuffle(self.stem.weight, 2)
         x = F.conv2d(_channels_last(features), kernels, self.stem.bias, stride=2, padding=2)
+        del features  # a large tile needs the room
         skips = []
         for block, down in zip(self.encode, self.down, strict=False):
             skips.append(block(x, context))
