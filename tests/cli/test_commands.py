@@ -31,7 +31,7 @@ def test_fit_then_apply_equals_denoise_and_python(run, tiff, noisy):
         (image,) = gcbd.read(name)
         assert_array_equal(image.data, model.apply(noisy((2, 64, 64))))
         assert image.provenance == gcbd.Provenance(
-            gcbd.__version__, model.fingerprint, "standard", 3
+            gcbd.__version__, model.fingerprint, "standard", 3, neighbours="Q"
         )
 
 
@@ -164,3 +164,11 @@ def test_progress_shows_the_time_left(monkeypatch, capsys, is_terminal, words):
         show(gcbd.Update("apply", note="a [bold] :smile: name"))
     shown = capsys.readouterr().err
     assert words in shown and "a [bold] :smile: name" in shown
+
+
+def test_neighbours_are_chosen_said_and_recorded(run, tiff, model_file):
+    stack = tiff("in.tif", (5, 64, 64))
+    assert "borrows from" in run("apply", model_file, stack, "-o", "auto.tif")
+    assert "as asked" in run("apply", model_file, stack, "-o", "off.tif", "--neighbours", "off")
+    assert [gcbd.read(f"{n}.tif")[0].provenance.neighbours for n in ("auto", "off")] == ["Q", ""]
+    assert "auto, off, Q" in run("denoise", stack, "-o", "z.tif", "--neighbours", "Z", status=1)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import napari_gcbd as gcbd
 from napari_gcbd.batch.options import Options
 from napari_gcbd.batch.run import apply_files
-from napari_gcbd.denoiser.job import Job, TileDenoiser
+from napari_gcbd.denoiser.job import Job
+from napari_gcbd.denoiser.tile import TileDenoiser
 
 SHAPE = (8, 40, 40)
 KILLED_AT_TILE_3 = """
@@ -39,17 +41,20 @@ def tiles(monkeypatch):
     class Log(list):
         fault = None
 
-    log, compute = Log(), Job.compute
+    log, results = Log(), Job.results
 
-    def logging(job, region):
-        if log.fault and len(log) == 3:
-            fault, log.fault = log.fault, None
-            log.clear()
-            fault()
-        log.append(region.plane[0])
-        return compute(job, region)
+    def logging(job, regions):
+        regions = list(regions)
+        with closing(results(job, regions)) as computed:
+            for region, values in zip(regions, computed, strict=True):
+                if log.fault and len(log) == 3:
+                    fault, log.fault = log.fault, None
+                    log.clear()
+                    fault()
+                log.append(region.plane[0])
+                yield values
 
-    monkeypatch.setattr(Job, "compute", logging)
+    monkeypatch.setattr(Job, "results", logging)
     return log
 
 
@@ -67,7 +72,7 @@ def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, m
     assert sorted(os.listdir()) == ["in.tif", "out.zarr"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes"])
+@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes", "alone"])
 def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change):
     tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
     run("apply", model_file, tiff("in.tif", SHAPE), "-o", "out.zarr", status=143)
@@ -75,8 +80,12 @@ def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change):
         tiff("in.tif", SHAPE, "uint16", 5)
     if change == "model":
         run("fit", tiff("other.tif", (64, 64), "uint16", 5), "-o", model_file := "other.gcbd")
-    switches = {"type": ["--keep-dtype"], "axes": ["--axes", "TYX"]}.get(change, [])
-    run("apply", model_file, "in.tif", "-o", "out.zarr", *switches)
+    switches = {
+        "type": ["--keep-dtype"],
+        "axes": ["--axes", "TYX"],
+        "alone": ["--neighbours", "off"],
+    }
+    run("apply", model_file, "in.tif", "-o", "out.zarr", *switches.get(change, []))
     assert tiles == list(range(3 if change == "nothing" else 0, 8))
 
 
@@ -92,12 +101,12 @@ def test_ctrl_c_leaves_nothing_and_the_next_run_works(run, tiff, model_file, til
 @pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".zarr"])
 def test_memory_follows_the_tile_and_not_the_stack(run, model_file, monkeypatch, suffix):
     monkeypatch.setattr("napari_gcbd.files.formats.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(TileDenoiser, "__call__", lambda _, part, i, crop, a: part[:, *crop] + 1)
+    monkeypatch.setattr(TileDenoiser, "__call__", lambda _, piece: piece.part[:, *piece.crop] + 1)
     planes = np.arange(32, dtype=np.float32)[:, None, None]
     stack = np.broadcast_to(planes, (32, 1100, 300))
     gcbd.write(f"in{suffix}", gcbd.Image(stack, "ZYX"))
     tracemalloc.start()
-    run("apply", model_file, f"in{suffix}", "-o", f"out{suffix}")
+    run("apply", model_file, f"in{suffix}", "-o", f"out{suffix}", "--neighbours", "off")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < stack.nbytes / 2
