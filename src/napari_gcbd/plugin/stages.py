@@ -114,7 +114,7 @@ def denoise(
         axes_to_try(planes, neighbours)  # refused before training
         preset = for_neighbours(options.get("preset", "standard"), neighbours)
         model = gcbd.fit(source.data, source.axes, **options | {"preset": preset}, **job.hooks)
-        job.post(lambda: results.add(f"{source.name} denoiser", model))
+        job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
         # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
         checking = both | {"seed": model.seed, "adapt": check != "off"}
         source.metadata[VERDICT] = reporting.verdict_on(model, source, job, **checking)
