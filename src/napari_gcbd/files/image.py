@@ -71,6 +71,11 @@ class Image:
     levels: tuple[Any, ...] = ()
     origin: Origin | None = None
     provenance: Provenance | None = None
+    notes: tuple[str, ...] = ()  # sentences that every front end shows before work starts
+    mosaic: str | None = None  # the colour filter pattern, such as "GRBG", from data[0, 0] on
+    # These two have the shape of `data`, and are lazy where it is.
+    variance: Any = None  # of each pixel's noise, up to a factor
+    bad: Any = None  # true where the file flags a pixel
 
     @property
     def shape(self) -> tuple[int, ...]:
