@@ -15,6 +15,7 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
 from napari_gcbd.files.paths import check_not_a_source
+from napari_gcbd.files.tiff_reader import SUFFIXES as TIFF_SUFFIXES
 from napari_gcbd.files.units import unit_name
 
 _FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz")
@@ -25,7 +26,7 @@ _ZARR = (".ome.zarr", ".zarr")
 # Modules are imported on first use, so that a TIFF costs no astropy.
 _READERS = {
     **dict.fromkeys(FITS_SUFFIXES, "fits_reader"),
-    **dict.fromkeys(_TIFF, "tiff_reader"),
+    **dict.fromkeys((*_TIFF, *TIFF_SUFFIXES), "tiff_reader"),
     **dict.fromkeys(_ZARR, "zarr_reader"),
     ".png": "png",
     ".czi": "vendors.czi",

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import PHOTOMETRIC, RESUNIT, TiffFile, TiffPageSeries
+from tifffile import PHOTOMETRIC, RESUNIT, TIFF, TiffFile, TiffPageSeries
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.errors import GCBDError
@@ -19,6 +19,8 @@ from napari_gcbd.files.image import Image, Origin, Provenance
 from napari_gcbd.files.lazy import Box, LazyArray, RawArray, extent
 from napari_gcbd.files.limits import check_holds, check_piece, check_shape
 from napari_gcbd.files.units import calibration
+
+SUFFIXES = tuple(f".{extension}" for extension in TIFF.FILE_EXTENSIONS)
 
 _MICROMETERS = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000}
 _COARSEST_MICROMETERS = 20  # a coarser resolution, such as 72 dpi, is a screen's or a printer's
