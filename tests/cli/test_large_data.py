@@ -128,3 +128,34 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tiff, noi
         failed = apply_files(model_file, [Path(tiff("in.tif", shape))], "out.tif", options)
     assert killed and not failed
     assert_allclose(tifffile.imread("out.tif"), gcbd.load(model_file).apply(noisy(shape)), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("file", "left", "kept"),
+    [
+        ("store/0/c/1/0/0", None, 1),
+        ("store/0/c/1/0/0", b"", 1),
+        ("store/0/c/2/0/0", bytes(999), 2),
+        ("store/0/zarr.json", b"", 0),
+        ("store/zarr.json", b"", 3),
+        ("store/0/c/2/0/0.3fa2.partial", b"half", 3),
+        ("tiles-0", bytes(99), 0),
+        ("gcbd-ticket", b"\xff", 0),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_after_a_power_cut_only_sound_tiles_are_kept(
+    run, tiff, model_file, tiles, file, left, kept
+):
+    run("apply", model_file, tiff("in.tif", SHAPE), "-o", "whole.zarr")
+    tiles.clear()
+    tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
+    run("apply", model_file, "in.tif", "-o", "out.zarr", status=143)
+    if left is None:
+        Path("out.zarr.partial", file).unlink()
+    else:
+        Path("out.zarr.partial", file).write_bytes(left)
+    run("apply", model_file, "in.tif", "-o", "out.zarr")
+    assert tiles == list(range(kept, 8))
+    assert_allclose(gcbd.read("out.zarr")[0].data, gcbd.read("whole.zarr")[0].data, 1e-5)
+    assert not list(Path().rglob("*.partial"))

@@ -117,7 +117,7 @@ def test_a_large_gzip_is_unpacked_once(exposure, tmp_path, monkeypatch):
     packed = tmp_path / "in.fits.gz"
     packed.write_bytes(gzip.compress(exposure.read_bytes()))
     image = gcbd.read(packed, lazy=True)[1]
-    packed.unlink()
+    monkeypatch.setattr(gzip, "open", lambda *_: pytest.fail("It is unpacked again."))
     assert_array_equal(image.data[3:], fits.getdata(exposure, 4)[3:])
 
 

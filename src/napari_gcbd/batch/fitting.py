@@ -12,7 +12,7 @@ from napari_gcbd.denoiser.model import Model
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.formats import FITS_SUFFIXES, suffix_of
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Unreadable
+from napari_gcbd.files.watch import Unreadable
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.check import Check, check_of_own
 from napari_gcbd.matching.groups import groups_by_noise

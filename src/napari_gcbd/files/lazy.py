@@ -5,20 +5,17 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.limits import reserve, size_in_bytes
+from napari_gcbd.files.watch import Unreadable, Watch
 
 Box = tuple[slice, ...]  # a start and a stop on every axis
-
-
-class Unreadable(GCBDError):
-    """A file that its library cannot read. It may show only when the damaged pixels are reached."""
-
-    path: Path
+_SKIP_FROM_BYTES = 2**14  # a shorter gap in a file is quicker to read than to seek past
 
 
 @contextmanager
@@ -43,7 +40,10 @@ def extent(box: Box) -> tuple[int, ...]:
 
 
 class LazyArray:
-    """An array in a file. `fetch` reads a box of it; any other index is cut from such a box."""
+    """An array in a file. `fetch` reads a box of it; any other index is cut from such a box.
+
+    Once the file has changed, reading is an error: its pixels would be another image's.
+    """
 
     def __init__(
         self, path: Path, shape: tuple[int, ...], dtype: DTypeLike, fetch: Callable[[Box], NDArray]
@@ -51,6 +51,7 @@ class LazyArray:
         self.path, self.fetch = path, fetch
         self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype).newbyteorder("=")
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        self._watch = Watch([path], quick=True)
 
     def __repr__(self) -> str:
         return f"<{self.dtype} array of shape {self.shape} in {self.path.name}>"
@@ -66,7 +67,10 @@ class LazyArray:
         if 0 in extent(box):
             return np.empty(extent(box), self.dtype)[within]
         with reading(self.path):
-            return np.asarray(self.fetch(box), self.dtype).reshape(extent(box))[within]
+            try:
+                return np.asarray(self.fetch(box), self.dtype).reshape(extent(box))[within]
+            finally:
+                self._watch.check()
 
     def _one_per_axis(self, key: Any) -> list[Any]:
         keys = list(key) if isinstance(key, tuple) else [key]
@@ -101,14 +105,51 @@ def by_plane(read_plane: Callable[[tuple[int, ...], Box], NDArray], rank: int, b
 class RawArray:
     """Uncompressed pixels at an offset in a file.
 
-    The file is mapped afresh for each access: pages of a lasting map count as the process's memory.
+    The file is not mapped: a full disk, or a file that is cut short, would kill the process.
     """
 
     def __init__(self, path: Path, offset: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.path, self.offset, self.shape, self.dtype = path, offset, shape, np.dtype(dtype)
+        self.path, self.offset, self.dtype = path, int(offset), np.dtype(dtype)
+        self.shape, self._reserved = tuple(map(int, shape)), False
 
     def __getitem__(self, box: Box) -> NDArray:
-        return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[box])
+        values = np.empty(extent(box), self.dtype)
+        with self.path.open("rb") as file:
+            for index, start, shape, part in self._stretches(box):
+                values[index] = self._read(file, start, shape)[part]
+        return values
 
     def __setitem__(self, box: Box, values: NDArray) -> None:
-        np.memmap(self.path, self.dtype, "r+", self.offset, self.shape)[box] = values
+        with self.path.open("r+b") as file:
+            if not self._reserved:
+                reserve(file, self.offset, size_in_bytes(self))
+                self._reserved = True
+            for index, start, shape, part in self._stretches(box):
+                if values[index].shape == shape:
+                    stretch = np.ascontiguousarray(values[index], self.dtype)
+                else:
+                    stretch = self._read(file, start, shape)
+                    stretch[part] = values[index]
+                file.seek(start)
+                file.write(stretch.data)
+
+    def _stretches(self, box: Box) -> Iterator[tuple[tuple[int, ...], int, tuple[int, ...], Box]]:
+        """The unbroken stretches of the file that cover a box.
+
+        Each comes as its index in the box, its first byte, its shape, and the part that is wanted.
+        """
+        sides, axes = extent(box), range(len(box))
+        strides = [math.prod(self.shape[axis + 1 :]) * self.dtype.itemsize for axis in axes]
+        wanted = [math.prod(sides[axis + 1 :]) * self.dtype.itemsize for axis in axes]
+        along = next(axis for axis in axes if strides[axis] - wanted[axis] < _SKIP_FROM_BYTES)
+        first = self.offset + sum(int(box[a].start) * strides[a] for a in range(along + 1))
+        shape, part = (sides[along], *self.shape[along + 1 :]), (slice(None), *box[along + 1 :])
+        for index in np.ndindex(sides[:along]):
+            yield index, first + sum(map(operator.mul, index, strides)), shape, part
+
+    def _read(self, file: BinaryIO, start: int, shape: tuple[int, ...]) -> NDArray:
+        stretch = np.empty(shape, self.dtype)
+        file.seek(start)
+        if file.readinto(stretch.data) < stretch.nbytes:  # type: ignore[attr-defined]
+            raise OSError("the file ends before its pixels do")
+        return stretch

@@ -1,15 +1,18 @@
 """What a header may claim, and what a disk can hold."""
 
+import errno
 import math
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from napari_gcbd.arrays.planes import MAX_PIXELS
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.paths import nearest_existing
 
 MAX_PIECE_BYTES = 2**31  # of one compressed strip, tile, chunk or PNG, which is decoded whole
 
@@ -42,10 +45,27 @@ def check_holds(path: Path, claimed: int, held: int) -> None:
         )
 
 
+def in_words(size: float) -> str:
+    """A number of bytes, in the unit that shows it."""
+    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= length:
+            return f"{size / length:,.1f} {unit}"
+    return f"{size:.0f} bytes"
+
+
 def check_space(path: Path, needed: int) -> None:
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if needed > (free := shutil.disk_usage(folder).free):
+    if needed > (free := shutil.disk_usage(nearest_existing(path)).free):
         raise GCBDError(
-            f"{path} needs {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free. "
+            f"{path} needs {in_words(needed)}, and its disk has {in_words(free)} free. "
             "Make room, or write to another disk."
         )
+
+
+def reserve(file: IO[bytes], start: int, size: int) -> None:
+    """Take disk space now, where the system can, so that nothing else takes it meanwhile."""
+    if size and hasattr(os, "posix_fallocate"):
+        try:
+            os.posix_fallocate(file.fileno(), start, size)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # ZFS, some network drives
+                raise

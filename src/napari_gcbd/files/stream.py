@@ -13,6 +13,7 @@ from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
+from napari_gcbd.files.watch import Watch
 
 
 @runtime_checkable
@@ -48,11 +49,17 @@ class Sink:
     order: Sequence[int]  # axes that it leaves out have length one
 
     def __setitem__(self, box: Box, values: NDArray) -> None:
-        if np.ma.isMaskedArray(values):
-            values = np.ma.filled(values, np.nan) if values.dtype.kind == "f" else values.data  # type: ignore[assignment]
-        dropped = [axis for axis in range(len(box)) if axis not in self.order]
-        ordered = np.asarray(values).transpose(*dropped, *self.order)[(0,) * len(dropped)]
-        self.array[tuple(box[axis] for axis in self.order)] = ordered
+        place, ordered = reordered(box, values, self.order)
+        self.array[place] = ordered
+
+
+def reordered(box: Box, values: NDArray, order: Sequence[int]) -> tuple[Box, NDArray]:
+    """A tile's place and values in an array that has the axes listed in `order`."""
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values, np.nan) if values.dtype.kind == "f" else values.data  # type: ignore[assignment]
+    dropped = [axis for axis in range(len(box)) if axis not in order]
+    ordered = np.asarray(values).transpose(*dropped, *order)[(0,) * len(dropped)]
+    return tuple(box[axis] for axis in order), ordered
 
 
 def fill(array: Any, image: Image, order: Sequence[int] | None = None) -> None:
@@ -60,11 +67,14 @@ def fill(array: Any, image: Image, order: Sequence[int] | None = None) -> None:
     if isinstance(data, Computed):
         for box, values in data.tiles(0):
             sink[box] = values
-    elif is_dask(data):  # slicing it tile by tile would compute a large chunk many times
+        return
+    watch = Watch(image.origin.files if image.origin and not isinstance(data, np.ndarray) else ())
+    if is_dask(data):  # slicing it tile by tile would compute a large chunk many times
         data.store(sink, lock=True, scheduler="threads")
     else:
         for box in boxes(image.shape, tile_shape(image.axes, image.shape)):
             sink[box] = data[box]
+    watch.check()
 
 
 def without_unnamed(image: Image, format_name: str) -> str:

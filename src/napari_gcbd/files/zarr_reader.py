@@ -1,5 +1,6 @@
 """Reading OME-Zarr (0.1 to 0.5) and bare Zarr arrays."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
 from napari_gcbd.files.units import unit_name
+from napari_gcbd.files.zarr_contents import count_chunks
 
 RECORD = "napari-gcbd"  # the attribute that holds the provenance
 _TYPES = {"time": "T", "channel": "C"}
@@ -62,6 +64,18 @@ def _array(path: Path, array: Any) -> LazyArray:
     return LazyArray(path, array.shape, array.dtype, array.__getitem__)
 
 
+def _missing_chunks(path: Path, array: Any) -> tuple[str, ...]:
+    """Zarr leaves out blank chunks, so it cannot tell them from those that a copy has lost."""
+    sides = zip(array.shape, array.shards or array.chunks, strict=True)
+    expected = math.prod(-(-length // side) for length, side in sides)
+    if (missing := expected - count_chunks(path / array.path)) <= 0:
+        return ()
+    return (
+        f"{missing:,} of its {expected:,} chunks are not on disk, and read as "
+        f"{array.fill_value or 0}. Unless those parts are blank, copy {path.name} again.",
+    )
+
+
 def _origin(path: Path, node: zarr.Array | zarr.Group, shape: tuple[int, ...]) -> ZarrOrigin:
     bare, attributes = isinstance(node, zarr.Array), node.attrs.asdict()
     return ZarrOrigin((path,), shape, path / node.path, node.metadata.zarr_format, attributes, bare)
@@ -76,6 +90,7 @@ def _bare(path: Path, name: str, array: zarr.Array) -> Image:
         name,
         origin=_origin(path, array, data.shape),
         provenance=Provenance.parse(attributes.get(RECORD)),
+        notes=_missing_chunks(path, array),
     )
 
 
@@ -99,6 +114,7 @@ def _ome(path: Path, name: str, group: zarr.Group) -> Image:
         levels=tuple(levels),
         origin=_origin(path, group, data.shape),
         provenance=Provenance.parse(group.attrs.get(RECORD)),
+        notes=_missing_chunks(path, group[pyramid["datasets"][0]["path"]]),
     )
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +14,17 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
-from napari_gcbd.files.paths import check_not_a_source
-from napari_gcbd.files.stream import Computed, Sink, fill, tile_shape, without_unnamed
+from napari_gcbd.files.stream import Computed, fill, reordered, tile_shape, without_unnamed
 from napari_gcbd.files.zarr_attributes import axis_name, multiscales, omero, versioned
 from napari_gcbd.files.zarr_reader import RECORD, ZarrOrigin
 from napari_gcbd.files.zarr_staging import Stage, check_replaceable, partial_folder, staged
 
 _OME_KEYS = ("ome", "multiscales", "omero", RECORD)
+_EVERY_CHUNK: Any = {"write_empty_chunks": True}  # or one of zeros looks like one that was lost
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
-    check_replaceable(path, overwrite)
-    sources = [file for image in images if image.origin for file in image.origin.files]
-    check_not_a_source(partial_folder(path), sources)
+    check_replaceable(path, images, overwrite)
     if not partial_folder(path).exists():  # noisy pixels seldom compress to less than half
         check_space(path, sum(size_in_bytes(image.data) for image in images) // 2)
     if not _stays_bare(path, images):
@@ -36,7 +35,7 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     origin = _origin(images[0])
     zarr_format = origin.zarr_format if origin else 3
-    with staged(path, _ticket(images), overwrite) as stage:
+    with staged(path, images, _ticket(images), overwrite) as stage:
         if _stays_bare(path, images):
             return _write_bare(stage, images[0], zarr_format)
         for number, image in enumerate(images):
@@ -84,6 +83,7 @@ def _create(folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_form
         chunks=tile_shape(axes, shape),
         zarr_format=3 if zarr_format == 3 else 2,
         overwrite=True,
+        config=_EVERY_CHUNK,
         **options,
     )
 
@@ -93,16 +93,16 @@ def _finest(
 ) -> Any:
     """Write the full-resolution array, or the tiles that it lacks."""
     axes, shape = "".join(image.axes[i] for i in order), [image.shape[i] for i in order]
-    if start := stage.done(number):
-        array = zarr.open_array(folder, mode="r+")
-    else:
+    array: Any = None
+    with suppress(FileNotFoundError, ValueError):  # there is none to resume
+        array = zarr.open_array(folder, mode="r+").with_config(_EVERY_CHUNK)
+    if not (start := stage.verified(number, array)):
         array = _create(folder, axes, shape, image.data.dtype, zarr_format)
     if not isinstance(image.data, Computed):
         fill(array, image, order)
         return array
-    for count, (box, values) in enumerate(image.data.tiles(start), start + 1):
-        Sink(array, order)[box] = values
-        stage.record(number, count)
+    for box, values in image.data.tiles(start):
+        stage.put(number, array, *reordered(box, values, order))
     return array
 
 
