@@ -10,7 +10,6 @@ import pytest
 import tifffile
 from astropy.io import fits
 from numpy.testing import assert_array_equal
-from pylibCZIrw import czi
 
 import napari_gcbd as gcbd
 
@@ -86,6 +85,23 @@ def test_tiff_files_give_tifffile_s_values_and_keep_their_description(microscopy
             assert_array_equal(new.data, old.data)
 
 
+@pytest.mark.parametrize(
+    ("name", "axes", "shape", "letter", "step"),
+    [
+        ("zeiss.lsm", "YX", (512, 512), "X", (0.6919, "micrometer")),
+        # Its tag says 5.825 nm, for a screen twice as wide. Its bar of 200 nm is 17 pixels long.
+        ("zeiss_sem.tif", "YX", (384, 512), "X", (11.65, "nanometer")),
+        ("scanimage.tif", "TYX", (30, 64, 64), "T", (1 / 8.138, "second")),
+    ],
+)
+def test_instruments_tiff_files(shared_data, name, axes, shape, letter, step):
+    path = shared_data / "files" / "vendors" / name
+    assert_reads_as(path, tifffile.imread(path))
+    (image,) = gcbd.read(path)
+    assert (image.axes, image.shape, image.notes) == (axes, shape, ())
+    assert image.step(letter) == (pytest.approx(step[0], rel=1e-4), step[1])
+
+
 def test_a_set_of_files_with_one_missing_is_refused(microscopy, tmp_path):
     first, *others = sorted((microscopy / "multifile_ome").iterdir())
     for path in (first, *others[1:]):
@@ -102,6 +118,8 @@ def test_a_grey_czi_equals_its_ome_export(microscopy):
 
 
 def test_a_colour_czi_is_turned_to_rgb(microscopy):
+    from pylibCZIrw import czi
+
     with czi.open_czi(str(microscopy / "RGB-multichannel.czi")) as file:
         bgr = np.stack([file.read(plane={"C": channel}) for channel in range(7)])
     assert_reads_as(microscopy / "RGB-multichannel.czi", bgr[..., ::-1])

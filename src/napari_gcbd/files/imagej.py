@@ -1,31 +1,61 @@
 """ImageJ's description of a hyperstack, to and from an image's."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from tifffile import RESUNIT
+
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.units import ascii_symbol, calibration
+from napari_gcbd.files.tiff_pages import Page
+from napari_gcbd.files.units import Step, ascii_symbol
 
-_KEPT = ("Info", "mode", "loop", "fps", "xorigin", "yorigin", "zorigin", "ROI", "Overlays")
+_KEPT = ("Info", "mode", "loop", "fps", "xorigin", "yorigin", "zorigin", "ROI", "Overlays", "vunit")
 _KEPT_WITH_THE_AXES = ("Labels", "LUTs", "Ranges", "min", "max", "spacing", "finterval")
+_CURVE = ("cf", "c0", "c1", "c2", "c3", "c4", "zeroclip")  # from stored values to calibrated ones
+_STRAIGHT_LINE, _NO_CURVE = 0, 20  # values of cf
 
 
-def description(
-    metadata: dict[str, Any], resolution: tuple[float, float], axes: str, shape: tuple[int, ...]
-) -> dict[str, Any]:
-    """An image's scale, units and channel names."""
+def steps(metadata: dict[str, Any], page: Page) -> dict[str, Step]:
+    found: dict[str, Step] = {}
+    if "finterval" in metadata:
+        found["T"] = (metadata["finterval"], metadata.get("tunit", "sec"))
     unit = metadata.get("unit", NO_UNIT)
-    x, y = (1 / pixels if pixels else None for pixels in resolution)
-    steps = {
+    # Micro-Manager counts pixels per centimeter and says "um". ImageJ makes the same exception.
+    length = 1e4 if unit == "um" and page.resolutionunit == RESUNIT.CENTIMETER else 1
+    x, y = (length / pixels if pixels else None for pixels in page.resolution)
+    return found | {
         "X": (x, unit),
         "Y": (y, metadata.get("yunit", unit)),
         "Z": (metadata.get("spacing", 1), metadata.get("zunit", unit)),
-        "T": (metadata.get("finterval"), metadata.get("tunit", "sec")),
     }
-    return {**calibration(axes, steps), "channel_names": _channel_names(metadata, axes, shape)}
 
 
-def _channel_names(
+def is_calibrated(metadata: dict[str, Any], stored: np.dtype) -> bool:
+    """Whether ImageJ shows other values than those stored. It calibrates only 8 and 16 bits."""
+    return metadata.get("cf", _NO_CURVE) != _NO_CURVE and stored in (np.uint8, np.uint16)
+
+
+def straight_line(
+    metadata: dict[str, Any], stored: np.dtype
+) -> Callable[[NDArray], NDArray] | None:
+    """What gives ImageJ's values from those stored, if its calibration is a straight line."""
+    if not is_calibrated(metadata, stored) or metadata["cf"] != _STRAIGHT_LINE:
+        return None
+    offset, slope = float(metadata.get("c0", 0)), float(metadata.get("c1", 1))
+    signed = (offset, slope, stored) == (-32768, 1, np.uint16)  # how it saves signed 16-bit
+    return lambda values: (offset + slope * values).astype(np.int16 if signed else np.float32)
+
+
+def without_calibration(metadata: dict[str, Any]) -> dict[str, Any]:
+    """What still holds once the calibration is applied. Display ranges are in stored values."""
+    stale = (*_CURVE, "Ranges", "min", "max")
+    return {key: value for key, value in metadata.items() if key not in stale}
+
+
+def channel_names(
     metadata: dict[str, Any], axes: str, shape: tuple[int, ...]
 ) -> tuple[str, ...] | None:
     """ImageJ labels planes. Labels that repeat with the channels are their names."""
@@ -38,7 +68,9 @@ def _channel_names(
 
 def options(image: Image, source: dict[str, Any], same_axes: bool) -> dict[str, Any]:
     """What tifffile needs to write the image as a hyperstack."""
-    kept = _KEPT + _KEPT_WITH_THE_AXES * same_axes
+    kept: tuple[str, ...] = _KEPT + _KEPT_WITH_THE_AXES if same_axes else _KEPT
+    if is_calibrated(source, np.dtype(image.data.dtype)):
+        kept += _CURVE
     metadata = {key: source[key] for key in kept if key in source} | {"axes": image.axes}
     x, y, z, t = (image.step(letter) for letter in "XYZT")
     for key, step in (("unit", x or (1, NO_UNIT)), ("yunit", y), ("zunit", z), ("tunit", t)):

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.units import calibration, is_known, symbol
+from napari_gcbd.files.units import Step, is_known, is_time, symbol, typical_interval
 
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _STEPS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
@@ -23,14 +22,30 @@ def pixels_of(xml: str, names: Sequence[str]) -> list[Element | None]:
     return [by_name.get(name) for name in names]
 
 
-def description(pixels: Element, axes: str) -> dict[str, Any]:
-    """An image's scale, units and channel names."""
-    steps = {
+def image_count(xml: str) -> int:
+    return len(ElementTree.fromstring(xml).findall("{*}Image"))
+
+
+def steps(pixels: Element) -> dict[str, Step]:
+    found: dict[str, Step] = {
         letter: (pixels.get(key), pixels.get(f"{key}Unit", "s" if letter == "T" else "µm"))
         for letter, key in _STEPS.items()
+        if key in pixels.attrib
     }
+    timed = [
+        plane.attrib
+        for plane in pixels.findall("{*}Plane")
+        if plane.get("TheZ") == plane.get("TheC") == "0" and "DeltaT" in plane.attrib
+    ]
+    if "T" not in found and len(timed) > 1:
+        times = sorted(float(plane["DeltaT"]) for plane in timed)
+        found["T"] = (typical_interval(times), timed[0].get("DeltaTUnit", "s"))
+    return found
+
+
+def channel_names(pixels: Element) -> tuple[str, ...] | None:
     names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
-    return {**calibration(axes, steps), "channel_names": names if any(names) else None}
+    return names if any(names) else None
 
 
 def completed(
@@ -55,17 +70,20 @@ def _keep(source: Element, pixels: Element) -> None:
     for key in (f"{step}{unit}" for step in _STEPS.values() for unit in ("", "Unit")):
         if key in source.attrib:  # an axis of length one has a spacing too
             pixels.set(key, source.attrib[key])
-    if any(source.get(f"Size{letter}") != pixels.get(f"Size{letter}") for letter in "TZC"):
-        return
-    for old, new in zip(source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False):
-        new.attrib = {**old.attrib, **new.attrib}
-    pixels.extend(Element("Plane", plane.attrib) for plane in source.findall("{*}Plane"))
+    old, new = ({a: int(p.get(f"Size{a}", 1)) for a in "TZC"} for p in (source, pixels))
+    if old["C"] != new["C"] or any(new[letter] > old[letter] for letter in "TZ"):
+        return  # the axes were renamed
+    for kept, own in zip(source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False):
+        own.attrib = {**kept.attrib, **own.attrib}
+    for plane in source.findall("{*}Plane"):
+        if all(int(plane.get(f"The{letter}", 0)) < new[letter] for letter in "TZ"):
+            pixels.append(Element("Plane", plane.attrib))
 
 
 def _describe(image: Image, pixels: Element) -> None:
     for letter, key in _STEPS.items():
         size, unit = image.step(letter) or (0, NO_UNIT)
-        if size and (is_known(unit) or letter != "T"):  # time has no unit for "unknown"
+        if size and is_time(unit) == (letter == "T"):  # only lengths have a unit for "unknown"
             pixels.set(key, repr(abs(size)))
             pixels.set(f"{key}Unit", symbol(unit if is_known(unit) else NO_UNIT))
     for channel, name in zip(pixels.findall("{*}Channel"), image.channel_names or (), strict=False):

@@ -1,29 +1,30 @@
-"""Reading plain TIFF, ImageJ hyperstacks and OME-TIFF, with tifffile's values."""
+"""Reading the TIFF family: plain, ImageJ, OME-TIFF and instruments' own kinds."""
 
-import struct
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Lock
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import PHOTOMETRIC, RESUNIT, TIFF, TiffFile, TiffPageSeries
+from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TIFF, TiffFile
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import imagej, ome_xml
 from napari_gcbd.files.image import Image, Origin, Provenance
-from napari_gcbd.files.lazy import Box, LazyArray, RawArray, extent
-from napari_gcbd.files.limits import check_holds, check_piece, check_shape
-from napari_gcbd.files.units import calibration
+from napari_gcbd.files.lazy import LazyArray
+from napari_gcbd.files.tiff_pages import Page, PageGrid, file_of
+from napari_gcbd.files.tiff_stacks import Stack, stack_of, stacks_of
+from napari_gcbd.files.tiff_vendors import Acquisition, acquisition
+from napari_gcbd.files.units import Step, calibration
 
-SUFFIXES = tuple(f".{extension}" for extension in TIFF.FILE_EXTENSIONS)
+SUFFIXES = (*(f".{end}" for end in TIFF.FILE_EXTENSIONS), ".ome.btf", ".ome.tf2", ".ome.tf8")
 
 _MICROMETERS = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000}
 _COARSEST_MICROMETERS = 20  # a coarser resolution, such as 72 dpi, is a screen's or a printer's
+_WITH_LOOKUP_TABLES = ("ome", "imagej", "lsm", "stk", "fluoview", "nih", "mmstack")
 
 
 @dataclass(frozen=True)
@@ -32,156 +33,154 @@ class TiffOrigin(Origin):
     tags: dict[str, Any]  # as tifffile's writer names them
     imagej: dict[str, Any]
     ome: Element | None  # the Pixels element
+    planar_rgb: bool  # its last unnamed axis was stored as colours
+
+
+@dataclass(frozen=True)
+class _Headers:
+    """All that a file says of one stack."""
+
+    instrument: Acquisition
+    imagej: dict[str, Any]
+    ome: Element | None
+    shaped: dict[str, Any]  # the JSON of tifffile's writer, and of ours
 
 
 def read(path: Path, stem: str) -> list[Image]:
     with TiffFile(path) as file:
-        _check_page_chain(path, file)
-        all_series, lock = file.series, Lock()
-        pixels: list[Element | None] = [None] * len(all_series)
-        if file.ome_metadata and all_series[0].kind == "ome":
-            pixels = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
-        chosen = [i for i, s in enumerate(all_series) if i == 0 or not s.keyframe.is_reduced]
-        files = tuple({f: None for i in chosen for f in _checked_files(path, all_series[i])})
+        stacks, notes = stacks_of(path, file)
+        files, headers = _files(path, file, stacks), _headers(file)
         images = []
-        for i in chosen:
-            name = f"{stem} [{all_series[i].name or i}]" if len(chosen) > 1 else stem
-            images.append(_image(files, name, all_series[i], pixels[i], _Fetcher(file, lock)))
+        for stack in stacks:
+            name = f"{stem} [{stack.label}]" if len(stacks) > 1 else stem
+            image = _image(files, name, stack, headers[id(stack.series)])
+            images.append(replace(image, notes=(*notes, *image.notes)))
         return images
 
 
-@dataclass(frozen=True)
-class _Fetcher:
-    """Reads compressed or scattered pages. The file is open only meanwhile."""
-
-    file: TiffFile
-    lock: Any
-
-    def __call__(self, series: TiffPageSeries, box: Box) -> NDArray:
-        with self.lock:
-            self.file.filehandle.open()
-            try:
-                return series.asarray() if extent(box) == series.shape else _window(series, box)
-            finally:
-                self.file.filehandle.close()
+def _files(path: Path, file: TiffFile, stacks: list[Stack]) -> tuple[Path, ...]:
+    grids = [stack.pixels for stack in stacks if isinstance(stack.pixels, PageGrid)]
+    pages = (page for grid in grids for page in grid.pages.flat if page.parent is not file)
+    return (path, *dict.fromkeys(map(file_of, pages)))
 
 
-def _window(series: TiffPageSeries, box: Box) -> NDArray:
-    import zarr
+def _headers(file: TiffFile) -> dict[int, _Headers]:
+    """By the id of each series."""
+    all_series, instrument = file.series, acquisition(file)
+    kind, hyperstack = all_series[0].kind, file.imagej_metadata or {}
+    ome: list[Element | None] = [None] * len(all_series)
+    if file.ome_metadata and kind == "ome":
+        ome = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
+        hyperstack = {}
+    shaped: Any = (kind == "shaped" and file.shaped_metadata) or [{}] * len(all_series)
+    return {
+        id(series): _Headers(instrument, hyperstack, pixels, described)
+        for series, pixels, described in zip(all_series, ome, shaped, strict=False)
+    }
 
-    with series.aszarr(multiscales=False) as store:
-        return np.asarray(zarr.open_array(store, mode="r")[box])
 
-
-def _image(
-    files: tuple[Path, ...],
-    name: str,
-    series: TiffPageSeries,
-    pixels: Element | None,
-    fetcher: _Fetcher,
-) -> Image:
-    path, file, page = files[0], fetcher.file, series.keyframe
-    if not file.is_imagej and pixels is None:
+def _image(files: tuple[Path, ...], name: str, stack: Stack, headers: _Headers) -> Image:
+    path, series, page = files[0], stack.series, stack.series.keyframe
+    if series.kind not in _WITH_LOOKUP_TABLES and not headers.imagej:
         _check_palette(path, page)
-    shaped = _shaped_description(file, series)
-    axes = axes_from_names(series.axes, series.shape)
-    if series.kind == "shaped" and "axes" not in shaped and series.axes[-1] != "S":
-        axes = guess_axes(series.shape, rgb=False)  # tifffile stores three frames as planar RGB
-    hyperstack = (file.imagej_metadata or {}) if pixels is None else {}
-    fields = _from_resolution(page, axes)
-    if pixels is not None:
-        fields = ome_xml.description(pixels, axes)
-    elif hyperstack and ("unit" in hyperstack or not fields):
-        fields = imagej.description(hyperstack, page.resolution, axes, series.shape)
-    fields |= {key: tuple(value) for key, value in shaped.get("gcbd", {}).items()}
+    axes, hyperstack, notes = _axes(stack, headers), headers.imagej, [*headers.instrument.notes]
+    planar = (page.photometric, page.planarconfig) == (PHOTOMETRIC.RGB, PLANARCONFIG.SEPARATE)
+    planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
+    if planar_rgb and "axes" not in headers.shaped:
+        notes.append(
+            f"{path.name} may hold colours or {page.samplesperpixel} frames, and is read as "
+            f"frames. For colours, give the axes {axes[:-3]}SYX."
+        )
+    if line := imagej.straight_line(hyperstack, series.dtype):
+        hyperstack = imagej.without_calibration(hyperstack)
+    elif imagej.is_calibrated(hyperstack, series.dtype):
+        notes.append(
+            f"ImageJ's calibration of {path.name} is a curve, so the stored values are read. "
+            "The curve passes only to a .tif of the same type (--keep-dtype)."
+        )
     tags = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         tags["photometric"] = page.photometric
-    data, *levels = (_array(path, level, fetcher) for level in series.levels)
+    stacks = [stack]
+    if stack.pixels.shape == series.shape:
+        stacks += [stack_of(path, level) for level in series.levels[1:]]
+    data, *levels = (_array(path, one, line or series.transform) for one in stacks)
+    fields = calibration(axes, _steps(stack, headers))
+    fields["channel_names"] = _channel_names(headers, axes, data.shape)
+    fields |= {key: tuple(value) for key, value in headers.shaped.get("gcbd", {}).items()}
     return Image(
         data,
         axes,
         name,
         **fields,
         levels=tuple(levels),
-        origin=TiffOrigin(files, data.shape, axes, tags, hyperstack, pixels),
+        origin=TiffOrigin(files, data.shape, axes, tags, hyperstack, headers.ome, planar_rgb),
         provenance=Provenance.parse(page.software),
+        notes=tuple(notes),
     )
 
 
-def _shaped_description(file: TiffFile, series: TiffPageSeries) -> dict[str, Any]:
-    if series.kind != "shaped" or not file.shaped_metadata:
-        return {}
-    return next(d for d, s in zip(file.shaped_metadata, file.series, strict=False) if s is series)
+def _axes(stack: Stack, headers: _Headers) -> str:
+    letters, shape, series = stack.axes, stack.pixels.shape, stack.series
+    if series.kind == "shaped" and "axes" not in headers.shaped and letters[-1] != "S":
+        return guess_axes(shape, rgb=False)  # tifffile stores three frames as planar RGB
+    frame_time, _ = headers.instrument.steps.get("T", (None, None))
+    if frame_time and "T" not in letters and series.kind != "scanimage":
+        letters = letters.replace("I", "T", 1)
+    return axes_from_names(letters, shape)
 
 
-def _from_resolution(page: Any, axes: str) -> dict[str, Any]:
+def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:
+    """An instrument's tags outrank TIFF's own, and a later program's description outranks both."""
+    page = stack.series.keyframe
+    steps = _from_resolution(page) | headers.instrument.steps
+    if headers.ome is not None:
+        return headers.instrument.steps | ome_xml.steps(headers.ome)
+    if not headers.imagej or stack.series.kind == "mmstack":
+        return steps
+    described = imagej.steps(headers.imagej, page)
+    return steps | described if "unit" in headers.imagej else described | steps
+
+
+def _from_resolution(page: Page) -> dict[str, Step]:
     length = _MICROMETERS.get(page.resolutionunit)
     if not length or length > _COARSEST_MICROMETERS * min(page.resolution):
         return {}
-    sizes = zip("XY", page.resolution, strict=True)
-    return calibration(axes, {letter: (length / pixels, "µm") for letter, pixels in sizes})
+    return {a: (length / pixels, "µm") for a, pixels in zip("XY", page.resolution, strict=True)}
 
 
-def _check_palette(path: Path, page: Any) -> None:
-    """Under a lookup table that runs from dark to light, or back, the values are intensities."""
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        steps = np.diff(np.trim_zeros(page.colormap.sum(0, dtype=int), "b"))
-        if (steps > 0).any() and (steps < 0).any():
-            raise GCBDError(
-                f"{path} holds indices into a colour palette, not intensities. Convert it to RGB "
-                "or grey."
-            )
+def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tuple[str, ...] | None:
+    if headers.ome is not None:
+        return ome_xml.channel_names(headers.ome)
+    names = tuple(map(str, headers.instrument.channel_names))
+    if "C" in axes and len(names) == shape[axes.index("C")]:
+        return names
+    return imagej.channel_names(headers.imagej, axes, shape)
 
 
-def _is_raw(series: TiffPageSeries) -> bool:
-    return series.dataoffset is not None and not series.is_multifile and not series.transform
+def _check_palette(path: Path, page: Page) -> None:
+    """The values are intensities under a table that runs from dark to light or back, and under a
+    grey one that lends a few entries to a caption's colours."""
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return
+    table = page.colormap
+    grey = (table == table[0]).all(axis=0)
+    if grey.mean() > 0.75:
+        ramp = np.linspace(0, table.max(), table.shape[1])
+        if (abs(table[0] - ramp)[grey] < 2 * ramp[1]).mean() > 0.9:
+            return
+    steps = np.diff(np.trim_zeros(table.sum(0, dtype=int), "b"))
+    if (steps > 0).any() and (steps < 0).any():
+        raise GCBDError(
+            f"{path} holds indices into a colour palette, not intensities. Convert it to RGB "
+            "or grey."
+        )
 
 
-def _array(path: Path, series: TiffPageSeries, fetcher: _Fetcher) -> LazyArray:
-    if not _is_raw(series):
-        return LazyArray(path, series.shape, series.dtype, partial(fetcher, series))
-    stored = series.dtype.newbyteorder(fetcher.file.byteorder)
-    raw = RawArray(path, series.dataoffset or 0, series.shape, stored)
-    return LazyArray(path, series.shape, series.dtype, raw.__getitem__)
-
-
-def _check_page_chain(path: Path, file: TiffFile) -> None:
-    """tifffile reads the pages that are left of a file that was cut short, and only logs it."""
-    handle, count = file.filehandle, len(file.pages)
-    handle.seek(file.pages.next_page_offset or 0)
-    (following,) = struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))
-    check_holds(path, following + 1, handle.size)
-    if file.imagej_metadata and file.series[0].kind != "imagej":
-        claimed = file.imagej_metadata.get("images", 1)
-        if claimed > count and file.series[0].kind == "generic":
-            check_holds(path, claimed * file.pages.first.nbytes, count * file.pages.first.nbytes)
-
-
-def _checked_files(path: Path, series: TiffPageSeries) -> tuple[Path, ...]:
-    """The files that hold a series. tifffile would give zeros for planes that are missing."""
-    if len(series.shape) < 2 or 0 in series.shape:
-        raise GCBDError(f"{path} holds no image: its shape is {series.shape}. Choose another file.")
-    check_shape(path, series.shape)
-    if _is_raw(series):
-        check_holds(path, (series.dataoffset or 0) + series.nbytes, path.stat().st_size)
-        return (path,)
-    check_piece(path, series.keyframe.chunks, series.dtype.itemsize)
-    files = {path: None}
-    for page in series:
-        if page is None:
-            raise GCBDError(
-                f"{path} lists planes that are missing. If it is one of a set of files, keep them "
-                "all in one folder, under their first names."
-            )
-        holder = page.parent.filehandle
-        if page.parent is not series.parent:
-            files[Path(holder.path)] = None
-        ends = (sum(span) for span in zip(page.dataoffsets, page.databytecounts, strict=False))
-        check_holds(Path(holder.path), max(ends, default=0), holder.size)
-        if len(page.dataoffsets) < np.prod(series.keyframe.chunked, dtype=float):
-            raise GCBDError(
-                f"The header of {path} claims shape {series.shape}, but the file holds only part "
-                "of that. It is damaged: copy it again."
-            )
-    return tuple(files)
+def _array(path: Path, stack: Stack, convert: Callable[[NDArray], NDArray] | None) -> LazyArray:
+    pixels, stored = stack.pixels, np.dtype(stack.series.keyframe.dtype)
+    if convert is None:
+        dtype = np.uint8 if stack.series.kind == "eer" and stored.kind == "b" else stored
+        return LazyArray(path, pixels.shape, dtype, pixels.__getitem__)
+    dtype = convert(np.zeros(1, stored)).dtype
+    return LazyArray(path, pixels.shape, dtype, lambda box: convert(pixels[box]))

@@ -1,31 +1,36 @@
 """Writing TIFF, uncompressed: as OME-TIFF, as an ImageJ hyperstack, or plain."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tifffile import TiffWriter, tiffcomment
 
+from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import imagej, ome_xml
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import RawArray
-from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.lazy import Box, RawArray
+from napari_gcbd.files.limits import check_space
 from napari_gcbd.files.stream import fill, without_unnamed
 from napari_gcbd.files.tiff_reader import TiffOrigin
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
 _PAGE_BYTES = 256
+_WIDER_IN_OME = {"float16": "float32", "int64": "float64", "uint64": "float64"}
 _OWN_FIELDS = ("scale", "units", "translate", "channel_names")
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     check_writable(path, overwrite)
-    check_space(path, sum(size_in_bytes(image.data) for image in images))
-    if _flavour(path, images) == "ome":
+    flavour = _flavour(path, images)
+    check_space(path, sum(_stored_bytes(image, flavour) for image in images))
+    if flavour == "ome":
         for image in images:
             without_unnamed(image, "OME-TIFF")
 
@@ -34,7 +39,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     flavour = _flavour(path, images)
     if flavour == "ome":
         images = [replace(image, axes=without_unnamed(image, "OME-TIFF")) for image in images]
-    large = sum(map(_bytes_with_pages, images)) > _CLASSIC_BYTES
+    large = sum(_bytes_with_pages(image, flavour) for image in images) > _CLASSIC_BYTES
     kind = {"ome": flavour == "ome", "imagej": flavour == "imagej"}
     with whole_file(path, overwrite) as scratch:
         with TiffWriter(scratch, bigtiff=large and flavour != "imagej", **kind) as file:  # type: ignore[arg-type]
@@ -43,7 +48,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
             sources = [origin.ome if (origin := _origin(image)) else None for image in images]
             tiffcomment(scratch, ome_xml.completed(tiffcomment(scratch) or "", images, sources))
         for array, image in zip(arrays, images, strict=True):
-            fill(array, image, _order(image, flavour))
+            fill(_Exact(array), image, _order(image, flavour))
 
 
 def _origin(image: Image) -> TiffOrigin | None:
@@ -51,8 +56,33 @@ def _origin(image: Image) -> TiffOrigin | None:
     return origin if isinstance(origin, TiffOrigin) and origin.shape == image.shape else None
 
 
-def _bytes_with_pages(image: Image) -> int:
-    size = size_in_bytes(image.data)
+@dataclass(frozen=True)
+class _Exact:
+    """Refuses 64-bit integers that the floats which stand in for them would round."""
+
+    array: RawArray
+
+    def __setitem__(self, box: Box, values: NDArray) -> None:
+        widened = values.dtype.kind != "f" and self.array.dtype.kind == "f"
+        if widened and max(int(values.max()), -int(values.min())) > 2**53:
+            raise GCBDError(
+                "OME-TIFF has no 64-bit integers, and these values are too large for its floats "
+                "to hold exactly. Write a plain .tif or a .zarr."
+            )
+        self.array[box] = values
+
+
+def _stored_type(image: Image, flavour: str) -> np.dtype:
+    name = np.dtype(image.data.dtype).name
+    return np.dtype(_WIDER_IN_OME.get(name, name) if flavour == "ome" else name)
+
+
+def _stored_bytes(image: Image, flavour: str) -> int:
+    return math.prod(image.shape) * _stored_type(image, flavour).itemsize
+
+
+def _bytes_with_pages(image: Image, flavour: str) -> int:
+    size = _stored_bytes(image, flavour)
     return size + _PAGE_BYTES * size // (image.length("Y") * image.length("X"))
 
 
@@ -60,7 +90,9 @@ def _flavour(path: Path, images: Sequence[Image]) -> str:
     """The name or the source decides; else the simplest kind that holds what is known."""
     if path.stem.lower().endswith(".ome"):
         return "ome"
-    if not all(re.fullmatch("[TZC]*YXS?", image.axes) for image in images):
+    if not all(re.fullmatch("[TZC]*(YXS?|SYX)", image.axes) for image in images):
+        return "plain"
+    if any(np.dtype(image.data.dtype).name in _WIDER_IN_OME for image in images):
         return "plain"
     first, origin = images[0], _origin(images[0])
     if origin and origin.ome is not None:
@@ -79,20 +111,21 @@ def _suits_imagej(image: Image) -> bool:
         return False
     if "S" in image.axes:
         return dtype == "uint8" and image.length("S") == 3
-    return dtype in ("uint8", "uint16", "float32")
+    return dtype in ("uint8", "uint16", "int16", "float32")
 
 
 def _order(image: Image, flavour: str) -> list[int]:
-    """OME-TIFF has T, Z and C in any order, and then YXS."""
+    """OME-TIFF has T, Z and C in any order, and then YXS or SYX."""
     axes = image.axes
     if flavour != "ome":
         return list(range(len(axes)))
-    return sorted((i for i, a in enumerate(axes) if a != "Q"), key=lambda i: "YXS".find(axes[i]))
+    last = "SYX" if axes.endswith("SYX") and image.length("S") > 1 else "YXS"
+    return sorted((i for i, a in enumerate(axes) if a != "Q"), key=lambda i: last.find(axes[i]))
 
 
 def _reserve(file: TiffWriter, path: Path, image: Image, flavour: str, large: bool) -> RawArray:
     """Write an image's headers, and leave room for its pixels."""
-    order, dtype = _order(image, flavour), np.dtype(image.data.dtype).newbyteorder("=")
+    order, dtype = _order(image, flavour), _stored_type(image, flavour)
     axes, shape = "".join(image.axes[i] for i in order), tuple(image.shape[i] for i in order)
     options: dict[str, Any] = {"metadata": {"axes": axes}, **_tags(image)}
     if flavour == "imagej":
@@ -103,20 +136,28 @@ def _reserve(file: TiffWriter, path: Path, image: Image, flavour: str, large: bo
     elif flavour == "plain":
         known = {key: getattr(image, key) for key in _OWN_FIELDS if getattr(image, key)}
         options["metadata"] |= {"gcbd": known} if known else {}
-    interleaved = axes.endswith("YXS") and shape[-1] > 1
-    options.setdefault(
-        "photometric", "rgb" if interleaved and shape[-1] in (3, 4) else "minisblack"
-    )
     place = file.write(
         shape=shape,
         dtype=dtype,
-        planarconfig="contig" if interleaved else None,
         software=str(image.provenance or "napari-gcbd"),
         returnoffset=True,
-        **options,
+        **_samples(image, axes, shape, flavour) | options,
     )
     assert place is not None  # uncompressed pixels are contiguous
     return RawArray(path, place[0], shape, dtype)
+
+
+def _samples(image: Image, axes: str, shape: tuple[int, ...], flavour: str) -> dict[str, Any]:
+    """Whether the pages are grey or colour, and where their samples lie."""
+    origin = _origin(image)
+    as_it_came = flavour == "plain" and origin and origin.planar_rgb and origin.axes == axes
+    if axes.endswith("YXS") and shape[-1] > 1:
+        count, layout = shape[-1], "contig"
+    elif (axes.endswith("SYX") or as_it_came) and shape[-3] > 1:
+        count, layout = shape[-3], "separate"
+    else:
+        return {"photometric": "minisblack"}
+    return {"photometric": "rgb" if count in (3, 4) else "minisblack", "planarconfig": layout}
 
 
 def _tags(image: Image) -> dict[str, Any]:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from napari_gcbd.files.image import NO_UNIT
 
 # OME-Zarr's names, which napari knows too. The first spelling is OME-TIFF's.
@@ -40,6 +43,10 @@ def is_known(unit: str) -> bool:
     return unit in _SPELLINGS and unit != NO_UNIT
 
 
+def is_time(unit: str) -> bool:
+    return is_known(unit) and unit.endswith(("second", "minute", "hour", "day"))
+
+
 def symbol(unit: str) -> str:
     return _SPELLINGS[unit][0] if unit in _SPELLINGS else unit
 
@@ -59,3 +66,9 @@ def calibration(axes: str, steps: Mapping[str, Step]) -> dict[str, Any]:
         return {}
     scale, units = zip(*(known.get(letter, (1.0, NO_UNIT)) for letter in axes), strict=True)
     return {"scale": scale, "units": units}
+
+
+def typical_interval(times: ArrayLike) -> float:
+    """The step between frames, whatever pauses there were. Zero for a single frame."""
+    intervals = np.diff(np.asarray(times, float))
+    return float(np.median(intervals)) if intervals.size else 0.0

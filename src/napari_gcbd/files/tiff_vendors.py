@@ -1,0 +1,175 @@
+"""Pixel size, frame time and channel names, from the instruments' tags that tifffile decodes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from tifffile import TIFF
+
+from napari_gcbd.files import scanimage
+from napari_gcbd.files.units import Step, typical_interval
+
+File = Any  # a TiffFile, whose metadata is never None once its flag has been checked
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    steps: dict[str, Step] = field(default_factory=dict)  # a size of zero says that none is known
+    channel_names: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
+
+
+def acquisition(file: File) -> Acquisition:
+    for flag, reader in _READERS.items():
+        if getattr(file, f"is_{flag}"):
+            try:
+                return reader(file)
+            except (LookupError, TypeError, ValueError):
+                return Acquisition(
+                    notes=(f"The instrument's tags in {file.filename} give no pixel size.",)
+                )
+    return Acquisition()
+
+
+def _pixel(x: Any, y: Any, unit: str, factor: float = 1.0) -> dict[str, Step]:
+    return {"X": (float(x) * factor, unit), "Y": (float(y) * factor, unit)}
+
+
+def _micromanager(file: File) -> Acquisition:
+    summary, first = file.micromanager_metadata.get("Summary", {}), _plane_tags(file, 0)
+    steps: dict[str, Step] = {"Z": (abs(float(summary.get("z-step_um", 0))), "µm")}
+    if (size := first.get("PixelSizeUm", summary.get("PixelSize_um"))) is not None:
+        steps |= _pixel(size, size, "µm")
+    steps["T"] = ((float(summary.get("Interval_ms", 0)) or _elapsed_per_frame(file)) / 1e3, "s")
+    return Acquisition(steps, summary.get("ChNames", ()))
+
+
+def _plane_tags(file: File, page: int) -> dict[str, Any]:
+    return file.pages.get(page).aspage().tags.valueof("MicroManagerMetadata") or {}
+
+
+def _elapsed_per_frame(file: File) -> float:
+    """In milliseconds, for a movie that was taken as fast as the camera could."""
+    planes = file.micromanager_metadata.get("IndexMap", np.zeros((0, 5), int))
+    planes = planes[planes[:, 4] > 0]  # rows of channel, slice, frame, position and offset
+    planes = planes[planes[:, 4].argsort()][: len(file.pages) - 1]  # the last may be cut short
+    alike = np.flatnonzero((planes[:, [0, 1, 3]] == planes[:1, [0, 1, 3]]).all(axis=1))
+    if len(alike) < 2:
+        return 0.0
+    start, end = (float(_plane_tags(file, int(i)).get("ElapsedTime-ms", 0)) for i in alike[[0, -1]])
+    return (end - start) / int(planes[alike[-1], 2] - planes[0, 2])
+
+
+def _zeiss_lsm(file: File) -> Acquisition:
+    info = file.lsm_metadata
+    steps: dict[str, Step] = {a: (info[f"VoxelSize{a}"] * 1e6, "µm") for a in "XYZ"}
+    steps["T"] = (info.get("TimeIntervall") or typical_interval(info.get("TimeStamps", ())), "s")
+    return Acquisition(steps, info.get("ChannelColors", {}).get("ColorNames", ()))
+
+
+def _zeiss_sem(file: File) -> Acquisition:
+    """Its pixel size is that of a screen 1024 wide, whatever the width of the stored image."""
+    meters = file.sem_metadata[""][3] * 1024 / file.pages.first.imagewidth
+    return Acquisition(_pixel(meters, meters, "nm", 1e9))
+
+
+def _fei(file: File) -> Acquisition:
+    scan = file.fei_metadata["Scan"]
+    return Acquisition(_pixel(scan["PixelWidth"], scan["PixelHeight"], "nm", 1e9))
+
+
+def _eer(file: File) -> Acquisition:
+    tags = file.eer_metadata
+    steps = _pixel(tags["sensorPixelSize.width"], tags["sensorPixelSize.height"], "nm", 1e9)
+    return Acquisition(steps | {"T": (tags["exposureTime"] / (tags["numberOfFrames"] or 1), "s")})
+
+
+def _tvips(file: File) -> Acquisition:
+    header = file.tvips_metadata
+    return Acquisition(_pixel(header["PixelSizeX"], header["PixelSizeY"], "nm"))
+
+
+def _metamorph_stack(file: File) -> Acquisition:
+    tags = file.stk_metadata
+    unit = tags.get("CalibrationUnits") if tags.get("SpatialCalibration") else None
+    steps: dict[str, Step] = {"T": (typical_interval(tags.get("TimeCreated", ())) / 1e3, "s")}
+    if unit:
+        steps |= _pixel(tags["XCalibration"], tags["YCalibration"], unit)
+        steps["Z"] = (np.max(tags.get("ZDistance", 0)), unit)
+    return Acquisition(steps)
+
+
+def _metamorph_series(file: File) -> Acquisition:
+    plane = file.metaseries_metadata["PlaneInfo"]
+    if not plane.get("spatial-calibration-state"):
+        return Acquisition()
+    x, y, unit = (plane[f"spatial-calibration-{key}"] for key in ("x", "y", "units"))
+    return Acquisition(_pixel(x, y, unit))
+
+
+def _fluoview(file: File) -> Acquisition:
+    steps: dict[str, Step] = {}
+    for name, _, _, step, unit in file.fluoview_metadata["Dimensions"]:
+        if (letter := TIFF.MM_DIMENSIONS.get(name.upper(), "Q")) in "XYZT":
+            steps[letter] = (abs(step), unit)
+    return Acquisition(steps)
+
+
+def _olympus_sis(file: File) -> Acquisition:
+    tags = file.sis_metadata
+    steps: dict[str, Step] = {}
+    if tags.get("pixelsizex", 1) != 1:  # one meter stands for no calibration
+        steps = _pixel(tags["pixelsizex"], tags["pixelsizey"], "µm", 1e6)
+    steps["T"] = (typical_interval(tags.get("Time", {}).get("TimePos", ())) / 1e3, "s")
+    return Acquisition(steps)
+
+
+def _nih_image(file: File) -> Acquisition:
+    header = file.nih_metadata
+    steps: dict[str, Step] = {"T": (header["FrameInterval"], "s")}
+    if header["XScale"] and header["XUnit"]:
+        width = 1 / header["XScale"]
+        steps |= _pixel(width, width * (header["PixelAspectRatio"] or 1), header["XUnit"])
+    return Acquisition(steps)
+
+
+def _pilatus(file: File) -> Acquisition:
+    tags = file.pilatus_metadata
+    x, y = tags["Pixel_size"]
+    return Acquisition(_pixel(x, y, "µm", 1e6) | {"T": (tags.get("Exposure_period"), "s")})
+
+
+def _andor(file: File) -> Acquisition:
+    return Acquisition({"T": (file.andor_metadata.get("KineticCycleTime"), "s")})
+
+
+def _slide(pattern: str, text: Any, micrometers: float = 1.0) -> Acquisition:
+    """Square pixels, whose size stands in a scanner's description."""
+    found = re.search(pattern + r"([\d.eE+-]+)", str(text), re.DOTALL)
+    return Acquisition(_pixel(found[1], found[1], "µm", micrometers) if found else {})
+
+
+# By tifffile's flag. Hamamatsu's, Leica's and Akoya's slides use TIFF's own resolution tags.
+_READERS: dict[str, Callable[[File], Acquisition]] = {
+    "micromanager": _micromanager,
+    "scanimage": lambda file: Acquisition(scanimage.steps(file.pages.first)),
+    "lsm": _zeiss_lsm,
+    "sem": _zeiss_sem,
+    "fei": _fei,
+    "eer": _eer,
+    "tvips": _tvips,
+    "metaseries": _metamorph_series,  # these files carry the tag of the older stacks too
+    "stk": _metamorph_stack,
+    "fluoview": _fluoview,
+    "sis": _olympus_sis,
+    "nih": _nih_image,
+    "pilatus": _pilatus,
+    "andor": _andor,
+    "svs": lambda file: _slide(r"\|MPP = ", file.pages.first.description),
+    "bif": lambda file: _slide('ScanRes="', file.pages.first.tags.valueof("XMP")),
+    "philips": lambda file: _slide(
+        'DICOM_PIXEL_SPACING[^>]*>(?:&quot;|")', file.philips_metadata, 1e3
+    ),
+}
