@@ -22,7 +22,7 @@ contributions:
       title: Check the result
       python_name: napari_gcbd.plugin.widgets.report:CheckResult
     - id: napari-gcbd.read
-      title: Read FITS, TIFF or OME-Zarr
+      title: Read an image with its axes and calibration
       python_name: napari_gcbd.plugin.reader:get_reader
     - id: napari-gcbd.write_tiff
       title: Write TIFF
@@ -32,6 +32,12 @@ contributions:
       python_name: napari_gcbd.plugin.writer:write_layers
     - id: napari-gcbd.write_zarr
       title: Write OME-Zarr
+      python_name: napari_gcbd.plugin.writer:write_layers
+    - id: napari-gcbd.write_hdf5
+      title: Write HDF5
+      python_name: napari_gcbd.plugin.writer:write_layers
+    - id: napari-gcbd.write_mrc
+      title: Write MRC
       python_name: napari_gcbd.plugin.writer:write_layers
     - id: napari-gcbd.microscopy_stack
       title: Open a noisy microscopy stack
@@ -49,25 +55,43 @@ contributions:
     - {command: napari-gcbd.report, display_name: Check the result, tabify: true}
 
   readers:
+    # PNG, JPEG and .npy are left to napari. npe2 cannot offer a reader for Zarr folders alone.
     - command: napari-gcbd.read
       accepts_directories: true
       filename_patterns:
-        ["*.fits", "*.fit", "*.fts", "*.fits.gz", "*.fit.gz", "*.fts.gz", "*.fz",
-         "*.tif", "*.tiff", "*.zarr"]
+        ["*.fits", "*.fit", "*.fts", "*.fits.gz", "*.fit.gz", "*.fts.gz",
+         "*.fits.bz2", "*.fit.bz2", "*.fts.bz2", "*.fz",
+         "*.tif", "*.tiff", "*.lsm", "*.stk", "*.qpi", "*.pcoraw", "*.qptiff", "*.ptiff", "*.ptif",
+         "*.gel", "*.seq", "*.svs", "*.avs", "*.scn", "*.zif", "*.ndpi", "*.bif", "*.tf8", "*.tf2",
+         "*.btf", "*.eer",
+         "*.zarr", "*.h5", "*.hdf5", "*.nwb", "*.czi", "*.nd2", "*.lif",
+         "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ali", "*.dv", "*.r3d"]
 
+  # Unless the user picks one, npe2 takes the writer with the longest matching suffix, and then the
+  # one with the fewest layer types. So these name two types, and no suffix longer than napari's:
+  # its own writer keeps every file that it could write before.
   writers:
     - command: napari-gcbd.write_tiff
-      display_name: TIFF
-      layer_types: [image+]
-      filename_extensions: [.ome.tif, .ome.tiff, .tif, .tiff]
+      display_name: TIFF or OME-TIFF
+      layer_types: [image+, labels*]
+      filename_extensions: [.tif, .tiff]
     - command: napari-gcbd.write_fits
       display_name: FITS
-      layer_types: [image+]
-      filename_extensions: [.fits, .fit, .fts, .fits.gz, .fit.gz, .fts.gz]
+      layer_types: [image+, labels*]
+      filename_extensions:
+        [.fits, .fit, .fts, .fits.gz, .fit.gz, .fts.gz, .fits.bz2, .fit.bz2, .fts.bz2]
     - command: napari-gcbd.write_zarr
       display_name: OME-Zarr
-      layer_types: [image+]
+      layer_types: [image+, labels*]
       filename_extensions: [.ome.zarr, .zarr]
+    - command: napari-gcbd.write_hdf5
+      display_name: HDF5
+      layer_types: [image+, labels*]
+      filename_extensions: [.h5, .hdf5]
+    - command: napari-gcbd.write_mrc
+      display_name: MRC
+      layer_types: [image+, labels*]
+      filename_extensions: [.mrc, .mrcs, .map, .rec, .st, .ali]
 
   sample_data:
     - {command: napari-gcbd.microscopy_stack, key: microscopy_stack, display_name: Microscopy stack}

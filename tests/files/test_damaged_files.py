@@ -2,6 +2,7 @@ import struct
 import sys
 
 import numpy as np
+import PIL.Image
 import pytest
 import tifffile
 import zarr
@@ -19,6 +20,11 @@ WRITERS = {
     "a.fits": fits.writeto,
     "a.fits.gz": fits.writeto,
     "a.fits.fz": lambda path, data: fits.CompImageHDU(data).writeto(path),
+    "a.fits.bz2": fits.writeto,
+    "a.npy": np.save,
+    "a.jpg": lambda path, data: PIL.Image.fromarray(data[0].astype("uint8")).save(path),
+    "a.h5": lambda path, data: gcbd.write(path, gcbd.Image(data, "TYX")),
+    "a.mrc": lambda path, data: gcbd.write(path, gcbd.Image(data, "TYX")),
     "a.png": lambda path, data: gcbd.write(path, gcbd.Image(data[0], "YX")),
 }
 
@@ -34,7 +40,21 @@ def test_a_file_that_was_cut_short_is_refused(tmp_path, pixels, name, share):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".tif", ".fits", ".png", ".zarr", ".czi", ".nd2", ".mrc", ".dv"]
+    "suffix",
+    [
+        ".tif",
+        ".fits",
+        ".png",
+        ".zarr",
+        ".czi",
+        ".nd2",
+        ".mrc",
+        ".dv",
+        ".h5",
+        ".lif",
+        ".jpg",
+        ".npy",
+    ],
 )
 def test_a_file_of_another_kind_is_named_in_a_sentence(tmp_path, suffix):
     (tmp_path / f"page{suffix}").write_text("<html>Not found</html>" * 200)
@@ -81,5 +101,5 @@ def test_without_the_extra_the_error_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "nd2", None)
     monkeypatch.delitem(sys.modules, "napari_gcbd.files.vendors.nd2", raising=False)
     (tmp_path / "a.nd2").touch()
-    with pytest.raises(gcbd.GCBDError, match=r"napari-gcbd\[formats\]"):
+    with pytest.raises(gcbd.GCBDError, match=r'pip install "\.\[formats\]"'):
         gcbd.read(tmp_path / "a.nd2")

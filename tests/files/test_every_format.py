@@ -12,8 +12,8 @@ from numpy.testing import assert_array_equal
 
 import napari_gcbd as gcbd
 
-STACKS = [".fits", ".fits.gz", ".tif", ".ome.tif", ".ome.zarr"]
-ALL = [*STACKS, ".png"]
+STACKS = [".fits", ".fits.gz", ".tif", ".ome.tif", ".ome.zarr", ".h5"]
+ALL = [*STACKS, ".png", ".mrc"]
 MADE_BY = gcbd.Provenance("0.1.0", "0123456789ab", "quick", 7)
 AWKWARD = ('α-tubulin <488> & "x" &amp; it\'s', "核 \\n 100%")
 
@@ -30,7 +30,7 @@ def test_pixel_size_units_and_names_survive(tmp_path, pixels, suffix):
     assert_array_equal(back.data, image.data)
 
 
-@pytest.mark.parametrize("suffix", [".fits", ".tif"])
+@pytest.mark.parametrize("suffix", [".fits", ".tif", ".h5"])
 @pytest.mark.parametrize(
     ("axes", "shape"),
     [
@@ -143,7 +143,7 @@ def test_reading_a_tiff_needs_no_heavy_library(tmp_path, pixels):
     tifffile.imwrite(tmp_path / "a.tif", pixels((8, 9)))
     script = (
         "import sys, napari_gcbd as gcbd; gcbd.read(sys.argv[1]);"
-        "print(*{'torch', 'astropy', 'dask', 'zarr', 'napari'} & set(sys.modules));"
+        "print(*{'torch', 'astropy', 'dask', 'zarr', 'h5py', 'napari'} & set(sys.modules));"
         "import napari_gcbd.files.fits_writer, napari_gcbd.files.zarr_writer;"
         "print('torch' in sys.modules)"
     )

@@ -8,7 +8,7 @@ from astropy.wcs import WCS
 from numpy.testing import assert_array_equal
 
 import napari_gcbd as gcbd
-from napari_gcbd.files import fits_reader
+from napari_gcbd.files import fits_source
 
 MADE_BY = gcbd.Provenance("0.1.0", "0123456789ab", "standard", 0)
 
@@ -113,7 +113,7 @@ def test_a_tile_compressed_cube_is_read_in_windows_and_written_plain(tmp_path, p
 
 
 def test_a_large_gzip_is_unpacked_once(exposure, tmp_path, monkeypatch):
-    monkeypatch.setattr(fits_reader, "_UNPACK_FROM_BYTES", 0)
+    monkeypatch.setitem(fits_source._UNPACK_FROM_BYTES, gzip, 0)
     packed = tmp_path / "in.fits.gz"
     packed.write_bytes(gzip.compress(exposure.read_bytes()))
     image = gcbd.read(packed, lazy=True)[1]

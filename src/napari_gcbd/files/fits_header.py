@@ -3,7 +3,8 @@
 import numpy as np
 from astropy.io import fits
 
-from napari_gcbd.files.fits_reader import FitsOrigin, recorded
+from napari_gcbd.files.fits_meaning import recorded
+from napari_gcbd.files.fits_reader import FitsOrigin
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.units import ascii_symbol
 
@@ -30,7 +31,7 @@ def header_for(image: Image, primary: bool) -> fits.Header:
     origin = own_origin(image)
     cards = (_kept(origin.header) if origin else _described(image)).cards
     header = fits.Header([*_structure(image, primary), *cards])
-    if "GCBDAXES" in header or set(image.axes) - set("QYX") or not origin:
+    if "GCBDAXES" in header or not origin or image.axes != origin.axes:
         header["GCBDAXES"] = image.axes, "axes, from the last NAXIS to the first"
     if image.provenance and image.provenance != recorded(header):
         header.add_history(str(image.provenance))
@@ -67,6 +68,8 @@ def _described(image: Image) -> fits.Header:
             header.extend((f"{keyword}{n}", value) for keyword, value in cards.items())
     for n, name in enumerate((image.channel_names or ())[:999], 1):
         header[f"GCBDC{n}"] = _ascii(name)
+    if image.mosaic:
+        header["BAYERPAT"] = _ascii(image.mosaic)
     return header
 
 

@@ -1,5 +1,6 @@
 """Writing FITS. HDUs that were not denoised are copied from the source, byte for byte."""
 
+import bz2
 import gzip
 import math
 import shutil
@@ -7,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from astropy.io import fits
@@ -17,7 +18,8 @@ from numpy.typing import NDArray
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.fits_header import header_for, own_origin, storage
-from napari_gcbd.files.fits_reader import FitsOrigin, open_bytes, opened
+from napari_gcbd.files.fits_reader import FitsOrigin
+from napari_gcbd.files.fits_source import open_bytes, opened
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes
@@ -26,6 +28,7 @@ from napari_gcbd.files.stream import fill
 
 _BLOCK = 2880
 _COPY_BYTES = 2**24
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2}
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,16 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     with whole_file(path, overwrite) as scratch:
-        plain = scratch.with_name("unpacked") if path.suffix.lower() == ".gz" else scratch
+        packer = _PACKERS.get(path.suffix.lower())
+        plain = scratch.with_name("unpacked") if packer else scratch
         with plain.open("wb") as file:
             for part in _parts(images):
                 if isinstance(part, _Copy):
                     _copy(part, file)
                 else:
                     _append(part, file, plain)
-        if plain != scratch:
-            with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=6) as packed:
+        if packer:
+            with plain.open("rb") as source, packer.open(scratch, "wb", 6) as packed:
                 shutil.copyfileobj(source, packed)
 
 

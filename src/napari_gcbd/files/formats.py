@@ -6,6 +6,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from napari_gcbd.files.paths import check_not_a_source
 from napari_gcbd.files.tiff_reader import SUFFIXES as TIFF_SUFFIXES
 from napari_gcbd.files.units import unit_name
 
-_FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz")
+_FITS = tuple(name + end for end in ("", ".gz", ".bz2") for name in (".fits", ".fit", ".fts"))
 FITS_SUFFIXES = (*_FITS, ".fits.fz", ".fit.fz", ".fts.fz", ".fz")
 _TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
 _ZARR = (".ome.zarr", ".zarr")
+_MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
+_HDF5 = (".h5", ".hdf5")
 
 # Modules are imported on first use, so that a TIFF costs no astropy.
 _READERS = {
@@ -29,9 +32,13 @@ _READERS = {
     **dict.fromkeys((*_TIFF, *TIFF_SUFFIXES), "tiff_reader"),
     **dict.fromkeys(_ZARR, "zarr_reader"),
     ".png": "png",
+    **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
+    ".npy": "npy",
+    **dict.fromkeys((*_HDF5, ".nwb"), "hdf5_reader"),
+    ".lif": "vendors.lif",
     ".czi": "vendors.czi",
     ".nd2": "vendors.nd2",
-    **dict.fromkeys((".mrc", ".mrcs", ".map", ".rec", ".st"), "vendors.mrc"),
+    **dict.fromkeys(_MRC, "vendors.mrc"),
     **dict.fromkeys((".dv", ".r3d"), "vendors.dv"),
 }
 _WRITERS = {
@@ -39,7 +46,10 @@ _WRITERS = {
     **dict.fromkeys(_TIFF, "tiff_writer"),
     **dict.fromkeys(_ZARR, "zarr_writer"),
     ".png": "png",
+    **dict.fromkeys(_HDF5, "hdf5_writer"),
+    **dict.fromkeys(_MRC, "vendors.mrc_writer"),
 }
+_HAVE_DATASETS = ("fits_reader", "hdf5_reader")
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
 IN_MEMORY_BYTES = 2**27
@@ -50,8 +60,21 @@ def suffix_of(path: Path) -> str:
     return max((s for s in READ_SUFFIXES if path.name.lower().endswith(s)), key=len, default="")
 
 
-def read(path: str | PathLike[str], *, lazy: bool = False) -> list[Image]:
-    """Read a file's images: one for each science extension, series or scene.
+def usual_suffix(source: Path) -> str:
+    """That of a result, unless the user names another. MRC and HDF5 are written only on request."""
+    suffix = suffix_of(source)
+    if suffix in (*_FITS, *_TIFF, *_ZARR, ".png"):
+        return suffix
+    return ".fits" if suffix in FITS_SUFFIXES else ".ome.tif"
+
+
+def read(
+    path: str | PathLike[str], *, lazy: bool = False, dataset: str | None = None
+) -> list[Image]:
+    """Read a file's images: one for each science extension, series, scene or stage position.
+
+    `dataset` names what to read of an HDF5, NWB or FITS file: a data set, a group or an extension,
+    or a pattern such as "*".
 
     Up to 128 MiB are read into numpy arrays. Larger files, and all with `lazy`, give arrays that
     read only what is indexed.
@@ -63,13 +86,25 @@ def read(path: str | PathLike[str], *, lazy: bool = False) -> list[Image]:
     """
     path = Path(path).absolute()
     reader = _reader(path)
+    choice = {} if dataset is None else {"dataset": dataset}
+    if choice and _READERS[suffix_of(path)] not in _HAVE_DATASETS:
+        raise GCBDError(
+            f"{path} has no data sets to choose from: only HDF5, NWB and FITS files do. Read it "
+            "without naming one."
+        )
     with reading(path):
-        images: list[Image] = reader.read(path, path.name[: -len(suffix_of(path))])
+        images: list[Image] = reader.read(path, path.name[: -len(suffix_of(path))], **choice)
         for image in images:
             check_shape(path, image.shape)
         if lazy or sum(size_in_bytes(image.data) for image in images) > IN_MEMORY_BYTES:
             return images
-        return [replace(image, data=np.asarray(image.data)) for image in images]
+        return [_in_memory(image) for image in images]
+
+
+def _in_memory(image: Image) -> Image:
+    arrays = {name: getattr(image, name) for name in ("data", "variance", "bad")}
+    loaded: dict[str, Any] = {name: np.asarray(a) for name, a in arrays.items() if a is not None}
+    return replace(image, **loaded)
 
 
 def write(
@@ -136,18 +171,22 @@ def _reader(path: Path) -> ModuleType:
             f"The format of {path} is not known from its name. Convert it, or give it the right "
             f"suffix: {', '.join(READ_SUFFIXES)}."
         )
-    try:
-        return import_module(f"napari_gcbd.files.{_READERS[suffix]}")
-    except ModuleNotFoundError as error:
-        if not _READERS[suffix].startswith("vendors."):
-            raise
-        raise GCBDError(
-            f"Reading {suffix} files needs the 'formats' extra ({error.name} is missing). "
-            'Install it with: pip install "napari-gcbd[formats]"'
-        ) from error
+    return _imported(_READERS[suffix], suffix)
 
 
 def _writer(path: Path) -> ModuleType:
     if suffix_of(path) not in _WRITERS:
         raise GCBDError(f"Cannot write {path}. End its name in {', '.join(WRITE_SUFFIXES)}.")
-    return import_module(f"napari_gcbd.files.{_WRITERS[suffix_of(path)]}")
+    return _imported(_WRITERS[suffix_of(path)], suffix_of(path))
+
+
+def _imported(module: str, suffix: str) -> ModuleType:
+    try:
+        return import_module(f"napari_gcbd.files.{module}")
+    except ModuleNotFoundError as error:
+        if not module.startswith("vendors."):
+            raise
+        raise GCBDError(
+            f"{suffix} files need the 'formats' extra ({error.name} is missing). In your copy of "
+            'the napari-gcbd repository, run: pip install ".[formats]"'
+        ) from error

@@ -13,14 +13,15 @@ from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.paths import check_not_a_source
-from napari_gcbd.plugin.reader import LayerData
+from napari_gcbd.plugin.axis_order import as_in_file
+from napari_gcbd.plugin.reader import SHOWN_ORDER, LayerData
 from napari_gcbd.plugin.sources import UNFINISHED, WRONG_FITS
 from napari_gcbd.progress import Update
 
 if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
 
-FILE_KINDS = "TIFF, FITS or OME-Zarr (*.tif *.tiff *.fits *.fit *.fts *.fits.gz *.zarr)"
+FILE_KINDS = "Images (*.tif *.tiff *.fits *.fit *.fts *.fits.gz *.zarr *.h5 *.hdf5 *.mrc)"
 
 
 def write_layers(path: str, layers: Sequence[LayerData]) -> list[str]:
@@ -45,10 +46,8 @@ def save(layer: Any, path: Path, overwrite: bool) -> "Job":
 def usual_suffix(metadata: dict[str, Any]) -> str:
     """A suffix of the source's own format, which is the one that keeps its header."""
     origin = metadata.get("origin")
-    suffix = formats.suffix_of(origin.files[0]) if origin else ""
-    if suffix.endswith(".fz"):
-        return ".fits"
-    return suffix if suffix in formats.WRITE_SUFFIXES and suffix != ".png" else ".ome.tif"
+    suffix = formats.usual_suffix(origin.files[0]) if origin else ".ome.tif"
+    return ".ome.tif" if suffix == ".png" else suffix
 
 
 def _images(path: Path, layers: Sequence[LayerData]) -> list[Image]:
@@ -58,7 +57,7 @@ def _images(path: Path, layers: Sequence[LayerData]) -> list[Image]:
 
 
 def _image(data: Any, state: dict[str, Any]) -> Image:
-    metadata, colour = state["metadata"], int(state["rgb"])
+    metadata, colour = state["metadata"], int(state.get("rgb", False))
     if metadata.get(UNFINISHED):
         raise GCBDError(f"Layer {state['name']!r} is an unfinished result. Wait for it to finish.")
     if metadata.get(WRONG_FITS):
@@ -67,12 +66,13 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
             "values in FITS files. Open the file again with the GCBD reader."
         )
     full, *levels = data if state["multiscale"] else [data]
-    if full.dtype == bool:  # napari may choose this writer for any image layer
+    if full.dtype == bool:  # which no format here holds
         full = np.asarray(full, np.uint8)
     names = metadata.get("axes")
     if not isinstance(names, str) or len(names) != len(full.shape):
         names = [*state["axis_labels"], *"S" * colour]
-    return Image(
+    kept = ("channel_names", "origin", "provenance", "mosaic")
+    image = Image(
         full,
         axes_from_names(names, full.shape, rgb=bool(colour)),
         state["name"],
@@ -80,8 +80,9 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
         units=_units([*map(str, state["units"]), *[NO_UNIT] * colour], metadata.get("units")),
         translate=(*state["translate"], *[0.0] * colour),
         levels=tuple(levels),
-        **{name: metadata.get(name) for name in ("channel_names", "origin", "provenance")},
+        **{name: metadata.get(name) for name in kept},
     )
+    return as_in_file(image, metadata.get(SHOWN_ORDER))
 
 
 def _units(shown: list[str], in_file: Any) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
-"""Nikon ND2, through nd2. Stage positions become an unnamed axis."""
+"""Nikon ND2, through nd2. Each stage position is an image."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,26 @@ import numpy as np
 from nd2 import ND2File
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.files.image import Image, Origin
-from napari_gcbd.files.lazy import Box, LazyArray, by_plane
+from napari_gcbd.files.lazy import Box, by_plane
+from napari_gcbd.files.timing import time_step
 from napari_gcbd.files.units import calibration
+from napari_gcbd.files.vendors.positions import by_position
+
+_MOST_STAMPS = 200  # each is parsed from the file
 
 
 def read(path: Path, stem: str) -> list[Image]:
     with ND2File(path) as file:
-        axes, shape = axes_from_names(list(file.sizes), file.shape), file.shape
         rank = sum(letter in "CYXS" for letter in file.sizes)  # the axes within one frame
-        data = LazyArray(path, shape, file.dtype, partial(_fetch, path, shape, rank))
-        return [Image(data, axes, stem, **_description(file, axes), origin=Origin((path,), shape))]
+        fetch = partial(_fetch, path, file.shape, rank)
+        parts = list(by_position(path, file.sizes, file.dtype, fetch, "P"))
+        fields = _description(file, parts[0][1])
+    images = []
+    for number, (data, axes) in enumerate(parts):
+        name = f"{stem} [{number}]" if len(parts) > 1 else stem
+        images.append(Image(data, axes, name, **fields, origin=Origin((path,), data.shape)))
+    return images
 
 
 def _description(file: ND2File, axes: str) -> dict[str, Any]:
@@ -27,11 +36,31 @@ def _description(file: ND2File, axes: str) -> dict[str, Any]:
     calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
     sizes = zip("XYZ", file.voxel_size(), calibrated, strict=True)
     steps = {letter: (size, "µm") for letter, size, known in sizes if known}
+    steps["T"], notes = time_step(_intervals(file), "ms")
+    names = tuple(channel.channel.name for channel in channels)
+    return {
+        **calibration(axes, steps),
+        "channel_names": names if any(names) else None,
+        "notes": notes,
+    }
+
+
+def _intervals(file: ND2File) -> NDArray:
+    """Between time points: as planned, or as stamped where the plan was "no delay"."""
+    planned: list[float] = []
     for loop in file.experiment:
         if loop.type == "TimeLoop":
-            steps["T"] = (loop.parameters.periodMs, "ms")
-    names = tuple(channel.channel.name for channel in channels)
-    return {**calibration(axes, steps), "channel_names": names if any(names) else None}
+            planned += [loop.parameters.periodMs] * loop.count
+        elif loop.type == "NETimeLoop":
+            planned += [p.periodMs for p in loop.parameters.periods for _ in range(p.count)]
+    count = file.sizes.get("T", 1)
+    if count == 1 or (planned and all(planned)) or file.is_legacy:  # which has no such stamps
+        return np.array(planned[: count - 1])
+    loops = [name for name in file.sizes if name not in "CYXS"]
+    stride = math.prod(file.sizes[name] for name in loops[loops.index("T") + 1 :])
+    frames = range(0, min(count * stride, file.attributes.sequenceCount), stride)[:_MOST_STAMPS]
+    stamps: list[Any] = [file.frame_metadata(frame) for frame in frames]
+    return np.diff([stamp.channels[0].time.relativeTimeMs for stamp in stamps])
 
 
 def _fetch(path: Path, shape: tuple[int, ...], rank: int, box: Box) -> NDArray:

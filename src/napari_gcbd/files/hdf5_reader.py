@@ -1,0 +1,125 @@
+"""Reading the images and movies of an HDF5 or NWB file."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import hdf5_attributes, nwb
+from napari_gcbd.files.datasets import named, only
+from napari_gcbd.files.image import Image, Origin
+from napari_gcbd.files.lazy import Box, LazyArray
+from napari_gcbd.files.limits import check_piece
+
+_NARROWEST = 8  # anything narrower is a table, unless it is asked for by name
+
+
+@dataclass(frozen=True)
+class Hdf5Origin(Origin):
+    dataset: str
+    attributes: dict[str, dict[str, Any]]  # of the data set and the groups above it, by name
+
+
+def read(path: Path, stem: str, dataset: str | None = None) -> list[Image]:
+    with h5py.File(path, "r") as file:
+        names = _chosen(path, file, dataset)
+        labels = [f" [{name}]" if len(names) > 1 else "" for name in names]
+        return [_image(path, file, n, stem + label) for n, label in zip(names, labels, strict=True)]
+
+
+def _chosen(path: Path, file: h5py.File, wanted: str | None) -> list[str]:
+    wanted = (wanted or "").strip("/")
+    if wanted and isinstance(found := file.get(wanted), h5py.Dataset):
+        if not _holds_pixels(found):
+            raise GCBDError(
+                f"{wanted} in {path} is no image: it has shape {found.shape} and type "
+                f"{found.dtype}. Name a data set of real numbers along two or more axes."
+            )
+        return [wanted]
+    shapes = {name: file[name].shape for name in _likely_images(file)}
+    if not shapes:
+        raise GCBDError(
+            f"{path} holds no image. If its movies are in external files, open those; if a data "
+            "set was overlooked, name it (--dataset in the shell, dataset= in Python)."
+        )
+    if wanted:
+        return named(path, shapes, wanted, separator="/")
+    if all(hdf5_attributes.OURS in file[name].attrs for name in shapes):
+        return list(shapes)
+    return [only(path, shapes)]
+
+
+def _holds_pixels(item: Any) -> bool:
+    is_array = isinstance(item, h5py.Dataset) and item.ndim > 1 and item.size > 0
+    return is_array and item.dtype.kind in "uif"
+
+
+def _likely_images(file: h5py.File) -> list[str]:
+    def is_likely(item: Any) -> bool:
+        if not _holds_pixels(item):
+            return False
+        if nwb.is_nwb(file):
+            return nwb.is_image(item)
+        return hdf5_attributes.OURS in item.attrs or sorted(item.shape)[-2] >= _NARROWEST
+
+    names: list[str] = []
+    file.visit_links(names.append)
+    # A soft link is another name for something that is listed anyway.
+    own = [name for name in names if not isinstance(file.get(name, getlink=True), h5py.SoftLink)]
+    return [name for name in own if is_likely(file.get(name))]
+
+
+def _image(path: Path, file: h5py.File, name: str, label: str) -> Image:
+    dataset = file[name]
+    if dataset.chunks:
+        check_piece(path, dataset.chunks, dataset.dtype.itemsize)
+    _check_filters(path, dataset)
+    meaning = nwb if nwb.is_nwb(file) and nwb.is_image(dataset) else hdf5_attributes
+    parts = name.split("/")
+    places = ["/" + "/".join(parts[:depth]) for depth in range(len(parts) + 1)]
+    attributes = {place: _plain_attributes(file[place]) for place in places}
+    origin = Hdf5Origin(_files(path, dataset), dataset.shape, places[-1], attributes)
+    data = LazyArray(path, dataset.shape, dataset.dtype, partial(_fetch, path, name))
+    return Image(data, name=label, **meaning.description(dataset), origin=origin)
+
+
+def _check_filters(path: Path, dataset: h5py.Dataset) -> None:
+    properties = dataset.id.get_create_plist()
+    for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            raise GCBDError(
+                f"{path} is compressed with HDF5 filter {code}, which is not installed. Set "
+                "HDF5_PLUGIN_PATH to a folder that holds it (the package hdf5plugin has most)."
+            )
+
+
+def _files(path: Path, dataset: h5py.Dataset) -> tuple[Path, ...]:
+    """All that hold the pixels. HDF5 would give zeros for a virtual source that is missing."""
+    holder = Path(dataset.file.filename)
+    sources = dataset.virtual_sources() if dataset.is_virtual else []
+    files = [path, holder]
+    for name in dict.fromkeys(source.file_name for source in sources if source.file_name != "."):
+        places = (holder.parent / name, holder.parent / Path(name).name, Path(name).absolute())
+        if (found := next(filter(Path.exists, places), None)) is None:
+            raise GCBDError(f"{path} takes pixels from {name}, which is missing. Put it beside it.")
+        files.append(found)
+    return tuple(dict.fromkeys(files))
+
+
+def _plain_attributes(item: h5py.HLObject) -> dict[str, Any]:
+    """Numbers and text. References would point at nothing in another file."""
+
+    def is_plain(dtype: np.dtype) -> bool:
+        return not dtype.hasobject or h5py.check_string_dtype(dtype) is not None
+
+    return {key: item.attrs[key] for key in item.attrs if is_plain(item.attrs.get_id(key).dtype)}
+
+
+def _fetch(path: Path, name: str, box: Box) -> NDArray:
+    with h5py.File(path, "r") as file:
+        return file[name][box]

@@ -1,0 +1,64 @@
+"""Writing HDF5. A result from HDF5 keeps its place in the tree, and the attributes along it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from napari_gcbd.files import nwb
+from napari_gcbd.files.atomic import check_writable, whole_file
+from napari_gcbd.files.hdf5_attributes import ABOUT_AXES, describe
+from napari_gcbd.files.hdf5_reader import Hdf5Origin
+from napari_gcbd.files.image import Image
+from napari_gcbd.files.lazy import RawArray
+from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.stream import fill
+
+_STALE = (*ABOUT_AXES, *nwb.IDENTITY, "_FillValue", "IMAGE_MINMAXRANGE")
+
+
+def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    check_writable(path, overwrite)
+    check_space(path, sum(size_in_bytes(image.data) for image in images))
+
+
+def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
+    with whole_file(path, overwrite) as scratch:
+        with h5py.File(scratch, "w") as file:
+            datasets = [_create(file, *pair) for pair in zip(_names(images), images, strict=True)]
+            arrays = [RawArray(scratch, d.id.get_offset(), d.shape, d.dtype) for d in datasets]
+        # Outside h5py, whose one lock would otherwise make a worker that reads HDF5 wait.
+        for array, image in zip(arrays, images, strict=True):
+            fill(array, image)
+
+
+def _own_origin(image: Image) -> Hdf5Origin | None:
+    origin = image.origin
+    return origin if isinstance(origin, Hdf5Origin) and origin.shape == image.shape else None
+
+
+def _names(images: Sequence[Image]) -> list[str]:
+    """Their sources' names, if they all have one and none clash; otherwise numbers."""
+    names = [origin.dataset for origin in map(_own_origin, images) if origin]
+    nested = any(other.startswith(f"{name}/") for name in names for other in names)
+    if len(set(names)) == len(images) and not nested:
+        return names
+    if len(images) == 1:
+        return ["/data"]
+    return [f"/data{n:0{len(str(len(images) - 1))}}" for n in range(len(images))]
+
+
+def _create(file: h5py.File, name: str, image: Image) -> h5py.Dataset:
+    """In one piece, whose place in the file is fixed at once."""
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    dtype = np.dtype(image.data.dtype).newbyteorder("=")
+    dataset = file.create_dataset(name, image.shape, dtype, dcpl=properties, fill_time="never")
+    if origin := _own_origin(image):
+        for place, attributes in origin.attributes.items():
+            if place == origin.dataset or name == origin.dataset:
+                holder = dataset if place == origin.dataset else file[place]
+                holder.attrs.update({k: v for k, v in attributes.items() if k not in _STALE})
+    describe(dataset, image)
+    return dataset

@@ -1,0 +1,70 @@
+"""Leica LIF, through liffile. Each series is an image, and so is each tile of a tile scan."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from liffile import LifFile
+from numpy.typing import NDArray
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.datasets import listing
+from napari_gcbd.files.image import Image, Origin
+from napari_gcbd.files.lazy import Box, RawArray, by_plane
+from napari_gcbd.files.limits import check_holds
+from napari_gcbd.files.units import calibration
+from napari_gcbd.files.vendors.positions import Fetch, by_position
+
+_CHANNELS = "Data/Image/ImageDescription/Channels/ChannelDescription"
+
+
+def read(path: Path, stem: str) -> list[Image]:
+    with LifFile(path) as file:
+        usable = [i for i, one in enumerate(file.images) if not one.is_flim and one.ndim > 1]
+        left_out = [one.path for i, one in enumerate(file.images) if i not in usable]
+        if not usable:
+            raise GCBDError(f"{path} holds no intensity image. Export one from LAS X.")
+        note = f"Left out, as raw lifetime data or lines: {listing(left_out)}."
+        images: list[Image] = []
+        for number in usable:
+            series = file.images[number]
+            fetch = _fetcher(path, number, series)
+            tiles = list(by_position(path, series.sizes, series.dtype, fetch, "M"))
+            for tile, (data, axes) in enumerate(tiles):
+                label = f"{series.path}, tile {tile}" if len(tiles) > 1 else series.path
+                name = f"{stem} [{label}]" if len(usable) * len(tiles) > 1 else stem
+                notes = (note,) if left_out and not images else ()
+                fields, origin = _description(series, axes), Origin((path,), data.shape)
+                images.append(Image(data, axes, name, **fields, origin=origin, notes=notes))
+        return images
+
+
+def _description(series: Any, axes: str) -> dict[str, Any]:
+    """Coordinates are in meters and seconds. Channels are known by their lookup tables."""
+    steps = {}
+    for name, letter in zip((n for n in series.dims if n != "M"), axes, strict=True):
+        if name in "TZYX" and name in series.coords:
+            size = abs(series.coords[name][1] - series.coords[name][0])
+            steps[letter] = (f"{size:.9g}", "s") if name == "T" else (f"{size * 1e6:.9g}", "µm")
+    channels = sorted(series.xml_element.findall(_CHANNELS), key=lambda c: int(c.get("BytesInc")))
+    names = tuple(channel.get("LUTName") for channel in channels)
+    named = all(names) and len(names) == series.sizes.get("C")
+    return {**calibration(axes, steps), "channel_names": names if named else None}
+
+
+def _fetcher(path: Path, number: int, series: Any) -> Fetch:
+    """Grey pixels lie in order, and are read without parsing the file's long header again."""
+    block = series.memory_block
+    check_holds(path, block.offset + series.nbytes, path.stat().st_size)
+    if "S" not in series.sizes and block.size == series.nbytes:
+        return RawArray(path, block.offset, series.shape, series.dtype).__getitem__
+    return partial(_fetch_frames, path, number)
+
+
+def _fetch_frames(path: Path, number: int, box: Box) -> NDArray:
+    def read_frame(plane: tuple[int, ...], window: Box) -> NDArray:
+        return series.frame(**dict(zip(series.dims, plane, strict=False)))[window]
+
+    with LifFile(path) as file:
+        series: Any = file.images[number]
+        return by_plane(read_frame, len(series.frames.frame_dims), box)
