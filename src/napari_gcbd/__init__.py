@@ -16,6 +16,7 @@ _HOMES = {
     "preview": "previewing",  # a module named `preview` would hide the function once imported
     "extract_blocks": "blocks.extract",
     "Blocks": "blocks.extract",
+    "Planes": "arrays.planes",
     "Region": "arrays.planes",
     "train_noise_model": "noise.model",
     "NoiseModel": "noise.model",

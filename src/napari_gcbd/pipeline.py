@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 from typing import Any
 
-from napari_gcbd.arrays.planes import as_list, open_all, paired_with_axes
+from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.notes import announce
+from napari_gcbd.arrays.planes import Planes, as_list, open_all
 from napari_gcbd.blocks.extract import Blocks, extract_blocks
 from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.train import train_denoiser
 from napari_gcbd.devices import choose_device
+from napari_gcbd.errors import GCBDError
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.check import check_of_own
-from napari_gcbd.matching.groups import groups_by_noise
+from napari_gcbd.matching.groups import Group, groups_by_noise
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.model import train_noise_model
-from napari_gcbd.presets import Paper, Preset, checked_seed, for_neighbours
+from napari_gcbd.presets import Paper, Preset, Recipe, checked_seed, for_neighbours
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
-from napari_gcbd.stacks.borrowing import axes_to_try
+from napari_gcbd.stacks.borrowing import axes_to_try, check_can_borrow
 
 
 def fit(
     images: Any,
     axes: str | Sequence[str | None] | None = None,
     *,
+    variance: Any = None,
     preset: Preset = "standard",
     seed: int = 0,
     device: str = "auto",
@@ -36,7 +40,10 @@ def fit(
     >>> gcbd.fit([first, second]).save("scope.gcbd")  # doctest: +SKIP
     """
     checked_seed(seed), choose_device(device)
-    blocks = extract_blocks(images, axes, preset=preset, progress=progress, stop=stop)
+    blocks = extract_blocks(
+        images, axes, variance=variance, preset=preset, progress=progress, stop=stop
+    )
+    check_can_borrow(blocks)
     if isinstance(blocks.settings, Paper):
         _say_how_long(blocks, blocks.settings, device, Monitor("noise", progress, stop))
     noise = train_noise_model(blocks, seed=seed, device=device, progress=progress, stop=stop)
@@ -57,6 +64,7 @@ def denoise(
     image: Any,
     axes: str | Sequence[str | None] | None = None,
     *,
+    variance: Any = None,
     preset: Preset = "standard",
     seed: int = 0,
     device: str = "auto",
@@ -73,10 +81,13 @@ def denoise(
     Parameters
     ----------
     image
-        An array or napari layer. A list gives a list, and its images share a model where they
-        share a noise.
+        An array, `Image`, `Planes` or napari layer. A list gives a list, and its images share a
+        model where they share a noise.
     axes
         Letters of ``TZCYXS``. Left out, they come from the layer, or from the shape.
+    variance
+        Of each pixel's noise, up to a factor, in the image's shape or one that broadcasts to it; a
+        list for a list of images. Left out, that of the `Image` or layer, if it has one.
     preset
         "quick", "standard", "thorough" or "paper".
     device
@@ -101,28 +112,42 @@ def denoise(
     >>> clean = gcbd.denoise(stack, axes="TYX")  # doctest: +SKIP
     """
     checked_seed(seed), choose_device(device)
-    images, planes = as_list(image), open_all(image, axes)
-    for own_planes in planes:
-        axes_to_try(own_planes, neighbours)
+    planes, single = open_all(image, axes, variance), as_list(image)[0] is image
+    names = [f"image {i}" for i in range(len(planes))]
+    for own in planes:
+        axes_to_try(own, neighbours)
     preset = for_neighbours(preset, neighbours)
-    given = [own for _, own in paired_with_axes(image, axes)]
     hooks: dict[str, Any] = {"device": device, "progress": progress, "stop": stop}
     monitor = Monitor("blocks", progress, stop)
-    groups = groups_by_noise(planes, preset, monitor)
-    if len(groups[0].fitted) < len(images):
-        monitor.note(wording.of_groups(groups, [f"image {i}" for i in range(len(images))]))
+    announce(planes, monitor)
+    for own, name in zip(planes, names, strict=True):
+        if not own.stored.has_valid_pixel():
+            raise GCBDError(NO_VALID_PIXEL if single else f"In the list, {name}: {NO_VALID_PIXEL}")
+    groups = _groups(planes, preset, monitor)
+    if len(groups[0].fitted) < len(planes):
+        monitor.note(wording.of_groups(groups, names))
+    for fitted, _ in groups[1:]:  # the first is checked as it is fitted
+        if isinstance(preset, Recipe) and preset.must_borrow:
+            own_planes = [planes[i] for i in fitted]
+            check_can_borrow(
+                extract_blocks(own_planes, preset=preset, progress=lambda _: None, stop=stop)
+            )
     results = {}
     for fitted, adapted in groups:
-        own_images, own_axes = [images[i] for i in fitted], [given[i] for i in fitted]
-        model = fit(own_images, own_axes, preset=preset, seed=seed, **hooks)
+        model = fit([planes[i] for i in fitted], preset=preset, seed=seed, **hooks)
         for i in fitted + adapted:
             check = check_of_own(planes[i]) if fitted == [i] else "warn"
             results[i] = model.apply(
-                images[i],
-                planes[i].axes,
-                keep_dtype=keep_dtype,
-                check=check,
-                neighbours=neighbours,
-                **hooks,
+                planes[i], keep_dtype=keep_dtype, check=check, neighbours=neighbours, **hooks
             )
-    return results[0] if images[0] is image else [results[i] for i in range(len(images))]
+    return results[0] if single else [results[i] for i in range(len(planes))]
+
+
+def _groups(images: Sequence[Planes], preset: Preset, monitor: Monitor) -> list[Group]:
+    """Mosaics share no model with other images."""
+    groups = []
+    for mosaic in dict.fromkeys(image.stored.is_mosaic for image in images):
+        kind = [i for i, image in enumerate(images) if image.stored.is_mosaic == mosaic]
+        for fitted, adapted in groups_by_noise([images[i] for i in kind], preset, monitor):
+            groups.append(Group([kind[i] for i in fitted], [kind[i] for i in adapted]))
+    return groups

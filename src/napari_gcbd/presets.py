@@ -20,6 +20,7 @@ class Recipe:
     trial_steps: int = 150  # after which tuning ends, unless it has gained clearly
     views: int = 1  # shifted copies of the image that are denoised and averaged
     merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
+    must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
@@ -71,6 +72,8 @@ Preset = str | Settings
 def _check_numbers(settings: "Settings", may_be_zero: tuple[str, ...] = ()) -> None:
     for field in fields(settings)[1:]:
         value = getattr(settings, field.name)
+        if field.type is bool:
+            continue
         if field.type is int and not isinstance(value, Integral):
             raise GCBDError(f"{field.name} must be a whole number, not {value!r}.")
         if not (value > 0 or (value == 0 and field.name in may_be_zero)):
@@ -120,7 +123,9 @@ def for_neighbours(preset: Preset, neighbours: str) -> Settings:
     """Planes that are to be denoised alone need no training on sequences."""
     settings = settings_for(preset)
     if isinstance(settings, Recipe):
-        return replace(settings, merger_steps=0) if neighbours == "off" else settings
+        if neighbours == "off":
+            return replace(settings, merger_steps=0)
+        return settings if neighbours == "auto" else replace(settings, must_borrow=True)
     if neighbours not in ("auto", "off"):
         raise GCBDError("The paper's recipe denoises each plane alone. Leave neighbours out.")
     return settings

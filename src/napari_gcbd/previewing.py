@@ -3,7 +3,8 @@
 from typing import Any
 
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
-from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.notes import announce
+from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.blocks import bands, leak, search
 from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
 from napari_gcbd.blocks.extract import check_fit_together
@@ -25,6 +26,7 @@ def preview(
     image: Any,
     axes: str | None = None,
     *,
+    variance: Any = None,
     device: str = "auto",
     progress: Progress | None = None,
     stop: Stop | None = None,
@@ -42,18 +44,20 @@ def preview(
     --------
     >>> rough = gcbd.preview(stack[0])  # doctest: +SKIP
     """
-    planes = Planes(image, axes)
-    model = untrained_model(planes, Monitor("blocks", progress, stop))
+    planes, monitor = as_planes(image, axes, variance), Monitor("blocks", progress, stop)
+    announce([planes], monitor, fitting=False)
+    model = untrained_model(planes, monitor)
 
     def count(update: Update) -> None:  # the notes are about choices that a preview does not offer
         if progress is not None and not update.note:
             progress(update)
 
-    return model.apply(image, planes.axes, device=device, progress=count, stop=stop, **AS_IT_IS)
+    return model.apply(planes, device=device, progress=count, stop=stop, **AS_IT_IS)
 
 
 def untrained_model(planes: Planes, monitor: Monitor) -> Model:
     """The shipped weights, told of this image's noise. Apply it `AS_IT_IS`."""
+    planes = planes.sites
     check_fit_together([planes], _RECIPE)
     denoisers = {
         channel: ChannelDenoiser(profile, base_network(len(channel.samples)))

@@ -38,7 +38,8 @@ class Logged:
 def test_fitting_reads_a_bounded_sample_from_all_over():
     stack = Logged(16, 2048, 2048)
     gcbd.extract_blocks(stack, "TYX")
-    assert sum(stack.sizes()) <= 2**21 + 2**20  # the sample, and planes to take differences with
+    # The sample, planes to take differences with, and three windows to look for a mosaic in.
+    assert sum(stack.sizes()) <= 2**21 + 2**20 + 3 * 2**16
     assert len({index[0].start for index in stack.reads}) >= 14
     assert len({(index[1].start // 1024, index[2].start // 1024) for index in stack.reads}) == 4
 
@@ -59,7 +60,7 @@ def test_noise_is_found_in_a_stack_that_is_mostly_blank():
 )
 def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_bytes):
     # The network is left out: it sees one tile whatever the image, and would take minutes.
-    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, company=None: values)
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, *_: values)
     image, out, updates = Logged(*shape), Logged(*shape), []
     tracemalloc.start()
     white_model.apply(image, out=out, neighbours=neighbours, progress=updates.append)
@@ -80,14 +81,9 @@ def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
     result = white_model.apply(lazy, "TYX", neighbours=neighbours)
-    assert [index[0].start for index in stack.reads[:5]] == [
-        0,
-        4,
-        8,
-        11,
-        15,
-    ]  # the noise is checked
-    assert len(stack.reads) == 5 + sampled
+    # Three planes tell whether it is a mosaic, and five check the noise.
+    assert [index[0].start for index in stack.reads[3:8]] == [0, 4, 8, 11, 15]
+    assert len(stack.reads) == 8 + sampled
     stack.reads.clear()
     assert result[5].compute().shape == (64, 64)
     assert sorted(index[0].start for index in stack.reads) == needed

@@ -137,9 +137,9 @@ def test_reopening_gives_the_right_values(viewer, sky, done):
 
 
 def test_tiff_from_the_builtin_reader_gets_its_axes(viewer, hyperstack, press):
-    viewer.open(hyperstack, plugin="napari")
+    (layer,) = viewer.open(hyperstack, plugin="napari")
     dock = Denoise(viewer)
-    assert dock.axes.text() == "ZCYX"
+    assert dock.axes.text() == gcbd.Planes(layer).axes == "ZCYX"
     assert "pixel size" in dock.hint.text()
     assert press(dock).metadata["axes"] == "ZCYX"
     assert gcbd.results["cells denoiser"].channels == 2

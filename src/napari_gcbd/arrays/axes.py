@@ -20,8 +20,16 @@ def guess_axes(shape: Sequence[int], rgb: bool | None = None) -> str:
     return "".join(letters)
 
 
-def axes_from_names(names: Sequence[object], shape: Sequence[int], rgb: bool | None = None) -> str:
-    """Letters for axis names such as xarray's or napari's, guessing those that say nothing."""
+def axes_from_names(
+    names: Sequence[object],
+    shape: Sequence[int],
+    rgb: bool | None = None,
+    shown: Sequence[int] = (),
+) -> str:
+    """Letters for axis names such as xarray's or napari's, guessing those that say nothing.
+
+    `shown` is the pair of axes on screen, which is the best guess for Y and X.
+    """
     words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
     named = [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
     if "Y" in named and "X" in named:
@@ -29,6 +37,13 @@ def axes_from_names(names: Sequence[object], shape: Sequence[int], rgb: bool | N
     free = [axis for axis, letter in enumerate(named) if letter in "QYX"]
     if len(free) < 2:
         return guess_axes(shape, rgb)
+    if len(shown) == 2 and all(axis in free and shape[axis] > 1 for axis in shown):
+        for axis in free:
+            named[axis] = "Q"
+        named[min(shown)], named[max(shown)] = "Y", "X"
+        if rgb:
+            named[-1] = "S"
+        return "".join(named)
     guessed = guess_axes([shape[axis] for axis in free], False if "S" in named else rgb)
     for axis, letter in zip(free, guessed, strict=True):
         named[axis] = letter

@@ -1,17 +1,33 @@
-"""Taking the array and its axes out of a napari layer, a pyramid or an xarray.
+"""Taking the array, and what is known of it, out of an `Image`, a layer, a pyramid or an xarray.
 
 They are known by their attributes, so that the core imports none of their libraries.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import axes_from_names
+from napari_gcbd.arrays.layers import layer_axes
 from napari_gcbd.errors import GCBDError
 
 MISREAD_SUFFIXES = (".fits", ".fit", ".fts", ".fz")  # FITS, which napari opens wrongly
+
+
+class Known(NamedTuple):
+    """What a container says of its pixels."""
+
+    axes: str | None = None
+    guessed: bool = True  # the axes, or some of them
+    mosaic: str | bool | None = None
+    variance: Any = None
+    bad: Any = None
+
+
+def is_file_image(image: Any) -> bool:
+    return hasattr(image, "provenance") and hasattr(image, "mosaic")
 
 
 def is_layer(image: Any) -> bool:
@@ -35,16 +51,17 @@ def read_by_builtin_fits_reader(layer: Any) -> bool:
     return source.reader_plugin == "napari" and any(s in MISREAD_SUFFIXES for s in suffixes)
 
 
-def _layer_axes(layer: Any, shape: tuple[int, ...]) -> str:
-    # A reader's "axes" entry goes stale when the layer is split, stacked or projected.
-    stored = layer.metadata.get("axes")
-    if isinstance(stored, str) and len(stored) == len(shape):
-        return axes_from_names(stored, shape, rgb=layer.rgb)
-    return axes_from_names([*layer.axis_labels, *"S" * layer.rgb], shape, rgb=False)
+def computed(part: Any) -> NDArray:
+    """Part of any kind of array, in memory; masked if the array is."""
+    if is_dask(part):
+        part = part.compute()
+    return part if np.ma.isMaskedArray(part) else np.asarray(part)
 
 
-def unwrap(image: Any) -> tuple[Any, str | None]:
-    """The full-resolution array, and the axes that its container gives, if any."""
+def unwrap(image: Any) -> Any:
+    """The full-resolution array."""
+    if is_file_image(image):
+        return unwrap(image.data)
     if is_layer(image):
         if not hasattr(image, "rgb"):
             raise GCBDError(f"Layer {image.name!r} is not an image layer. Choose one that is.")
@@ -54,15 +71,28 @@ def unwrap(image: Any) -> tuple[Any, str | None]:
                 "values in FITS files. Open the file again with the GCBD reader "
                 "(File > Open with Plugin)."
             )
-        data, axes = unwrap(image.data)
-        return data, axes or _layer_axes(image, data.shape)
+        return unwrap(image.data)
     if hasattr(image, "shapes"):  # napari's pyramid, which numpy reads as its coarsest level
         return unwrap(image[0])
     if is_xarray(image):
-        return image.data, axes_from_names(image.dims, image.shape) if image.ndim > 1 else None
+        return image.data
     if isinstance(image, str | Path):
         raise GCBDError(f"{str(image)!r} is a file name. Read the file first, and pass its array.")
-    return (image if hasattr(image, "shape") else np.asarray(image)), None
+    return image if hasattr(image, "shape") else np.asarray(image)
+
+
+def known_of(image: Any) -> Known:
+    """For an image of two axes or more."""
+    if is_file_image(image):
+        return Known(image.axes, False, image.mosaic, image.variance, image.bad)
+    if is_layer(image):
+        own = (image.metadata.get(key) for key in ("mosaic", "variance", "bad"))
+        return Known(*layer_axes(image), *own)
+    if hasattr(image, "shapes"):
+        return known_of(image[0])
+    if is_xarray(image):
+        return Known(axes_from_names(image.dims, image.shape), False)
+    return Known()
 
 
 def rewrap(result: Any, image: Any) -> Any:

@@ -2,17 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import checked_axes, guess_axes
-from napari_gcbd.arrays.containers import is_dask, unwrap
+from napari_gcbd.arrays.containers import computed, is_layer, is_xarray, known_of, unwrap
+from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
+from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
+from napari_gcbd.arrays.tiles import TILE, tiles
 from napari_gcbd.errors import GCBDError
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
+_MOST_MOSAIC_WINDOWS = 16
 
 
 class Region(NamedTuple):
@@ -30,19 +37,47 @@ class Region(NamedTuple):
 
 
 class Planes:
-    """An image seen as planes of (samples, height, width). Nothing is read until asked for."""
+    """An image seen as planes of (samples, height, width), with all that is known of its pixels.
 
-    def __init__(self, image: Any, axes: str | None = None) -> None:
-        self.data, own_axes = unwrap(image)
+    Every function that takes an image takes this too. Nothing is read until asked for.
+
+    Parameters
+    ----------
+    image
+        An array, xarray, `Image` or napari layer. The last two may supply what is left out below.
+    variance
+        Of each pixel's noise, up to a factor. It has the shape of the image or of one plane, or
+        broadcasts to the image's.
+    bad
+        Shaped likewise. Where it is not zero, pixels are copied, and no other depends on them.
+    mosaic
+        Whether the image is a raw 2×2 colour mosaic. Left out, its header or its pixels tell.
+
+    Examples
+    --------
+    >>> clean = gcbd.denoise(gcbd.Planes(frame, bad=flags, mosaic=True))  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        image: Any,
+        axes: str | None = None,
+        *,
+        variance: Any = None,
+        bad: Any = None,
+        mosaic: str | bool | None = None,
+    ) -> None:
+        self.data = unwrap(image)
         self.shape: tuple[int, ...] = tuple(self.data.shape)
         self.dtype = _checked_dtype(self.data)
         if len(self.shape) < 2 or 0 in self.shape:
             raise GCBDError(f"Shape {self.shape} is not an image: it needs two axes, none empty.")
         if not math.prod(self.shape) <= MAX_PIXELS:
             raise GCBDError(f"Shape {self.shape} is past the limit of 2^42 pixels. Split it up.")
-        self.guessed = axes is None and own_axes is None
+        known = known_of(image)
+        self.guessed = axes is None and known.guessed
         self.axes = checked_axes(
-            (own_axes or guess_axes(self.shape)) if axes is None else axes, self.shape
+            (known.axes or guess_axes(self.shape)) if axes is None else axes, self.shape
         )
         self.height, self.width = self.length("Y"), self.length("X")
         self.channels, self.samples = self.length("C"), self.length("S")
@@ -53,6 +88,88 @@ class Planes:
                 f"Axes {self.axes!r} give {self.channels * self.samples} channels; the limit is "
                 f"{MAX_CHANNELS}. If they share one kind of noise, name that axis Z instead."
             )
+        self.template = image if is_xarray(image) else self.data  # what a result is wrapped like
+        self.announced: set[str] = set()
+        self.declared_mosaic = known.mosaic if mosaic is None else mosaic
+        self._mosaic: Planes | None = None  # that these are the sites of
+        self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it
+        if bad is None:
+            bad = self._if_current(known.bad, "bad", image)
+        self.bad = None if bad is None else pixel_map(bad, "mask", "buif", self.shape, self.axes)
+        self.variance: PixelMap | None = None
+        if variance is not None:
+            self.variance = self._given_variance(variance)
+        elif (own := self._if_current(known.variance, "variance", image)) is not None:
+            self.variance = pixel_map(own, "variance", "uif", self.shape, self.axes)
+
+    def _if_current(self, own: Any, name: str, image: Any) -> Any:
+        """napari hands a layer's metadata on to the layers that are cut or projected from it."""
+        if own is None or not is_layer(image):
+            return own
+        if placement(tuple(unwrap(own).shape), self.shape, self.axes) is None:
+            self.stale.append(name)
+            return None
+        return own
+
+    def _given_variance(self, variance: Any) -> PixelMap:
+        given = pixel_map(variance, "variance", "uif", self.shape, self.axes)
+        check_is_positive(given)
+        return given
+
+    def with_variance(self, variance: Any) -> "Planes":
+        other = copy(self)
+        other.variance = self._given_variance(variance)
+        return other
+
+    @cached_property
+    def is_mosaic(self) -> bool:
+        """Where nothing declares it, this reads a few windows."""
+        from napari_gcbd.arrays.sampling import spread_windows  # which imports this module
+
+        if self.samples > 1 or min(self.height, self.width) < 2:
+            return False
+        if self.declared_mosaic is not None:
+            return bool(self.declared_mosaic)
+        if SITES * self.channels > MAX_CHANNELS or min(self.height, self.width) < BLOCK:
+            return False
+        regions = islice(spread_windows([self], 0, 0, 2), _MOST_MOSAIC_WINDOWS)
+        return shows_mosaic(self.read(region)[0] for region in regions)
+
+    @property
+    def sites(self) -> "Planes":
+        """What the stages work on: a mosaic's sites as grey channels, or else the image itself."""
+        if not self.is_mosaic:
+            return self
+        pixels = SiteArray(self.fetch, self.shape, self.axes, self.dtype)
+        sites = Planes(pixels, pixels.axes, mosaic=False)
+        if self.variance is not None:
+            variance = SiteArray(self.variance.__getitem__, self.shape, self.axes, self.dtype)
+            sites.variance = PixelMap(variance, tuple(range(len(pixels.shape))))
+        sites._mosaic = self
+        return sites
+
+    @property
+    def stored(self) -> "Planes":
+        """Undo `sites`."""
+        return self._mosaic or self
+
+    def stored_region(self, region: Region) -> Region:
+        """Where a region of `sites` lies in the image that the user has."""
+        if self._mosaic is None:
+            return region
+        letters = [self._mosaic.axes[axis] for axis in self._mosaic.plane_axes]
+        plane = (i // SITES if a == "C" else i for i, a in zip(region.plane, letters, strict=False))
+        return Region(region.image, tuple(plane), *(2 * number for number in region[2:]))
+
+    def site_regions(self, region: Region) -> list[Region]:
+        """Undo `stored_region`: what each site has within a region of the user's image."""
+        if self._mosaic is None:
+            return [region]
+        top, left = -(-region.top // 2), -(-region.left // 2)
+        height = (region.top + region.height) // 2 - top
+        width = (region.left + region.width) // 2 - left
+        planes = [site_plane(region.plane, site, self._mosaic.axes) for site in range(SITES)]
+        return [Region(region.image, plane, top, left, height, width) for plane in planes]
 
     def length(self, letter: str) -> int:
         return self.shape[self.axes.index(letter)] if letter in self.axes else 1
@@ -71,15 +188,39 @@ class Planes:
         return tuple(window.get(letter) or next(plane) for letter in self.axes)
 
     def fetch(self, index: tuple[slice, ...]) -> NDArray:
-        """Part of the array, as it is stored; masked if the array is."""
-        part = self.data[index]
-        if is_dask(part):
-            part = part.compute()
-        return part if np.ma.isMaskedArray(part) else np.asarray(part)
+        """Part of the array, as it is stored; masked if the array is, or has bad pixels."""
+        part = computed(self.data[index])
+        return part if self.bad is None else flagged(part, self.bad[index])
 
     def read(self, region: Region) -> NDArray:
         """A region as float64 (samples, height, width), with NaN for each bad pixel."""
         return as_floats(to_samples_first(self.fetch(self.slices(region)), self.axes))
+
+    def read_variance(self, region: Region) -> NDArray | None:
+        """Like `read`, with NaN where it is unknown. None if the image has no variance."""
+        if self.variance is None:
+            return None
+        return as_variance(to_samples_first(self.variance[self.slices(region)], self.axes))
+
+    def has_valid_pixel(self) -> bool:
+        """This reads until it finds one."""
+        if self.dtype.kind != "f" and self.bad is None and not np.ma.isMaskedArray(self.data):
+            return True
+        for plane in np.ndindex(self.plane_shape):
+            for (rows, columns), _, _ in tiles(self.height, self.width, TILE):
+                if not np.isnan(self.read(region_of(plane, rows, columns))).all():
+                    return True
+        return False
+
+
+def region_of(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:
+    return Region(
+        0, plane, rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
+    )
+
+
+def flagged(part: NDArray, bad: NDArray) -> NDArray:
+    return np.ma.masked_array(part, np.ma.getmaskarray(part) | (bad != 0), keep_mask=False)
 
 
 def _checked_dtype(data: Any) -> np.dtype:
@@ -122,6 +263,13 @@ def as_floats(part: NDArray) -> NDArray:
     return values
 
 
+def as_variance(part: NDArray) -> NDArray:
+    """float64, with NaN for whatever is not a finite number above zero."""
+    values = as_floats(part)
+    values[values <= 0] = np.nan
+    return values
+
+
 def as_list(images: Any) -> list[Any]:
     """One image or several, as a list. Nested lists of numbers are one image."""
     several = isinstance(images, list | tuple) and not any(
@@ -143,5 +291,32 @@ def paired_with_axes(
     return list(zip(images, each, strict=True))
 
 
-def open_all(images: Any, axes: str | Sequence[str | None] | None) -> list[Planes]:
-    return [Planes(image, own) for image, own in paired_with_axes(images, axes)]
+def as_planes(image: Any, axes: str | None = None, variance: Any = None) -> Planes:
+    """`Planes` pass through with all that they know."""
+    if not isinstance(image, Planes):
+        return Planes(image, axes, variance=variance)
+    if axes is not None and checked_axes(axes, image.shape) != image.axes:
+        raise GCBDError(f"These Planes were made with axes {image.axes}. Leave `axes` out.")
+    return image if variance is None else image.stored.with_variance(variance)
+
+
+def each_variance(images: Any, variance: Any, noun: str = "images") -> list[Any]:
+    """`variance` is one array for all the images or, where they are a list, one for each."""
+    each = as_list(images)
+    if each[0] is images or not isinstance(variance, list | tuple):
+        return [variance] * len(each)
+    if len(variance) != len(each):
+        raise GCBDError(
+            f"There are {len(each)} {noun} but {len(variance)} variances. Give one for each, "
+            "or None in its place."
+        )
+    return list(variance)
+
+
+def open_all(
+    images: Any, axes: str | Sequence[str | None] | None, variance: Any = None
+) -> list[Planes]:
+    """As the stages see them: each mosaic as its sites."""
+    each = zip(paired_with_axes(images, axes), each_variance(images, variance), strict=True)
+    opened = [as_planes(image, own_axes, own) for (image, own_axes), own in each]
+    return [planes.sites for planes in opened]

@@ -17,11 +17,11 @@ def lengths(length: int, side: int) -> tuple[int, ...]:
     return (side,) * (length // side) + (length % side,) * bool(length % side)
 
 
-def with_halo(inner: tuple[slice, slice], height: int, width: int) -> Tile:
+def with_halo(inner: tuple[slice, slice], height: int, width: int, halo: int = HALO) -> Tile:
     outer, crop = [], []
     for span, length in zip(inner, (height, width), strict=True):
-        start = max(0, span.start - HALO)
-        outer.append(slice(start, min(length, span.stop + HALO)))
+        start = max(0, span.start - halo)
+        outer.append(slice(start, min(length, span.stop + halo)))
         crop.append(slice(span.start - start, span.stop - start))
     return Tile(inner, (outer[0], outer[1]), (crop[0], crop[1]))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.blocks import bands, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
@@ -40,14 +41,16 @@ class Blocks:
 
     @property
     def places(self) -> list[Region]:
-        """Where each block lies."""
-        return [place for blocks in self.sets.values() for place in blocks.places]
+        """Where each block lies in its image, as that is stored."""
+        places = (place for blocks in self.sets.values() for place in blocks.places)
+        return [self.images[place.image].stored_region(place) for place in places]
 
     def edited(self, keep: Iterable[int] | None = None, drawn: Iterable[Region] = ()) -> "Blocks":
         """These blocks after editing: `keep` indexes `places`; `drawn` regions are pure noise."""
         kept = np.isin(np.arange(len(self)), range(len(self)) if keep is None else list(keep))
         masks = np.split(kept, np.cumsum([len(blocks) for blocks in self.sets.values()]))
-        drawn, sets = [self._inside(region) for region in drawn], {}
+        drawn = [own for r in drawn for own in self.images[r.image].site_regions(self._inside(r))]
+        sets = {}
         if sum(region.height * region.width for region in drawn) > _MOST_DRAWN_PIXELS:
             raise GCBDError("The rectangles cover more than 16 million pixels. Draw smaller ones.")
         for (channel, blocks), mask in zip(self.sets.items(), masks, strict=False):
@@ -62,7 +65,10 @@ class Blocks:
         return replace(self, sets=sets)
 
     def _inside(self, region: Region) -> Region:
-        image, side = self.images[region.image], _block_side(self.settings)
+        image, side = self.images[region.image].stored, _block_side(self.settings)
+        if image.is_mosaic:  # whole cells of 2×2, and a block in each site
+            side *= 2
+            region = region._replace(top=region.top // 2 * 2, left=region.left // 2 * 2)
         top, left = max(region.top, 0), max(region.left, 0)
         height = min(region.top + region.height, image.height) - top
         width = min(region.left + region.width, image.width) - left
@@ -87,6 +93,7 @@ def extract_blocks(
     images: Any,
     axes: str | Sequence[str | None] | None = None,
     *,
+    variance: Any = None,
     preset: Preset = "standard",
     progress: Progress | None = None,
     stop: Stop | None = None,
@@ -99,6 +106,8 @@ def extract_blocks(
         An array or napari layer, or a list of them taken under the same conditions.
     axes
         Letters of ``TZCYXS``, for all the images or for each.
+    variance
+        Of each pixel's noise, up to a factor; a list for a list of images.
     preset
         "quick", "standard", "thorough", "paper", or a `Recipe` or `Paper` of your own.
 
@@ -106,11 +115,10 @@ def extract_blocks(
     --------
     >>> blocks = gcbd.extract_blocks(stack, axes="TYX")  # doctest: +SKIP
     """
-    settings, planes = settings_for(preset), open_all(images, axes)
-    check_fit_together(planes, settings)
+    settings, planes = settings_for(preset), open_all(images, axes, variance)
     monitor = Monitor("blocks", progress, stop, total=2 * planes[0].channels)
-    for axes_, shape in {(p.axes, p.shape): None for p in planes if p.guessed and len(p.shape) > 2}:
-        monitor.note(f"Shape {shape} is taken as axes {axes_} (Q: planes, S: colour).")
+    announce(planes, monitor)
+    check_fit_together(planes, settings)
     stride = settings.s_g if isinstance(settings, Paper) else search.STRIDE
     # The paper scans the whole image, so no patch may be lost at the seam of two windows.
     overlap = max(0, settings.d - stride) if isinstance(settings, Paper) else 0
@@ -147,6 +155,11 @@ def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
             f"Planes of {first.height}×{first.width} pixels (axes {first.axes}) are too small to "
             f"learn noise from: the smallest size is {smallest}×{smallest}. Check the axes, or "
             "fit on a larger image from the same instrument and apply that model."
+        )
+    if len({image.stored.is_mosaic for image in images}) > 1:
+        raise GCBDError(
+            "Only some of the images are raw colour mosaics, so they cannot share a noise model. "
+            "Denoise them separately."
         )
     if len({(image.channels, image.samples) for image in images}) > 1:
         raise GCBDError(

@@ -114,8 +114,13 @@ class ChannelDenoiser:
         }
         return arrays | {"spectrum": profile.spectrum}
 
-    def noise_in(self, values: NDArray, company: Company | None = None) -> NDArray:
-        """The noise to take from (samples, height, width), in its units; zero on bad pixels."""
+    def noise_in(
+        self, values: NDArray, company: Company | None = None, variance: NDArray | None = None
+    ) -> NDArray:
+        """The noise to take from (samples, height, width), in its units; zero on bad pixels.
+
+        `variance` has that shape too. It is right up to a factor, and NaN where it is unknown.
+        """
         good = self._good(values)
         if not good.any():
             return np.zeros(values.shape, np.float32)

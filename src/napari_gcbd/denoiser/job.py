@@ -16,6 +16,7 @@ from napari_gcbd.arrays.planes import (
     Planes,
     Region,
     as_floats,
+    region_of,
     result_type,
     to_samples_first,
 )
@@ -27,7 +28,7 @@ from napari_gcbd.denoiser.workers import overlapped
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.matching import sampling
-from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.following import Adaptations, Follower
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
@@ -37,7 +38,10 @@ _HEAVY_VALUES = 1_500_000  # in a tile: more than the largest grey one
 
 
 class Job:
-    """The tiles of one result. Each is a `Region`, and can be computed alone."""
+    """The tiles of one result. Each is a `Region`, and can be computed alone.
+
+    Tiles are cut from the image as it is stored. Only the denoisers see a mosaic's `sites`.
+    """
 
     def __init__(
         self,
@@ -53,16 +57,19 @@ class Job:
             raise GCBDError(
                 f"tile must be a whole number of pixels from {STRIDE} up, not {tile!r}."
             )
-        self.planes, self.shape, self.tile = planes, planes.shape, tile // STRIDE * STRIDE
+        self.sites, planes = planes.sites, planes.stored
+        step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
+        self.planes, self.shape, self.halo = planes, planes.shape, step * tiles.HALO
+        self.tile = max(1, tile // (step * STRIDE)) * step * STRIDE
         self.dtype = result_type(planes.dtype, keep_dtype)
-        large = planes.height * planes.width >= SMALLEST_PLANE
+        large = self.sites.height * self.sites.width >= SMALLEST_PLANE
         self.denoise_tile = TileDenoiser(
-            denoisers, borrowing.patterns, planes.axes, self.dtype, device, large
+            denoisers, borrowing.patterns, planes.axes, self.dtype, device, large, planes.is_mosaic
         )
         self.follower, self.borrowing, self.saw_valid_pixel = follower, borrowing, False
-        sides = (min(self.tile + 2 * tiles.HALO, n) for n in (planes.height, planes.width))
+        sides = (min(self.tile + 2 * self.halo, n) for n in (planes.height, planes.width))
         values = math.prod(sides) * planes.samples
-        self._heavy = values * (2 if borrowing.patterns else 1) > _HEAVY_VALUES
+        self._heavy = values / step**2 * (2 if borrowing.patterns else 1) > _HEAVY_VALUES
         kept = _KEPT_BYTES // (values * planes.dtype.itemsize)
         self._fetch = lru_cache(kept if borrowing.patterns else 0)(partial(_fetch, planes))
 
@@ -97,7 +104,7 @@ class Job:
 
     def regions_of(self, plane: tuple[int, ...]) -> Iterator[Region]:
         for (rows, columns), _, _ in tiles.tiles(self.planes.height, self.planes.width, self.tile):
-            yield _region(plane, rows, columns)
+            yield region_of(plane, rows, columns)
 
     def compute(self, region: Region) -> NDArray:
         """The result at `planes.slices(region)`."""
@@ -115,20 +122,28 @@ class Job:
         """All that `denoise_tile` needs for a region."""
         rows = slice(region.top, region.top + region.height)
         columns = slice(region.left, region.left + region.width)
-        tile = tiles.with_halo((rows, columns), self.planes.height, self.planes.width)
-        outer = _region(region.plane, *tile.outer)
-        part, index = self._fetch(outer), self.planes.channel_of(region.plane)
+        planes, axis = self.planes, self.borrowing.axis
+        tile = tiles.with_halo((rows, columns), planes.height, planes.width, self.halo)
+        outer = region_of(region.plane, *tile.outer)
+        part = self._fetch(outer)
         self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(part)).all()
-        axis, neighbours = self.borrowing.axis, []
-        if axis is not None and any(c.index == index for c in self.borrowing.patterns):
-            neighbours = [own and self._fetch(own) for own in beside(self.planes, outer, axis)]
-        sample = partial(self._sample, region.plane, to_samples_first(part, self.planes.axes))
-        adaptations = self.follower.follow(region.plane, index, sample) if self.follower else {}
-        return Piece(part, index, tile.crop, adaptations, tuple(neighbours))
+        indices = {r.plane: self.sites.channel_of(r.plane) for r in self.sites.site_regions(region)}
+        neighbours = []
+        if axis is not None and any(c.index in indices.values() for c in self.borrowing.patterns):
+            neighbours = [own and self._fetch(own) for own in beside(planes, outer, axis)]
+        adaptations: Adaptations = {}
+        if self.follower:
+            for plane, index in indices.items():
+                sample = partial(self._sample, plane, to_samples_first(part, planes.axes))
+                adaptations |= self.follower.follow(plane, index, sample)
+        variance = planes.variance and planes.variance[planes.slices(outer)]
+        channel = planes.channel_of(region.plane)
+        return Piece(part, channel, tile.crop, adaptations, tuple(neighbours), variance)
 
     def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
-        planes = self.planes
-        if sampling.is_read_whole(planes) and at_hand.shape[1:] == (planes.height, planes.width):
+        planes = self.sites
+        whole = planes is self.planes and at_hand.shape[1:] == (planes.height, planes.width)
+        if whole and sampling.is_read_whole(planes):
             return as_floats(at_hand)
         return sampling.read_sample(planes, plane)
 
@@ -167,7 +182,7 @@ class Job:
         """After the last tile: refuse an image without a valid pixel, and say what was followed."""
         if not (self.saw_valid_pixel or resumed):
             raise GCBDError(NO_VALID_PIXEL)
-        if self.follower and (summary := self.follower.summary(math.prod(self.planes.plane_shape))):
+        if self.follower and (summary := self.follower.summary(math.prod(self.sites.plane_shape))):
             monitor.note(summary)
 
     def lazy(self) -> Any:
@@ -175,15 +190,9 @@ class Job:
         from napari_gcbd.denoiser.lazy import lazy_result
 
         return lazy_result(
-            self.planes, self.denoise_tile, self.tile, self.follower, self.borrowing.axis
+            self.planes, self.denoise_tile, self.tile, self.halo, self.follower, self.borrowing.axis
         )
 
 
 def _fetch(planes: Planes, region: Region) -> NDArray:
     return planes.fetch(planes.slices(region))
-
-
-def _region(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:
-    return Region(
-        0, plane, rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
-    )

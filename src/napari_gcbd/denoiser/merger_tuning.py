@@ -122,4 +122,5 @@ def merger_for(
     else:
         monitor.skip(settings.merger_steps * bool(tried))
         examples = Examples(pairs, content.photographs(1)[:32], [], levels, FixedPattern())
-    return merger.cpu() if _gain_db(network, merger, examples) > _LEAST_GAIN_DB else None
+    keep = settings.must_borrow or _gain_db(network, merger, examples) > _LEAST_GAIN_DB
+    return merger.cpu() if keep else None

@@ -7,7 +7,9 @@ from os import PathLike
 from typing import Any
 
 from napari_gcbd.arrays.containers import is_dask, rewrap
-from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.mosaic import SITES
+from napari_gcbd.arrays.notes import announce
+from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
@@ -71,6 +73,7 @@ class Model:
         image: Any,
         axes: str | None = None,
         *,
+        variance: Any = None,
         check: Check = "stop",
         stop: Stop | None = None,
     ) -> Match:
@@ -83,7 +86,9 @@ class Model:
         --------
         >>> print(model.match(stack, "TYX").sentence)  # doctest: +SKIP
         """
-        planes = self.planes_of(image, axes)
+        planes = self.planes_of(image, axes, variance)
+        if planes.channels != self.channels:
+            return self._for_each_site().match(planes, check=check, stop=stop)
         if checked_check(check) == "off":
             return Match("unchecked", "The image's noise is not checked.", self)
         found = survey(self.yardsticks, planes, Monitor("apply", stop=stop))
@@ -92,6 +97,24 @@ class Model:
         if check == "stop":
             raise NoiseMismatch(found.sentence)
         return Match("different", f"{found.sentence} {APPLIED_ANYWAY}", self._adapted(found))
+
+    def _for_each_site(self) -> "Model":
+        """A model of grey images, made one of mosaics."""
+
+        def repeated(by_channel: dict[Channel, Any]) -> dict[Channel, Any]:
+            return {
+                replace(channel, index=SITES * channel.index + site): own
+                for channel, own in by_channel.items()
+                for site in range(SITES)
+            }
+
+        return replace(
+            self,
+            channels=SITES * self.channels,
+            denoisers=repeated(self.denoisers),
+            samplers=repeated(self.samplers),
+            readings=repeated(self.readings),
+        )
 
     def _adapted(self, found: Survey) -> "Model":
         if not any(finding.adaptations for finding in found.findings.values()):
@@ -108,16 +131,28 @@ class Model:
             readings={c: own.readings for c, own in new.items() if own.readings},
         )
 
-    def planes_of(self, image: Any, axes: str | None = None) -> Planes:
-        """Check that the image has the model's channels. No pixel is read."""
-        planes = Planes(image, axes)
-        if (planes.channels, planes.samples) != (self.channels, self.samples):
-            raise GCBDError(
-                f"The model was fitted on {self.channels} channels (C) of {self.samples} samples "
-                f"(S), but axes {planes.axes} give this image {planes.channels} and "
-                f"{planes.samples}. Check the axes, or fit a model on images like this one."
+    def planes_of(self, image: Any, axes: str | None = None, variance: Any = None) -> Planes:
+        """The image as the denoisers see it, if it has the model's channels.
+
+        A mosaic's sites are four channels. They may also share the denoiser of one.
+        """
+        planes = as_planes(image, axes, variance).stored
+        if planes.samples == self.samples and self.channels in (
+            planes.channels,
+            planes.sites.channels,
+        ):
+            return planes.sites
+        advice = "Check the axes, or fit a model on images like this one."
+        if (self.channels, self.samples) == (SITES * planes.channels, planes.samples):
+            advice += (
+                " If both are raw colour mosaics, say so: gcbd.Planes(image, mosaic=True), or "
+                "--mosaic in the shell."
             )
-        return planes
+        raise GCBDError(
+            f"The model was fitted on {self.channels} channels (C) of {self.samples} samples "
+            f"(S), but axes {planes.axes} give this image {planes.channels} and "
+            f"{planes.samples}. {advice}"
+        )
 
     def borrowing(self, planes: Planes, neighbours: str, monitor: Monitor) -> Borrowing:
         able = {channel: own.profile for channel, own in self.denoisers.items() if own.merger}
@@ -128,6 +163,7 @@ class Model:
         image: Any,
         axes: str | None = None,
         *,
+        variance: Any = None,
         keep_dtype: bool = False,
         device: str = "auto",
         tile: int = TILE,
@@ -137,10 +173,11 @@ class Model:
         stop: Stop | None = None,
     ) -> Job:
         """Check that the model suits the image, say what was found, and divide the work."""
-        planes = self.planes_of(image, axes)
+        planes = self.planes_of(image, axes, variance)
         monitor = Monitor("apply", progress, stop)
         axes_to_try(planes, neighbours)
-        match = self.match(planes.data, planes.axes, check=check, stop=stop)
+        announce([planes], monitor, fitting=False)
+        match = self.match(planes, check=check, stop=stop)
         follower = None
         if check != "off":
             if match.outcome != "same":
@@ -157,6 +194,7 @@ class Model:
         image: Any,
         axes: str | None = None,
         *,
+        variance: Any = None,
         out: Any = None,
         keep_dtype: bool = False,
         device: str = "auto",
@@ -170,6 +208,9 @@ class Model:
 
         Parameters
         ----------
+        variance
+            Of each pixel's noise, up to a factor, in the image's shape or one that broadcasts to
+            it. Left out, that of the `Image` or layer, if it has one.
         out
             An array of the same shape to write to, tile by tile: a Zarr array or memory map, say.
             Without it, a dask array gives a lazy dask array and anything else an array in memory.
@@ -190,14 +231,15 @@ class Model:
         >>> clean = model.apply(stack, axes="TYX")  # doctest: +SKIP
         """
         how: dict[str, Any] = {"keep_dtype": keep_dtype, "device": device, "tile": tile}
+        planes = as_planes(image, axes, variance)
         job = self.plan(
-            image, axes, check=check, neighbours=neighbours, progress=progress, stop=stop, **how
+            planes, check=check, neighbours=neighbours, progress=progress, stop=stop, **how
         )
         if out is None and is_dask(job.planes.data):
-            return rewrap(job.lazy(), image)
+            return rewrap(job.lazy(), job.planes.template)
         monitor = Monitor("apply", progress, stop, total=len(job))
         if out is None:
-            return rewrap(job.run(job.allocate(), monitor), image)
+            return rewrap(job.run(job.allocate(), monitor), job.planes.template)
         job.check_output(out)
         return job.run(out, monitor)
 

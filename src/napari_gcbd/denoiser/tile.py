@@ -11,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
-from napari_gcbd.arrays.planes import as_floats, from_samples_first, to_samples_first
+from napari_gcbd.arrays.mosaic import SITES, site_index
+from napari_gcbd.arrays.planes import as_floats, as_variance, from_samples_first, to_samples_first
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
@@ -32,6 +33,32 @@ class Piece(NamedTuple):
     crop: tuple[slice, slice]
     adaptations: Adaptations
     neighbours: tuple[NDArray | None, ...] = ()
+    variance: NDArray | None = None
+
+    def site(self, site: int, axes: str) -> "Piece":
+        """Of a mosaic, whose tiles and halos start on even rows and columns."""
+        index = site_index(site, axes)
+        rows, columns = (
+            slice(span.start // 2, (span.stop - first + 1) // 2)
+            for span, first in zip(self.crop, divmod(site, 2), strict=True)
+        )
+        return self._replace(
+            part=self.part[index],
+            channel=SITES * self.channel + site,
+            crop=(rows, columns),
+            neighbours=tuple(None if part is None else part[index] for part in self.neighbours),
+            variance=None if self.variance is None else self.variance[index],
+        )
+
+
+class Work(NamedTuple):
+    """One channel's share of a tile. Arrays are (samples, height, width)."""
+
+    channel: Channel
+    denoiser: ChannelDenoiser
+    values: NDArray
+    company: Company | None
+    variance: NDArray | None
 
 
 def cast(values: NDArray, dtype: np.dtype) -> NDArray:
@@ -61,6 +88,7 @@ class TileDenoiser:
     dtype: np.dtype
     device: str
     large: bool  # enough for bf16 to pay
+    mosaic: bool  # if so, the channels above are its sites
     _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
     _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
         default_factory=dict, init=False
@@ -70,23 +98,36 @@ class TileDenoiser:
         return self.__dict__ | {"_side": None, "_placed": {}}
 
     def __call__(self, piece: Piece) -> NDArray:
-        stored = to_samples_first(piece.part, self.axes)
-        values = as_floats(stored)
-        result = np.array(stored[:, *piece.crop], dtype=np.float64)
-        for channel, denoiser, company in self._channels(piece):
-            noise = self._noise_in(denoiser, values[channel.span], company)
-            result[channel.span] -= noise[:, *piece.crop]
-        return from_samples_first(cast(result, self.dtype), self.axes)
+        if not self.mosaic:
+            return from_samples_first(self._plane(piece), self.axes)
+        result = np.empty((1, *(span.stop - span.start for span in piece.crop)), self.dtype)
+        for site in range(SITES):
+            if (own := result[site_index(site, "SYX")]).size:  # a last tile may be one pixel wide
+                own[:] = self._plane(piece.site(site, self.axes))
+        return from_samples_first(result, self.axes)
 
-    def _channels(self, piece: Piece) -> Iterator[tuple[Channel, ChannelDenoiser, Company | None]]:
+    def _plane(self, piece: Piece) -> NDArray:
+        """The result as (samples, height, width)."""
+        result = np.array(to_samples_first(piece.part, self.axes)[:, *piece.crop], np.float64)
+        for work in self._channels(piece):
+            result[work.channel.span] -= self._noise_in(work)[:, *piece.crop]
+        return cast(result, self.dtype)
+
+    def _channels(self, piece: Piece) -> Iterator[Work]:
+        values = as_floats(to_samples_first(piece.part, self.axes))
         others = [
             None if part is None else to_samples_first(part, self.axes) for part in piece.neighbours
         ]
         for channel, denoiser in self._here().items():
-            if channel.index == piece.channel:
-                pattern = self.patterns.get(channel)
-                company = None if pattern is None else Company(others, pattern).cut(channel.span)
-                yield channel, followed(denoiser, channel, piece.adaptations), company
+            if channel.index != piece.channel:
+                continue
+            company = variance = None
+            if (pattern := self.patterns.get(channel)) is not None:
+                company = Company(others, pattern).cut(channel.span)
+            if piece.variance is not None:
+                variance = as_variance(to_samples_first(piece.variance, self.axes)[channel.span])
+            own = followed(denoiser, channel, piece.adaptations)
+            yield Work(channel, own, values[channel.span], company, variance)
 
     def _here(self) -> dict[Channel, ChannelDenoiser]:
         """Placed at the first tile, so that each worker takes its own device."""
@@ -101,18 +142,18 @@ class TileDenoiser:
                 }
         return self._placed[device]
 
-    def _noise_in(
-        self, denoiser: ChannelDenoiser, values: NDArray, company: Company | None
-    ) -> NDArray:
+    def _noise_in(self, work: Work) -> NDArray:
+        _, denoiser, values, company, variance = work
         whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(values.shape[1:]))))
 
         def in_tiles(side: int) -> NDArray:
             if side >= whole:
-                return denoiser.noise_in(values, company)
+                return denoiser.noise_in(values, company, variance)
             noise = np.empty(values.shape)
             for inner, outer, crop in tiles.tiles(values.shape[1], values.shape[2], side):
                 own = company and company.cut(slice(None), *outer)
-                noise[:, *inner] = denoiser.noise_in(values[:, *outer], own)[:, *crop]
+                known = None if variance is None else variance[:, *outer]
+                noise[:, *inner] = denoiser.noise_in(values[:, *outer], own, known)[:, *crop]
             return noise
 
         largest = min(whole, _COLOUR_STACK_TILE) if company and len(values) > 1 else whole

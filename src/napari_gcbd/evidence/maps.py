@@ -6,11 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import as_floats, from_samples_first, to_samples_first
+from napari_gcbd.arrays.planes import as_floats, to_samples_first
 from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
 from napari_gcbd.denoiser.job import Job
-from napari_gcbd.denoiser.tile import Piece, TileDenoiser
+from napari_gcbd.denoiser.tile import Piece, TileDenoiser, Work
 from napari_gcbd.evidence.residual_check import excess_map
 from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.evidence.trial import Trial
@@ -27,10 +26,9 @@ class Measure:
     ceilings: dict[Channel, NDArray]  # of the channels whose residual could be tested
     seed: int
 
-    def __call__(
-        self, channel: Channel, denoiser: ChannelDenoiser, values: NDArray, company: Company | None
-    ) -> NDArray:
-        trial = Trial.of(denoiser, self.samplers[channel], values, company)
+    def __call__(self, work: Work) -> NDArray:
+        channel, denoiser, values, company, variance = work
+        trial = Trial.of(denoiser, self.samplers[channel], values, company, variance)
         if self.kind == "residual":
             return np.where(np.isnan(values), np.nan, trial.residual)
         if self.kind == "standard_error":
@@ -48,12 +46,12 @@ class TileMeasurer(TileDenoiser):
 
     measure: Measure
 
-    def __call__(self, piece: Piece) -> NDArray:
+    def _plane(self, piece: Piece) -> NDArray:
         values = as_floats(to_samples_first(piece.part, self.axes))
         measured = 0 * values if self.measure.kind == "residual" else np.nan * values
-        for channel, denoiser, company in self._channels(piece):
-            measured[channel.span] = self.measure(channel, denoiser, values[channel.span], company)
-        return from_samples_first(measured[:, *piece.crop].astype(self.dtype), self.axes)
+        for work in self._channels(piece):
+            measured[work.channel.span] = self.measure(work)
+        return measured[:, *piece.crop].astype(self.dtype)
 
 
 def plan_map(subject: Subject, measure: Measure, tile: int) -> Job:
@@ -63,6 +61,6 @@ def plan_map(subject: Subject, measure: Measure, tile: int) -> Job:
     # A response is a small difference of two results, which bf16's rounding would swamp.
     large = of.large and measure.kind != "standard_error"
     job.denoise_tile = TileMeasurer(
-        denoisers, of.patterns, of.axes, of.dtype, device, large, measure
+        denoisers, of.patterns, of.axes, of.dtype, device, large, of.mosaic, measure
     )
     return job

@@ -9,6 +9,7 @@ from typing import Any
 from napari_gcbd import __version__
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.containers import is_dask, is_layer
+from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.job import Job
@@ -92,12 +93,14 @@ class Report:
     @property
     def settings(self) -> dict[str, str]:
         model, planes, borrowing = self.model, self.subject.planes, self.subject.borrowing
+        stored = planes.stored
         kinds = ", ".join(dict.fromkeys(map(kind_of, model.samplers.values())))
         tested = max(channel.pixels for channel in self.channels)
         share = tested * planes.channels * planes.samples / math.prod(planes.shape)
         sample = f"{tested:,} pixels of each channel ({100 * share:.2g}%)"
         return {
-            "Image": f"{self.name}: shape {planes.shape}, axes {planes.axes}, {planes.dtype}",
+            "Image": f"{self.name}: shape {stored.shape}, axes {stored.axes}, {stored.dtype}",
+            **({"Mosaic": "Its sites are channels, row by row"} if stored.is_mosaic else {}),
             "Tested on": sample if share < 1 else "The whole image",
             "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
             "Noise model": kinds,
@@ -133,7 +136,7 @@ class Report:
             for channel, own in self.by_channel.items()
             if isinstance(own.residual, ResidualCheck)
         }
-        measure = maps.Measure(kind, self.model.samplers, ceilings, self.options.seed)
+        measure = maps.Measure(kind, self.subject.match.model.samplers, ceilings, self.options.seed)
         return maps.plan_map(self.subject, measure, tile)
 
     def _map(
@@ -157,6 +160,7 @@ def report(
     image: Any,
     axes: str | None = None,
     *,
+    variance: Any = None,
     fwhm: float = FWHM,
     offset: float = 0.0,
     name: str | None = None,
@@ -176,6 +180,8 @@ def report(
     ----------
     image
         The noisy array or napari layer, not its result.
+    variance
+        As it was for `apply`.
     fwhm
         The width of the injected sources in pixels: that of your stars or spots.
     offset
@@ -196,15 +202,16 @@ def report(
     if not isinstance(model, Model):
         raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
     options, where = Options(fwhm, offset, seed), choose_device(device)
-    planes = model.planes_of(image, axes)
-    monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(model.denoisers))
-    match = model.match(planes.data, planes.axes, check="warn" if adapt else "off", stop=stop)
+    planes = model.planes_of(image, axes, variance)
+    announce([planes], Monitor("report", progress, stop), fitting=False)
+    match = model.match(planes, check="warn" if adapt else "off", stop=stop)
+    monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(match.model.denoisers))
     borrowing = match.model.borrowing(planes, neighbours, monitor)
     subject, found = Subject(match, planes, where, adapt, borrowing), {}
-    for channel in model.denoisers:
+    for channel in match.model.denoisers:
         trials = subject.trials(channel, monitor)
         monitor.advance()
-        found[channel] = check_channel(_label(channel, model), trials, options, monitor)
+        found[channel] = check_channel(_label(channel, match.model), trials, options, monitor)
     if not any(channel.pixels for channel in found.values()):
         raise GCBDError(NO_VALID_PIXEL)
     name = name or (image.name if is_layer(image) else "image")

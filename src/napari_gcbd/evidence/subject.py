@@ -58,7 +58,9 @@ class Subject:
             changes = follower.follow(window.region.plane, channel.index, read) if follower else {}
             own = followed(denoiser, channel, changes)
             values, company = window.values[channel.span], self._company(channel, window.region)
-            trials.append(Trial.of(own, model.samplers[channel], values, company))
+            if (variance := planes.read_variance(window.region)) is not None:
+                variance = variance[channel.span]
+            trials.append(Trial.of(own, model.samplers[channel], values, company, variance))
         return trials
 
     def _company(self, channel: Channel, region: Region) -> Company | None:

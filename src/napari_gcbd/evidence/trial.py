@@ -28,18 +28,23 @@ class Trial:
     residual: NDArray
     result: NDArray  # with bad pixels filled
     company: Company | None  # they stay as they are, so what is added lasts one plane
+    variance: NDArray | None
 
     @staticmethod
     def of(
-        denoiser: ChannelDenoiser, sampler: Sampler, values: NDArray, company: Company | None = None
+        denoiser: ChannelDenoiser,
+        sampler: Sampler,
+        values: NDArray,
+        company: Company | None = None,
+        variance: NDArray | None = None,
     ) -> "Trial":
-        residual, known = denoiser.noise_in(values, company), ~np.isnan(values)
+        residual, known = denoiser.noise_in(values, company, variance), ~np.isnan(values)
         flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
         good = (known & ~flat).all(0)
         if residual.any():  # the denoiser copies saturated cores too
             good &= (residual != 0).all(0)
         result = filled(values - residual, known)
-        return Trial(denoiser, sampler, values, good, residual, result, company)
+        return Trial(denoiser, sampler, values, good, residual, result, company, variance)
 
     def sigma(self, clean: NDArray) -> NDArray:
         """The model's noise at these levels."""
@@ -62,7 +67,8 @@ class Trial:
 
     def change(self, added: NDArray) -> NDArray:
         """What the result gains when this is added to the input."""
-        return added - self.denoiser.noise_in(self.values + added, self.company) + self.residual
+        noise = self.denoiser.noise_in(self.values + added, self.company, self.variance)
+        return added - noise + self.residual
 
     def response(self, noise: NDArray) -> NDArray:
         """The part of this noise that would get through: the denoiser's Jacobian times it."""

@@ -49,10 +49,9 @@ def _surveys(
     """The images against the noise of the known ones. None if these have no noise to learn."""
     if not images:
         return []
-    data, axes = [image.data for image in known], [image.axes for image in known]
     try:
         blocks = extract_blocks(
-            data, axes, preset=preset, progress=lambda _: None, stop=monitor.stop
+            list(known), preset=preset, progress=lambda _: None, stop=monitor.stop
         )
     except Unreadable:
         raise

@@ -32,7 +32,7 @@ def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report"
     """On the worker's thread."""
     job.report(Update("report"))
     named = {"name": source.name} | options
-    return gcbd.report(model, source.data, source.axes, **named, **job.hooks)
+    return gcbd.report(model, source.planes, **named, **job.hooks)
 
 
 def verdict_on(model: Any, source: Source, job: Job, **options: Any) -> str:

@@ -1,14 +1,13 @@
 """Image layers as inputs: their axes, whether to trust them, and what a result inherits."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
 
-from napari_gcbd.arrays.axes import axes_from_names
-from napari_gcbd.arrays.containers import MISREAD_SUFFIXES, read_by_builtin_fits_reader, unwrap
+from napari_gcbd.arrays.containers import MISREAD_SUFFIXES, read_by_builtin_fits_reader
+from napari_gcbd.arrays.layers import layer_axes, tiff_header
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.errors import GCBDError
 
@@ -16,7 +15,6 @@ from napari_gcbd.errors import GCBDError
 UNFINISHED, WRONG_FITS = "gcbd_unfinished", "gcbd_wrong_fits"
 MAP, VERDICT, NEIGHBOURS = "gcbd_map", "gcbd_verdict", "gcbd_neighbours"
 _GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
-_TIFF_SUFFIXES = (".tif", ".tiff", ".lsm", ".stk", ".btf", ".tf8")
 
 
 @dataclass(frozen=True)
@@ -26,28 +24,37 @@ class Source:
     layer: Image
     name: str
     data: Any  # at full resolution
-    axes: str
+    planes: Planes
     geometry: dict[str, Any]
     metadata: dict[str, Any]
     levels: int
 
+    @property
+    def axes(self) -> str:
+        return self.planes.axes
+
     @classmethod
-    def of(cls, layer: Any, axes: str | None = None) -> "Source":
+    def of(cls, layer: Any, axes: str | None = None, variance: Any = None) -> "Source":
         layer = bare(layer)
         check_usable(layer)
         data = layer.data[0] if layer.multiscale else layer.data
-        axes = Planes(data, assumed_axes(layer)[0] if axes is None else axes).axes
+        if isinstance(variance := bare(variance), Image):
+            check_usable(variance)
+        if variance is layer:
+            raise GCBDError(f"Layer {layer.name!r} cannot be its own variance. Choose another.")
+        planes = Planes(layer, layer_axes(layer)[0] if axes is None else axes, variance=variance)
+        axes = planes.axes
         if layer.rgb and axes[-1] != "S":
             raise GCBDError(f"Layer {layer.name!r} is shown in colour, so its axes must end in S.")
         state = layer.as_layer_data_tuple()[1]
         metadata = {**layer.metadata, "axes": axes}
-        for key in (VERDICT, NEIGHBOURS):  # they are about that layer alone
+        for key in (VERDICT, NEIGHBOURS, "variance"):  # they are about that layer alone
             metadata.pop(key, None)
         if layer.source.path:
             metadata["source_path"] = layer.source.path
         levels = len(layer.data) if layer.multiscale else 1
         return cls(
-            layer, layer.name, data, axes, {k: state[k] for k in _GEOMETRY}, metadata, levels
+            layer, layer.name, data, planes, {k: state[k] for k in _GEOMETRY}, metadata, levels
         )
 
 
@@ -89,51 +96,4 @@ def better_reopened(layer: Image) -> bool:
     path = Path(layer.source.path or "")
     if layer.source.reader_plugin != "napari" or not path.is_file():
         return False
-    return holds_wrong_fits(layer) or _tiff_header(layer)[2]
-
-
-def assumed_axes(layer: Image) -> tuple[str, bool]:
-    """The layer's axes, and whether they are a guess from its shape alone."""
-    shape = tuple(layer.data.shape)
-    stored = layer.metadata.get("axes")
-    if isinstance(stored, str) and len(stored) == len(shape):
-        return axes_from_names(stored, shape, rgb=layer.rgb), False
-    labelled = axes_from_names([*layer.axis_labels, *"S" * layer.rgb], shape, rgb=False)
-    if set(labelled) & set("TZC"):
-        return labelled, False
-    if named := _axes_in_file(layer, shape):
-        return named, False
-    guessed = unwrap(layer.data)[1] if hasattr(layer.data, "dims") else None
-    return guessed or labelled, "Q" in (guessed or labelled)
-
-
-def _axes_in_file(layer: Image, shape: tuple[int, ...]) -> str | None:
-    letters, lengths, _ = _tiff_header(layer)
-    for dropped in ("", "C"):  # other readers give each channel a layer
-        kept = [(a, n) for a, n in zip(letters, lengths, strict=True) if a not in dropped]
-        names = "".join(a for a, _ in kept)
-        if tuple(n for _, n in kept) == shape and set(names) & set("TZC"):
-            return axes_from_names(names, shape, rgb=layer.rgb)
-    return None
-
-
-def _tiff_header(layer: Image) -> tuple[str, tuple[int, ...], bool]:
-    path = Path(layer.source.path or "")
-    if path.suffix.lower() not in _TIFF_SUFFIXES or not path.is_file():
-        return "", (), False
-    return _read_tiff_header(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=64)
-def _read_tiff_header(path: Path, _changed: int) -> tuple[str, tuple[int, ...], bool]:
-    """Axes, shape, and whether the file is of a kind that records its pixel size."""
-    import tifffile
-
-    try:
-        with tifffile.TiffFile(path) as file:
-            if not (file.is_imagej or file.is_ome or file.is_shaped or file.is_lsm):
-                return "", (), False  # it names no axes, and listing its pages is slow
-            series = file.series[0]
-            return series.axes, tuple(series.shape), file.is_imagej or file.is_ome
-    except (OSError, ValueError, LookupError):
-        return "", (), False
+    return holds_wrong_fits(layer) or tiff_header(layer).calibrated

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
+from napari_gcbd.arrays.notes import announce
+from napari_gcbd.arrays.planes import Planes, each_variance, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.matching.check import check_of_own
@@ -33,11 +34,11 @@ _WANTED = {
 
 
 def extract_blocks(viewer: Any, images: Any, axes: Axes = None, **options: Any) -> Job:
-    sources = _sources(images, axes)
+    sources = _sources(images, axes, options.pop("variance", None))
 
     def work(job: Job) -> Marks:
         job.report(Update("blocks"))
-        return Marks.of(gcbd.extract_blocks(*_arrays(sources), **options, **job.hooks), sources)
+        return Marks.of(gcbd.extract_blocks(_planes(sources), **options, **job.hooks), sources)
 
     return _torch_job(work, lambda marks: _show_blocks(BlockLayers(viewer, sources, marks)))
 
@@ -71,25 +72,26 @@ def train_noise_model(blocks: Any, kind: str = "gan", **options: Any) -> Job:
 def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **options: Any) -> Job:
     get_noise, stem = _earlier(noise, "NoiseModel")
     none_given = clean is None or (isinstance(clean, list) and not clean)
-    arrays, axes = _arrays([] if none_given else _sources(clean, clean_axes))
+    planes = _planes([] if none_given else _sources(clean, clean_axes))
 
     def work(job: Job) -> Any:
-        return gcbd.train_denoiser(get_noise(), arrays, clean_axes=axes, **options, **job.hooks)
+        return gcbd.train_denoiser(get_noise(), planes, **options, **job.hooks)
 
     return _torch_job(work, lambda model: results.add(f"{stem} denoiser", model))
 
 
 def fit(images: Any, axes: Axes = None, **options: Any) -> Job:
-    sources = _sources(images, axes)
+    sources = _sources(images, axes, options.pop("variance", None))
     return _torch_job(
-        lambda job: gcbd.fit(*_arrays(sources), **options, **job.hooks),
+        lambda job: gcbd.fit(_planes(sources), **options, **job.hooks),
         lambda model: results.add(f"{sources[0].name} denoiser", model),
     )
 
 
 def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
     get_model, _ = _earlier(model, "Model")
-    return _fill(viewer, Source.of(image, axes), lambda _: get_model(), options)
+    source = Source.of(image, axes, options.pop("variance", None))
+    return _fill(viewer, source, lambda _: get_model(), options)
 
 
 def denoise(
@@ -101,8 +103,8 @@ def denoise(
     neighbours: str = "auto",
     **options: Any,
 ) -> Job:
-    source = Source.of(image, axes)
-    planes = Planes(source.data, source.axes)
+    source = Source.of(image, axes, options.pop("variance", None))
+    planes = source.planes
     check, both = (
         check_of_own(planes),
         {"device": options.get("device", "auto"), "neighbours": neighbours},
@@ -113,7 +115,7 @@ def denoise(
 
         axes_to_try(planes, neighbours)  # refused before training
         preset = for_neighbours(options.get("preset", "standard"), neighbours)
-        model = gcbd.fit(source.data, source.axes, **options | {"preset": preset}, **job.hooks)
+        model = gcbd.fit(planes, **options | {"preset": preset}, **job.hooks)
         job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
         # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
         checking = both | {"seed": model.seed, "adapt": check != "off"}
@@ -126,7 +128,7 @@ def denoise(
 
 def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
     get_model, _ = _earlier(model, "Model")
-    reporting.check_is_noisy(source := Source.of(image, axes))
+    reporting.check_is_noisy(source := Source.of(image, axes, options.pop("variance", None)))
 
     def work(job: Job) -> Any:
         found = reporting.run_report(get_model(), source, job, **options)
@@ -143,7 +145,7 @@ def _fill(
     options: dict,
     preview: bool = False,
 ) -> Job:
-    planes = Planes(source.data, source.axes)
+    planes = source.planes
     dtype = result_type(planes.dtype, options.get("keep_dtype", False))
     storage.folder_for(result_bytes(planes, dtype, source.levels > 1))  # refused before training
     focus = [in_view(viewer, source.layer)]
@@ -154,12 +156,13 @@ def _fill(
             job.post_and_wait(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
 
     def work(job: Job) -> Any:
+        announce([planes], Monitor("blocks", **job.hooks), fitting=preview)
         if preview and (rough := _rough_plan(planes, options, job)):
             filling = Filling(rough, source.levels, focus[0])
             for _ in filling.preview(Monitor("apply", **job.hooks)):
                 show(filling, job)
         model = get_model(job)
-        plan = model.plan(source.data, source.axes, tile=TILE, **options, **job.hooks)
+        plan = model.plan(planes, tile=TILE, **options, **job.hooks)
         if plan.borrowing.sentence:
             source.metadata[NEIGHBOURS] = plan.borrowing.sentence
         filling = shown[0].filling if shown else Filling(plan, source.levels, focus[0])
@@ -187,7 +190,7 @@ def _rough_plan(planes: Planes, options: dict, job: Job) -> Any:
     except GCBDError:
         return None
     options = options | AS_IT_IS
-    return model.plan(planes.data, planes.axes, tile=TILE, progress=lambda _: None, **options)
+    return model.plan(planes, tile=TILE, progress=lambda _: None, **options)
 
 
 def _describe(filling: Filling) -> str:
@@ -215,14 +218,16 @@ def _torch_job(work: Callable[[Job], Any], finish: Callable[[Any], Any]) -> Job:
     return Job(load_and_work, finish)
 
 
-def _sources(images: Any, axes: Axes) -> list[Source]:
+def _sources(images: Any, axes: Axes, variance: Any = None) -> list[Source]:
     if isinstance(images, list | tuple) and not images:
         raise GCBDError("No image layer is ticked. Open an image, and tick it.")
-    return [Source.of(layer, own) for layer, own in paired_with_axes(images, axes, "layers")]
+    layers = paired_with_axes(images, axes, "layers")
+    variances = each_variance(images, variance, "layers")
+    return [Source.of(*layer, own) for layer, own in zip(layers, variances, strict=True)]
 
 
-def _arrays(sources: Sequence[Source]) -> tuple[list[Any], list[str]]:
-    return [source.data for source in sources], [source.axes for source in sources]
+def _planes(sources: Sequence[Source]) -> list[Planes]:
+    return [source.planes for source in sources]
 
 
 def _earlier(result: Any, kind: str) -> tuple[Callable[[], Any], str]:

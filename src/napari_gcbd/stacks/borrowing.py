@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from napari_gcbd.arrays.neighbours import REACH, stack_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.extract import Blocks
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.blocks.spikes import spikiness
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.likeness import Likeness, likeness
 from napari_gcbd.stacks.pattern import measure_pattern
@@ -66,6 +69,19 @@ def axes_to_try(planes: Planes, neighbours: str) -> list[int]:
             f"{planes.axes}. Choose one of {', '.join(['auto', 'off', *letters])}."
         )
     return [axis for axis in axes if neighbours in ("auto", planes.axes[axis])]
+
+
+def check_can_borrow(blocks: Blocks) -> None:
+    """Where an axis was named, this is the last refusal: training then keeps the merger."""
+    settings = blocks.settings
+    asked = isinstance(settings, Recipe) and settings.must_borrow
+    if not asked or not any(stack_axes(image) for image in blocks.images):
+        return
+    if all(spikiness(own.examples[0].mean(1)) == 1 for own in blocks.sets.values()):
+        raise GCBDError(
+            "The noise is mostly spikes, which are easier to remove before planes are mixed, so "
+            "these planes cannot borrow from their neighbours. Set neighbours to auto or off."
+        )
 
 
 def choose_borrowing(

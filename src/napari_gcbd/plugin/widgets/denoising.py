@@ -8,6 +8,8 @@ from magicgui.widgets import CheckBox
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
+from napari_gcbd.arrays.layers import layer_axes
+from napari_gcbd.arrays.notes import MANY_CHANNELS
 from napari_gcbd.plugin import reader, sources, stages, writer
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.status import STAGES
@@ -18,6 +20,7 @@ from napari_gcbd.plugin.widgets.pickers import (
     LayerPicker,
     NeighboursPicker,
     ResultPicker,
+    VariancePicker,
     relay,
 )
 
@@ -38,6 +41,7 @@ class _LayerPanel(Panel):
         self.form.addRow(self.hint)
         self.form.addRow(self.reopen_button)
         self.neighbours = NeighboursPicker(self.form, self.axes)
+        self.variance = VariancePicker(self.viewer, self.form)
         self.add_below(self.save_button)
         self._result: Image | None = None
         self.save_button.hide()
@@ -45,6 +49,7 @@ class _LayerPanel(Panel):
         self.reopen_button.clicked.connect(self._reopen)
         self.viewer.layers.events.removed.connect(self._on_removed)
         self.image.picked.connect(self._show_layer)
+        self.image.picked.connect(lambda: self.variance.pick(None))  # it was the last image's
         relay.axes_changed.connect(self._show_layer)
         self._show_layer()
 
@@ -85,13 +90,15 @@ class _LayerPanel(Panel):
 def _hint(layer: Image) -> str:
     if sources.holds_wrong_fits(layer):
         return "napari's built-in reader has changed this FITS file's values. Open it again."
-    axes, guessed = sources.assumed_axes(layer)
+    axes, guessed = layer_axes(layer)
     lengths = layer.data.shape
     plane = "×".join(str(lengths[axes.index(letter)]) for letter in "YX")
     others = [f"{lengths[i]} {_NAMES[a]}" for i, a in enumerate(axes) if a in _NAMES]
     hint = ", ".join([*others, f"{plane} pixels."])
     if guessed:
         hint += " If a Q is channels, type C in its place: each has noise of its own."
+    if "C" in axes and lengths[axes.index("C")] >= MANY_CHANNELS:
+        hint += " If those channels are frames or slices, type T or Z in place of C."
     if sources.better_reopened(layer):
         hint += " napari's built-in reader has left out any pixel size and channel names."
     return hint
@@ -106,7 +113,9 @@ class Denoise(_LayerPanel):
 
     def start(self) -> Job:
         chosen = self.image.layer, self.axes.text()
-        return stages.denoise(self.viewer, *chosen, neighbours=self.neighbours.value)
+        return stages.denoise(
+            self.viewer, *chosen, neighbours=self.neighbours.value, variance=self.variance.layer
+        )
 
     def doing(self, job: Job) -> str:
         steps = list(STAGES)[:4]
@@ -156,6 +165,7 @@ class Apply(_LayerPanel):
             "device": self.device.value,
             "keep_dtype": self.keep_dtype.value,
             "neighbours": self.neighbours.value,
+            "variance": self.variance.layer,
         }
 
     def _accept(self, start: Callable[[], Job]) -> None:

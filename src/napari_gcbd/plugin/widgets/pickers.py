@@ -15,6 +15,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_gcbd.arrays.axes import checked_axes
+from napari_gcbd.arrays.layers import layer_axes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin import sources
 from napari_gcbd.plugin.results import results
@@ -56,6 +57,15 @@ def _on_layers_changed(viewer: Any, method: Any) -> None:
         getattr(viewer.layers.events, name).connect(method)
 
 
+def _follow_displayed_axes(viewer: Any) -> None:
+    """Unnamed axes are read from the pair on screen. The layers hear of a change first."""
+    viewer.dims.events.order.connect(_axes_changed, position="last")
+
+
+def _axes_changed() -> None:
+    relay.axes_changed.emit()
+
+
 class ResultPicker(Choice):
     """The results of one kind. A new one is chosen as it arrives."""
 
@@ -87,7 +97,7 @@ class AxesField(QLineEdit):
         self.refresh()
 
     def refresh(self) -> None:
-        axes = "" if self.layer is None else sources.assumed_axes(self.layer)[0]
+        axes = "" if self.layer is None else layer_axes(self.layer)[0]
         self.setEnabled(self.layer is not None)
         if axes != self.text().upper():
             self.setText(axes)
@@ -118,11 +128,7 @@ class NeighboursPicker(Choice):
 
     def refresh(self) -> None:
         chosen, layer = self.currentData(), self._axes.layer
-        axes = (
-            []
-            if layer is None
-            else zip(sources.assumed_axes(layer)[0], layer.data.shape, strict=True)
-        )
+        axes = [] if layer is None else zip(layer_axes(layer)[0], layer.data.shape, strict=True)
         letters = dict.fromkeys(letter for letter, length in axes if letter in "TZQ" and length > 1)
         choices = {"auto": "Automatic", "off": "Off"} | {a: f"Along {a}" for a in letters}
         self.clear()
@@ -144,6 +150,7 @@ class LayerPicker(Choice):
         self.layer: Image | None = None
         self._layers: list[Image] = []
         _on_layers_changed(viewer, self.refresh)
+        _follow_displayed_axes(viewer)
         viewer.layers.selection.events.active.connect(self._follow)
         self.activated.connect(lambda index: self.pick(self._layers[index]))
         self.refresh()
@@ -170,6 +177,35 @@ class LayerPicker(Choice):
             self.pick(active)
 
 
+class VariancePicker(Choice):
+    """An image layer that holds the noise's variance, or else what the image's file gave."""
+
+    def __init__(self, viewer: Any, form: QFormLayout) -> None:
+        super().__init__("")
+        self.viewer = viewer
+        self._layers: list[Image | None] = []
+        self.setToolTip("A layer with the variance of each pixel's noise, right up to a factor.")
+        form.addRow("Variance", self)
+        _on_layers_changed(viewer, self.refresh)
+        self.refresh()
+
+    @property
+    def layer(self) -> Image | None:
+        return self._layers[self.currentIndex()] if self._layers else None
+
+    def pick(self, layer: Image | None) -> None:
+        self.setCurrentIndex(self._layers.index(layer) if layer in self._layers else 0)
+
+    def refresh(self) -> None:
+        chosen, images = self.layer, _images(self.viewer)
+        names = ["The file's, if it has one", *(layer.name for layer in images)]
+        if images != self._layers[1:] or names != [self.itemText(i) for i in range(self.count())]:
+            self._layers = [None, *images]
+            self.clear()
+            self.addItems(names)
+            self.pick(chosen)
+
+
 class LayerList(QTreeWidget):
     """Image layers to tick, each with its axes."""
 
@@ -187,6 +223,7 @@ class LayerList(QTreeWidget):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.setColumnWidth(1, 70)
         _on_layers_changed(viewer, self.refresh)
+        _follow_displayed_axes(viewer)
         self.refresh()
 
     @property

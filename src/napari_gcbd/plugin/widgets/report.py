@@ -18,6 +18,7 @@ from napari_gcbd.plugin.widgets.pickers import (
     LayerPicker,
     NeighboursPicker,
     ResultPicker,
+    VariancePicker,
 )
 
 if TYPE_CHECKING:
@@ -58,10 +59,12 @@ class CheckResult(Panel):
         self.form.addRow("Noisy image", self.image)
         self.form.addRow("Axes", self.axes)
         self.neighbours = NeighboursPicker(self.form, self.axes)
+        self.variance = VariancePicker(self.viewer, self.form)
         self.form.addRow("Source width", self.fwhm.native)
         self.form.addRow("Camera offset", self.offset.native)
         self.load_button.clicked.connect(self._load)
         self.image.picked.connect(self._show_axes)
+        self.image.picked.connect(lambda: self.variance.pick(None))  # it was the last image's
         self._show_axes()
 
     def _add_findings(self) -> None:
@@ -98,6 +101,7 @@ class CheckResult(Panel):
             "fwhm": self.fwhm.value,
             "offset": self.offset.value,
             "neighbours": self.neighbours.value,
+            "variance": self.variance.layer,
         }
         return stages.report(
             self.model.currentText(), self.image.layer, self.axes.text(), **options
