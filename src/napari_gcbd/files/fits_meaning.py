@@ -34,7 +34,7 @@ def description(
     """An image's fields. Cards about the camera may stand in the primary header."""
     named = str(header.get("GCBDAXES", ""))
     if len(named) == len(shape):
-        axes, notes = axes_from_names(named, shape, rgb=False), []
+        axes, notes = axes_from_names(named, shape, rgb=False), list[str]()
     else:
         axes, notes = _axes(header, primary, shape)
     mosaic = None

@@ -21,8 +21,8 @@ from napari_gcbd.files.vendors import mrc
 
 # The standard has no unsigned bytes and no doubles.
 _STORED = {
-    **{name: name for name in ("int8", "int16", "uint16", "float16", "float32")},
-    **{"uint8": "uint16", "float64": "float32"},
+    **{"int8": "i1", "uint8": "u2", "int16": "i2", "uint16": "u2"},
+    **{"float16": "f2", "float32": "f4", "float64": "f4"},
 }
 _VERSION = 20141
 _LABELS = 10
@@ -48,7 +48,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     byte_order = origin.byte_order if origin else "<"  # which the extended header is in
     content = bytearray(origin.header if origin else HEADER_DTYPE.itemsize)
     header, order = mrc.header_in(content, byte_order), _order(image)
-    dtype = np.dtype(_STORED[np.dtype(image.data.dtype).name]).newbyteorder(byte_order)
+    dtype = np.dtype(byte_order + _STORED[np.dtype(image.data.dtype).name])
     if not origin or (origin.axes, origin.scale) != (image.axes, image.scale):
         _set_geometry(header, image, order)
     if bytes(header.map)[:3] != MAP_ID[:3]:
