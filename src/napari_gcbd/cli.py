@@ -20,13 +20,15 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 Inputs = Annotated[
     list[Path],
-    Argument(
-        metavar="IN...", readable=False, help="FITS, TIFF, PNG, OME-Zarr, CZI, ND2, MRC or DV."
-    ),
+    Argument(metavar="IN...", readable=False, help="FITS, TIFF, OME-Zarr, HDF5, PNG and others."),
 ]
 Out = Annotated[str, Option("--out", "-o", help="A file for one input, or a folder.")]
 Axes = Annotated[
     str | None, Option(help="Letters of TZCYXS, one for each axis. Left out, the file's own.")
+]
+Dataset = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The data set of an HDF5 or NWB file, or a FITS extension."),
 ]
 Preset = Annotated[str, Option(help="quick, standard, thorough or paper.")]
 Seed = Annotated[int, Option(help="The same seed gives the same model.")]
@@ -80,6 +82,7 @@ def denoise(
     inputs: Inputs,
     out: Out,
     axes: Axes = None,
+    dataset: Dataset = None,
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
@@ -92,7 +95,9 @@ def denoise(
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     training = {"preset": preset, "seed": seed, "device": device, "each": each}
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    with _running(axes=axes, neighbours=neighbours, **training, **writing) as options:
+    with _running(
+        axes=axes, dataset=dataset, neighbours=neighbours, **training, **writing
+    ) as options:
         from napari_gcbd.batch.run import denoise_files
 
         _report(denoise_files(inputs, out, options), inputs)
@@ -103,6 +108,7 @@ def fit(
     inputs: Inputs,
     out: Annotated[Path, Option("--out", "-o", help="The model to write, as NAME.gcbd.")],
     axes: Axes = None,
+    dataset: Dataset = None,
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
@@ -110,7 +116,7 @@ def fit(
 ) -> None:
     """Learn the images' noise and save a model, for images taken under the same conditions."""
     with _running(
-        axes=axes, preset=preset, seed=seed, device=device, overwrite=overwrite
+        axes=axes, dataset=dataset, preset=preset, seed=seed, device=device, overwrite=overwrite
     ) as options:
         from napari_gcbd.batch.run import fit_files
 
@@ -123,6 +129,7 @@ def apply(
     inputs: Inputs,
     out: Out,
     axes: Axes = None,
+    dataset: Dataset = None,
     device: Device = "auto",
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
@@ -134,7 +141,7 @@ def apply(
     """Denoise images with a saved model, from disk to disk."""
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
-    with _running(axes=axes, **applying, **writing) as options:
+    with _running(axes=axes, dataset=dataset, **applying, **writing) as options:
         from napari_gcbd.batch.run import apply_files
 
         _report(apply_files(model, inputs, out, options), inputs)
@@ -146,6 +153,7 @@ def report(
     source: Annotated[Path, Argument(metavar="IN", readable=False, help="A noisy image.")],
     out: Annotated[Path, Option("--out", "-o", help="The page to write, as NAME.html.")],
     axes: Axes = None,
+    dataset: Dataset = None,
     fwhm: Annotated[float, Option(help="The width of your stars or spots, in pixels.")] = FWHM,
     offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
     neighbours: Neighbours = "auto",
@@ -155,7 +163,7 @@ def report(
 ) -> None:
     """Test what a model does to an image, with no reference, and write the findings as a page."""
     testing = {"neighbours": neighbours, "seed": seed, "device": device}
-    with _running(axes=axes, overwrite=overwrite, **testing) as options:
+    with _running(axes=axes, dataset=dataset, overwrite=overwrite, **testing) as options:
         from napari_gcbd.batch.reporting import report_file
 
         report_file(model, source, out, options, fwhm, offset)

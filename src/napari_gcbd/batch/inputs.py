@@ -60,7 +60,7 @@ class Batch:
     def _open(self, item: Item) -> None:
         self._monitor.advance()
         if identity(item.source) not in self._sets:
-            item.images = formats.read(item.source, lazy=True)
+            item.images = formats.read(item.source, lazy=True, dataset=self.options.dataset)
             for image in item.images:
                 _try_reading(image)
             if len(item.files) > 1:

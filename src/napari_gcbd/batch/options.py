@@ -10,6 +10,7 @@ from napari_gcbd.progress import Monitor, Progress, Stop
 @dataclass(frozen=True)
 class Options:
     axes: str | None = None
+    dataset: str | None = None
     preset: Preset = "standard"
     seed: int = 0
     device: str = "auto"
