@@ -57,6 +57,18 @@ Neighbours = Annotated[
         "or off, or the axis to borrow along (T, Z or Q)."
     ),
 ]
+Variance = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Each pixel's noise variance, up to a factor, for every input."),
+]
+Mask = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Bad pixels, where it is not zero: they are copied, never spread."),
+]
+Mosaic = Annotated[
+    bool | None,
+    Option(help="Whether the inputs are raw 2×2 colour mosaics. Left out, header or pixels tell."),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Denoise the tiles on this dask cluster.")
 ]
@@ -83,6 +95,9 @@ def denoise(
     out: Out,
     axes: Axes = None,
     dataset: Dataset = None,
+    variance: Variance = None,
+    mask: Mask = None,
+    mosaic: Mosaic = None,
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
@@ -95,8 +110,9 @@ def denoise(
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     training = {"preset": preset, "seed": seed, "device": device, "each": each}
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
+    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(
-        axes=axes, dataset=dataset, neighbours=neighbours, **training, **writing
+        axes=axes, dataset=dataset, **known, neighbours=neighbours, **training, **writing
     ) as options:
         from napari_gcbd.batch.run import denoise_files
 
@@ -109,14 +125,24 @@ def fit(
     out: Annotated[Path, Option("--out", "-o", help="The model to write, as NAME.gcbd.")],
     axes: Axes = None,
     dataset: Dataset = None,
+    variance: Variance = None,
+    mask: Mask = None,
+    mosaic: Mosaic = None,
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the images' noise and save a model, for images taken under the same conditions."""
+    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(
-        axes=axes, dataset=dataset, preset=preset, seed=seed, device=device, overwrite=overwrite
+        axes=axes,
+        dataset=dataset,
+        **known,
+        preset=preset,
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
     ) as options:
         from napari_gcbd.batch.run import fit_files
 
@@ -130,6 +156,9 @@ def apply(
     out: Out,
     axes: Axes = None,
     dataset: Dataset = None,
+    variance: Variance = None,
+    mask: Mask = None,
+    mosaic: Mosaic = None,
     device: Device = "auto",
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
@@ -141,7 +170,8 @@ def apply(
     """Denoise images with a saved model, from disk to disk."""
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
-    with _running(axes=axes, dataset=dataset, **applying, **writing) as options:
+    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
+    with _running(axes=axes, dataset=dataset, **known, **applying, **writing) as options:
         from napari_gcbd.batch.run import apply_files
 
         _report(apply_files(model, inputs, out, options), inputs)
@@ -154,6 +184,9 @@ def report(
     out: Annotated[Path, Option("--out", "-o", help="The page to write, as NAME.html.")],
     axes: Axes = None,
     dataset: Dataset = None,
+    variance: Variance = None,
+    mask: Mask = None,
+    mosaic: Mosaic = None,
     fwhm: Annotated[float, Option(help="The width of your stars or spots, in pixels.")] = FWHM,
     offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
     neighbours: Neighbours = "auto",
@@ -163,7 +196,8 @@ def report(
 ) -> None:
     """Test what a model does to an image, with no reference, and write the findings as a page."""
     testing = {"neighbours": neighbours, "seed": seed, "device": device}
-    with _running(axes=axes, dataset=dataset, overwrite=overwrite, **testing) as options:
+    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
+    with _running(axes=axes, dataset=dataset, **known, overwrite=overwrite, **testing) as options:
         from napari_gcbd.batch.reporting import report_file
 
         report_file(model, source, out, options, fwhm, offset)

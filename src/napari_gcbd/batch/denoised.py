@@ -23,8 +23,7 @@ class Denoised:
     ) -> None:
         self.model, self.image, self.options, self.cluster = model, image, options, cluster
         self.job = model.plan(
-            image.data,
-            image.axes,
+            image,
             keep_dtype=options.keep_dtype,
             device=options.device,
             check=checked_check(options.check),
@@ -47,6 +46,7 @@ class Denoised:
         adapts = self.options.check != "off"
         settings: tuple = self.image.axes, self.shape, self.dtype.name, self.job.chunks, adapts
         settings += (self.job.borrowing.axis, self.job.borrowing.patterns)
+        settings += (self.job.planes.is_mosaic, self.options.mask, stamp(self.options.maps))
         return ascii(
             (__version__, self.model.fingerprint, stamp(self.image.origin.files), settings)
         )

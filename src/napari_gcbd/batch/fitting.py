@@ -1,9 +1,11 @@
 """Which of a batch's images share a model, and fitting each model when it is first needed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from napari_gcbd import pipeline
+from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
@@ -27,6 +29,7 @@ class Choice(NamedTuple):
 class Fitter:
     def __init__(self, batch: Batch, options: Options) -> None:
         self.batch, self.options = batch, options
+        self._planes: Callable[[Image], Planes] = cache(Planes)
         self.fitted_on: dict[Image, tuple[Image, ...]] = {}  # what each image's model learns from
         self.models: dict[tuple[Image, ...], Model | GCBDError] = {}
 
@@ -49,12 +52,13 @@ class Fitter:
         if isinstance(model := self.models[self.fitted_on[image]], GCBDError):
             return model
         alone = self.fitted_on[image] == (image,)
-        return Choice(model, check_of_own(Planes(image.data, image.axes)) if alone else "warn")
+        return Choice(model, check_of_own(self._planes(image)) if alone else "warn")
 
     def _group(self, images: list[Image]) -> None:
         images = [image for image in images if image not in self.fitted_on]
-        planes = [Planes(image.data, image.axes) for image in images]
+        planes = [self._planes(image).sites for image in images]
         monitor = Monitor("files", self.options.progress, self.options.stop)
+        announce(planes, monitor)
         groups = groups_by_noise(planes, self.options.preset, monitor)
         if len(groups[0].fitted) < len(images):
             monitor.note(wording.of_groups(groups, [image.name for image in images]))
@@ -75,7 +79,8 @@ class Fitter:
         image = item.images[number]
         extension = number if suffix_of(item.source) in FITS_SUFFIXES else 0
         alone = item if self.options.each else None
-        return image.length("C"), image.length("S"), image.data.dtype, extension, alone
+        planes = self._planes(image)
+        return planes.channels, planes.samples, planes.is_mosaic, planes.dtype, extension, alone
 
     def _images_of(self, kind: Hashable) -> list[Image]:
         return [
@@ -87,14 +92,14 @@ class Fitter:
 
     def _fit(self, images: Sequence[Image]) -> Model | GCBDError:
         self.options.say(_announcement(images))
-        data, axes = [image.data for image in images], [image.axes for image in images]
+        planes = [self._planes(image) for image in images]
         try:
-            return pipeline.fit(data, axes, **self.options.training)
+            return pipeline.fit(planes, **self.options.training)
         except Unreadable:
             raise
         except GCBDError as error:
             try:
-                extract_blocks(data, axes, preset=self.options.preset, progress=lambda _: None)
+                extract_blocks(planes, preset=self.options.preset, progress=lambda _: None)
             except GCBDError:  # the images are at fault, and not the device
                 return error
             raise
@@ -102,7 +107,7 @@ class Fitter:
 
 def warn_if_mixed(images: Sequence[Image], options: Options) -> None:
     """`gcbd fit` makes one model, whatever it is given."""
-    planes = [Planes(image.data, image.axes) for image in images]
+    planes = [Planes(image).sites for image in images]
     monitor = Monitor("files", options.progress, options.stop)
     alike = groups_by_noise(planes, options.preset, monitor)[0].fitted
     if others := [image.name for index, image in enumerate(images) if index not in alike]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.batch.known import KnownPixels
 from napari_gcbd.batch.options import Options
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
@@ -24,11 +25,13 @@ class Item:
     source: Path
     images: list[Image] = field(default_factory=list)
     output: Path = Path()
+    map_files: set[Path] = field(default_factory=set)  # of --variance and --mask
 
     @property
     def files(self) -> set[Path]:
         """Every file that holds its pixels: several for a multi-file OME-TIFF."""
-        return {file for image in self.images if image.origin for file in image.origin.files}
+        own = {file for image in self.images if image.origin for file in image.origin.files}
+        return own | self.map_files
 
 
 class Batch:
@@ -39,6 +42,7 @@ class Batch:
         self.items = [Item(source) for source in {identity(s): s for s in sources}.values()]
         self._monitor = Monitor("files", options.progress, options.stop, total=len(self.items))
         self._sets: dict[object, Item] = {}  # the multi-file set that a file belongs to
+        self._known = KnownPixels(options)
         self.each(self._open)
         self._drop_members()
         self.each(self._apply_axes)
@@ -75,8 +79,9 @@ class Batch:
     def _apply_axes(self, item: Item) -> None:
         if self.options.axes is not None:
             item.images = [_with_axes(image, self.options.axes) for image in item.images]
+        item.images, item.map_files = self._known.added_to(item.images), self._known.files
         for image in item.images:
-            Planes(image.data, image.axes)  # refuses what no model could take
+            Planes(image)  # refuses what no model could take
 
 
 def _try_reading(image: Image) -> None:

@@ -19,7 +19,7 @@ from napari_gcbd.files.model_file import load
 def _report(model: Model, image: Image, options: Options, **choices: Any) -> Report:
     keys = ("neighbours", "seed", "device", "progress", "stop")
     running = {key: getattr(options, key) for key in keys}
-    return report(model, image.data, image.axes, name=image.name, **running, **choices)
+    return report(model, image, name=image.name, **running, **choices)
 
 
 def report_file(

@@ -23,7 +23,6 @@ from napari_gcbd.files.atomic import check_writable
 from napari_gcbd.files.image import Image, Provenance
 from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
-from napari_gcbd.files.stream import boxes, tile_shape
 from napari_gcbd.matching.check import checked_check
 from napari_gcbd.presets import checked_seed, for_neighbours
 from napari_gcbd.stacks.borrowing import axes_to_try
@@ -59,7 +58,7 @@ def apply_files(
 
     def if_it_suits(item: Item, number: int) -> Choice | GCBDError:
         try:
-            model.planes_of(item.images[number].data, item.images[number].axes)
+            model.planes_of(item.images[number])
         except GCBDError as error:
             return error
         return Choice(model, check)
@@ -84,7 +83,7 @@ def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
     if len(images) > 1:
         options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
         warn_if_mixed(images, options)
-    model = pipeline.fit([i.data for i in images], [i.axes for i in images], **options.training)
+    model = pipeline.fit(list(images), **options.training)
     model.save(out, overwrite=options.overwrite)
     options.say(f"Wrote {out} (model {model.fingerprint}).")
 
@@ -107,7 +106,9 @@ def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
     def check_output(item: Item) -> None:
         protected.check(item.output)
         for image in item.images:
-            axes_to_try(Planes(image.data, image.axes), options.neighbours)
+            axes_to_try(Planes(image), options.neighbours)
+        if not any(Planes(image).has_valid_pixel() for image in item.images):
+            raise GCBDError(NO_VALID_PIXEL)
         outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
         formats.check(item.output, outlines, overwrite=options.overwrite)
 
@@ -130,7 +131,7 @@ def _write(
 ) -> list[tuple[Image, Choice]]:
     """Gives the images that were denoised, each with its model."""
     choices = [
-        model_for(item, number) if _has_valid_pixel(image) else GCBDError(NO_VALID_PIXEL)
+        model_for(item, number) if Planes(image).has_valid_pixel() else GCBDError(NO_VALID_PIXEL)
         for number, image in enumerate(item.images)
     ]
     if not any(isinstance(choice, Choice) for choice in choices):
@@ -150,11 +151,6 @@ def _write(
     if naming.loses_fits_header(item):
         options.say("Its format has no place for the FITS header, WCS or other extensions.")
     return [(i, c) for i, c in zip(item.images, choices, strict=True) if isinstance(c, Choice)]
-
-
-def _has_valid_pixel(image: Image) -> bool:
-    tiles = boxes(image.shape, tile_shape(image.axes, image.shape))
-    return image.data.dtype.kind != "f" or any(np.isfinite(image.data[t]).any() for t in tiles)
 
 
 def _summary(item: Item, results: Sequence[Image]) -> str:

@@ -68,7 +68,7 @@ def _described(image: Image) -> fits.Header:
             header.extend((f"{keyword}{n}", value) for keyword, value in cards.items())
     for n, name in enumerate((image.channel_names or ())[:999], 1):
         header[f"GCBDC{n}"] = _ascii(name)
-    if image.mosaic:
+    if isinstance(image.mosaic, str):
         header["BAYERPAT"] = _ascii(image.mosaic)
     return header
 

@@ -72,7 +72,8 @@ class Image:
     origin: Origin | None = None
     provenance: Provenance | None = None
     notes: tuple[str, ...] = ()  # sentences that every front end shows before work starts
-    mosaic: str | None = None  # the colour filter pattern, such as "GRBG", from data[0, 0] on
+    # The colour filter pattern, such as "GRBG", from data[0, 0] on; or just whether there is one.
+    mosaic: str | bool | None = None
     # These two have the shape of `data`, and are lazy where it is.
     variance: Any = None  # of each pixel's noise, up to a factor
     bad: Any = None  # true where the file flags a pixel
