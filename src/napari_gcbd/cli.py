@@ -108,14 +108,14 @@ def denoise(
     suffix: Suffix = None,
 ) -> None:
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
+    from napari_gcbd.batch.run import denoise_files
+
     training = {"preset": preset, "seed": seed, "device": device, "each": each}
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(
         axes=axes, dataset=dataset, **known, neighbours=neighbours, **training, **writing
     ) as options:
-        from napari_gcbd.batch.run import denoise_files
-
         _report(denoise_files(inputs, out, options), inputs)
 
 
@@ -134,6 +134,8 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the images' noise and save a model, for images taken under the same conditions."""
+    from napari_gcbd.batch.run import fit_files
+
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(
         axes=axes,
@@ -144,8 +146,6 @@ def fit(
         device=device,
         overwrite=overwrite,
     ) as options:
-        from napari_gcbd.batch.run import fit_files
-
         fit_files(inputs, out, options)
 
 
@@ -168,12 +168,12 @@ def apply(
     scheduler: Scheduler = None,
 ) -> None:
     """Denoise images with a saved model, from disk to disk."""
+    from napari_gcbd.batch.run import apply_files
+
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(axes=axes, dataset=dataset, **known, **applying, **writing) as options:
-        from napari_gcbd.batch.run import apply_files
-
         _report(apply_files(model, inputs, out, options), inputs)
 
 
@@ -195,11 +195,11 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Test what a model does to an image, with no reference, and write the findings as a page."""
+    from napari_gcbd.batch.reporting import report_file
+
     testing = {"neighbours": neighbours, "seed": seed, "device": device}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(axes=axes, dataset=dataset, **known, overwrite=overwrite, **testing) as options:
-        from napari_gcbd.batch.reporting import report_file
-
         report_file(model, source, out, options, fwhm, offset)
 
 
@@ -214,9 +214,9 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Denoise two simulated images, and write a before-and-after picture."""
-    with _running(preset=preset, seed=seed, device=device, overwrite=overwrite) as options:
-        from napari_gcbd.batch.demo import write_demo
+    from napari_gcbd.batch.demo import write_demo
 
+    with _running(preset=preset, seed=seed, device=device, overwrite=overwrite) as options:
         write_demo(out, options)
 
 
@@ -232,19 +232,30 @@ def _running(**switches: Any) -> Iterator[Options]:
     """Show progress, and end with a sentence and an exit status in place of a traceback."""
     for library in ("tifffile", "distributed.client"):  # their failures reach the user as sentences
         logging.getLogger(library).disabled = True
-    # A job scheduler's SIGTERM unwinds the stack, which removes scratch files.
-    earlier = signal.signal(signal.SIGTERM, _terminate)
     with Terminal() as terminal:
         try:
-            yield Options(**switches, progress=terminal)
+            with _signals_unwind():
+                yield Options(**switches, progress=terminal)
         except (GCBDError, OSError) as error:
             terminal.say(str(error))
             raise typer.Exit(1) from error
         except KeyboardInterrupt:
             terminal.say("Cancelled.")
             raise typer.Exit(130) from None
-        finally:
-            signal.signal(signal.SIGTERM, earlier)
+
+
+@contextmanager
+def _signals_unwind() -> Iterator[None]:
+    """Ctrl-C and a job scheduler's SIGTERM raise exceptions, which remove scratch files."""
+    handlers: dict[int, Any] = {signal.SIGTERM: _terminate}
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        handlers[signal.SIGINT] = signal.default_int_handler
+    earlier = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _terminate(number: int, _: object) -> None:

@@ -1,5 +1,6 @@
 """Showing a run in a terminal or a log: notes, and progress with the time left."""
 
+import re
 import time
 
 from rich.console import Console
@@ -23,6 +24,13 @@ _TITLES = {
     "report": "Checking the result",
 }
 _LOG_SECONDS = 30
+# Control codes, marks that reverse the text, and the bytes of a name that is not valid Unicode.
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names and headers stay text on one line, and give the terminal no command."""
+    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal:
@@ -60,8 +68,7 @@ class Terminal:
             self._advance(update)
 
     def say(self, sentence: str) -> None:
-        # A file name need not be valid Unicode.
-        self.console.print(sentence.encode(errors="backslashreplace").decode())
+        self.console.print(printable(sentence))
 
     def _advance(self, update: Update) -> None:
         title = _TITLES.get(update.stage, update.stage)

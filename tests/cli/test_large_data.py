@@ -72,12 +72,14 @@ def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, m
     assert sorted(os.listdir()) == ["in.tif", "out.zarr"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes", "alone"])
-def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change):
+@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes", "alone", "code"])
+def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, monkeypatch):
     tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
     run("apply", model_file, tiff("in.tif", SHAPE), "-o", "out.zarr", status=143)
     if change == "input":
         tiff("in.tif", SHAPE, "uint16", 5)
+    if change == "code":
+        monkeypatch.setattr("napari_gcbd.batch.denoised.__version__", "0.2.0+00000000")
     if change == "model":
         run("fit", tiff("other.tif", (64, 64), "uint16", 5), "-o", model_file := "other.gcbd")
     switches = {

@@ -139,3 +139,10 @@ def test_only_old_checkpoints_of_other_fits_are_deleted(folder):
         os.utime(path, (1e9, 1e9))
     fitted()
     assert set(folder.iterdir()) == {recent, foreign}
+
+
+def test_other_code_does_not_resume(folder, monkeypatch):
+    cancel("denoiser", 2)
+    assert any(folder.iterdir())
+    monkeypatch.setattr("napari_gcbd.learning.loop.__version__", "0.2.0+00000000")
+    assert fitted()[1] == []

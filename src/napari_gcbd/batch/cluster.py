@@ -31,7 +31,9 @@ class Cluster:
         for region in regions:
             piece = job.read(region)
             with _as_sentences():
-                pending.append(self.client.submit(_denoise, denoiser, *piece, pure=False))
+                pending.append(
+                    self.client.submit(_denoise, denoiser, __version__, *piece, pure=False)
+                )
                 room = 2 * sum(self.client.nthreads().values())
             while len(pending) > max(room, 2):
                 yield _result(pending.popleft())
@@ -41,12 +43,16 @@ class Cluster:
 
 def _received(denoiser: TileDenoiser, version: str) -> TileDenoiser:
     if version != __version__:
-        raise GCBDError(f"A worker has napari-gcbd {__version__}. Install {version} there too.")
+        raise GCBDError(
+            f"A worker has napari-gcbd {__version__}, and this command has {version}. Install "
+            "the same code there, and start the worker again."
+        )
     return denoiser
 
 
-def _denoise(denoiser: TileDenoiser, *piece: Any) -> NDArray:
-    return denoiser(Piece(*piece))
+def _denoise(denoiser: TileDenoiser, version: str, *piece: Any) -> NDArray:
+    """Checked for each tile, since workers hand the denoiser on, and may join late."""
+    return _received(denoiser, version)(Piece(*piece))
 
 
 def _result(future: Any) -> NDArray:

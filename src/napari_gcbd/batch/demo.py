@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from napari_gcbd import pipeline, samples
 from napari_gcbd.batch.options import Options
 from napari_gcbd.files import formats
+from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
 
 _SIDE, _GAP = 256, 6
@@ -15,6 +16,12 @@ _SIDE, _GAP = 256, 6
 
 def write_demo(out: Path, options: Options) -> None:
     formats.check(out, Image(np.zeros((1, 1), np.uint8), "YX"), overwrite=options.overwrite)
+    with claimed(out):
+        formats.write(out, Image(_picture(options), "YX", "demo"), overwrite=options.overwrite)
+    options.say(f"Wrote {out}: noisy on the left, denoised on the right.")
+
+
+def _picture(options: Options) -> NDArray:
     scenes = {
         "microscope frame": samples.microscopy_stack(1, _SIDE)[0],
         "star field": samples.star_field(_SIDE),
@@ -23,8 +30,7 @@ def write_demo(out: Path, options: Options) -> None:
     for name, noisy in scenes.items():
         options.say(f"Denoising a simulated {name}.")
         rows.append(_side_by_side(noisy, pipeline.denoise(noisy, "YX", **options.training)))
-    formats.write(out, Image(np.vstack(rows), "YX", "demo"), overwrite=options.overwrite)
-    options.say(f"Wrote {out}: noisy on the left, denoised on the right.")
+    return np.vstack(rows)
 
 
 def _side_by_side(noisy: NDArray, clean: NDArray) -> NDArray:

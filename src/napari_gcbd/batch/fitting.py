@@ -30,6 +30,7 @@ class Fitter:
     def __init__(self, batch: Batch, options: Options) -> None:
         self.batch, self.options = batch, options
         self._planes: Callable[[Image], Planes] = cache(Planes)
+        self.items = list(batch.items)  # one that has failed since may still be in a group
         self.fitted_on: dict[Image, tuple[Image, ...]] = {}  # what each image's model learns from
         self.models: dict[tuple[Image, ...], Model | GCBDError] = {}
 
@@ -44,7 +45,7 @@ class Fitter:
                     self._group(self._images_of(self._kind(item, number)))
                 self.models[self.fitted_on[image]] = self._fit(self.fitted_on[image])
             except Unreadable as error:
-                culprit = next(i for i in self.batch.items if error.path in i.files)
+                culprit = next(i for i in (item, *self.items) if error.path in i.files)
                 self._forget(culprit)
                 if culprit is item:
                     raise

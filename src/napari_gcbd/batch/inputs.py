@@ -14,7 +14,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.limits import size_in_bytes
-from napari_gcbd.files.paths import identity
+from napari_gcbd.files.paths import check_no_loop, identity
 from napari_gcbd.progress import Monitor
 
 
@@ -63,6 +63,7 @@ class Batch:
 
     def _open(self, item: Item) -> None:
         self._monitor.advance()
+        check_no_loop(item.source)
         if identity(item.source) not in self._sets:
             item.images = formats.read(item.source, lazy=True, dataset=self.options.dataset)
             for image in item.images:

@@ -8,7 +8,7 @@ from napari_gcbd.batch.inputs import Item
 from napari_gcbd.batch.options import Options
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.formats import FITS_SUFFIXES, WRITE_SUFFIXES, suffix_of
-from napari_gcbd.files.paths import folded
+from napari_gcbd.files.paths import check_no_loop, folded, real
 
 _CHOICES = ", ".join(WRITE_SUFFIXES)
 
@@ -16,6 +16,7 @@ _CHOICES = ", ".join(WRITE_SUFFIXES)
 def single_output(out: str, inputs: int, options: Options) -> Path | None:
     """`out`, if it names a file; None if it names a folder."""
     path = Path(out)
+    check_no_loop(path)
     if options.suffix is not None and _dotted(options.suffix) not in WRITE_SUFFIXES:
         raise GCBDError(f"Cannot write {options.suffix} files. Choose one of {_CHOICES}.")
     if suffix_of(path) in WRITE_SUFFIXES:
@@ -23,10 +24,10 @@ def single_output(out: str, inputs: int, options: Options) -> Path | None:
             reason = f"there are {inputs} inputs" if inputs > 1 else "--suffix is for a folder"
             raise GCBDError(f"{out} names one file, but {reason}. Give a folder as the output.")
         return path
-    if path.exists() and not path.is_dir():
+    if real(path).exists() and not real(path).is_dir():
         raise GCBDError(f"{out} is not a folder. Give one, or a name that ends in {_CHOICES}.")
     looks_like_a_file = suffix_of(path) or path.suffix[1:].isalpha()
-    if looks_like_a_file and not path.is_dir() and not out.endswith(("/", os.sep)):
+    if looks_like_a_file and not real(path).is_dir() and not out.endswith(("/", os.sep)):
         raise GCBDError(
             f"Cannot write {path.suffix} files. End the name in {_CHOICES}; or, if it is a "
             f"folder, in {os.sep}."

@@ -12,14 +12,32 @@ from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence import options as evidence
 from napari_gcbd.evidence.report import Report, report
+from napari_gcbd.files.atomic import only_if
+from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.model_file import load
+from napari_gcbd.files.paths import Sources
+from napari_gcbd.files.watch import Watch
 
 
 def _report(model: Model, image: Image, options: Options, **choices: Any) -> Report:
     keys = ("neighbours", "seed", "device", "progress", "stop")
     running = {key: getattr(options, key) for key in keys}
     return report(model, image, name=image.name, **running, **choices)
+
+
+def _reports(model: Model, images: list[Image], options: Options, **choices: Any) -> list[Report]:
+    reports = []
+    for image in images:
+        try:
+            if image.provenance is not None:
+                raise GCBDError("It is already denoised. Give the noisy image.")
+            reports.append(_report(model, image, options, **choices))
+        except GCBDError as error:
+            options.say(f"Skipped {image.name}. {error}")
+    if not reports:
+        raise GCBDError("No report was written.")
+    return reports
 
 
 def report_file(
@@ -30,17 +48,13 @@ def report_file(
 
     evidence.Options(fwhm, offset, options.seed), choose_device(options.device)
     check_destination(out, options.overwrite)
-    model, batch, reports = load(model_file), Batch([source], options), []
-    for image in (image for item in batch.items for image in item.images):
-        try:
-            if image.provenance is not None:
-                raise GCBDError("It is already denoised. Give the noisy image.")
-            reports.append(_report(model, image, options, fwhm=fwhm, offset=offset))
-        except GCBDError as error:
-            options.say(f"Skipped {image.name}. {error}")
-    if not reports:
-        raise GCBDError("No report was written.")
-    write_page(reports, out, options.overwrite)
+    model, batch = load(model_file), Batch([source], options)
+    files = [file for item in batch.items for file in item.files]
+    Sources([model_file, source, *files]).check(out)
+    with claimed(out), only_if(Watch(files).check):
+        images = [image for item in batch.items for image in item.images]
+        reports = _reports(model, images, options, fwhm=fwhm, offset=offset)
+        write_page(reports, out, options.overwrite)
     options.say(f"Wrote {out}.")
     for found in reports:
         options.say(f"{found.name}: {found.verdict}")

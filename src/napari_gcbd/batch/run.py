@@ -16,13 +16,17 @@ from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import Options
 from napari_gcbd.batch.reporting import Verdicts
+from napari_gcbd.batch.saving import room_for_model, save_or_rescue
+from napari_gcbd.denoiser.model import Model
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
-from napari_gcbd.files.atomic import check_writable
+from napari_gcbd.files.atomic import check_writable, only_if
+from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image, Provenance
 from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
+from napari_gcbd.files.watch import Watch
 from napari_gcbd.matching.check import checked_check
 from napari_gcbd.presets import checked_seed, for_neighbours
 from napari_gcbd.stacks.borrowing import axes_to_try
@@ -34,11 +38,11 @@ ModelFor = Callable[[Item, int], Choice | GCBDError]
 def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[Path]:
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
-    batch = _prepared(sources, out, options)
+    batch, watches = _prepared(sources, out, options)
     fitter, verdicts = Fitter(batch, options), Verdicts(options)
 
     def write_and_check(item: Item) -> None:
-        for image, choice in _write(item, fitter.model_for, options, None):
+        for image, choice in _write(item, watches[item], fitter.model_for, options, None):
             verdicts.add(image, choice)
 
     batch.each(write_and_check)
@@ -63,9 +67,9 @@ def apply_files(
             return error
         return Choice(model, check)
 
-    batch = _prepared(sources, out, options)
+    batch, watches = _prepared(sources, out, options, model_file)
     with connected(options.scheduler if batch.items else None, options.say) as cluster:
-        batch.each(lambda item: _write(item, if_it_suits, options, cluster))
+        batch.each(lambda item: _write(item, watches[item], if_it_suits, options, cluster))
     return batch.failed
 
 
@@ -80,12 +84,21 @@ def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
     if batch.failed:
         raise GCBDError("No model was fitted. Mend the inputs named above, or leave them out.")
     images = [image for item in batch.items for image in item.images]
+    files = [file for item in batch.items for file in item.files]
+    Sources(files).check(out)
+    watch = Watch(files)
+    with claimed(out):
+        with room_for_model(out, images):
+            model = _fit_on_all(images, options)
+        save_or_rescue(model, out, options.overwrite, watch)
+    options.say(f"Wrote {out} (model {model.fingerprint}).")
+
+
+def _fit_on_all(images: Sequence[Image], options: Options) -> Model:
     if len(images) > 1:
         options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
         warn_if_mixed(images, options)
-    model = pipeline.fit(list(images), **options.training)
-    model.save(out, overwrite=options.overwrite)
-    options.say(f"Wrote {out} (model {model.fingerprint}).")
+    return pipeline.fit(list(images), **options.training)
 
 
 def _check_training(options: Options) -> None:
@@ -93,15 +106,19 @@ def _check_training(options: Options) -> None:
     checked_seed(options.seed), choose_device(options.device)
 
 
-def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
-    """The inputs that can be read, each with an output that can be written."""
+def _prepared(
+    sources: Sequence[Path], out: str, options: Options, *other_inputs: Path
+) -> tuple[Batch, dict[Item, Watch]]:
+    """The inputs that can be read, each with an output that can be written, and a watch on it."""
     single = naming.single_output(out, len(sources), options)
     batch = Batch(sources, options)
     for item in batch.items:
         item.output = single or Path(out, naming.output_name(item, options))
     naming.check_distinct(batch.items)
     named = [source for source in sources if formats.suffix_of(source)]  # not `out`, caught by *
-    protected = Sources([*named, *(file for item in batch.items for file in item.files)])
+    protected = Sources(
+        [*named, *other_inputs, *(file for item in batch.items for file in item.files)]
+    )
 
     def check_output(item: Item) -> None:
         protected.check(item.output)
@@ -109,11 +126,15 @@ def _prepared(sources: Sequence[Path], out: str, options: Options) -> Batch:
             axes_to_try(Planes(image), options.neighbours)
         if not any(Planes(image).has_valid_pixel() for image in item.images):
             raise GCBDError(NO_VALID_PIXEL)
-        outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
-        formats.check(item.output, outlines, overwrite=options.overwrite)
+        _check_writable(item, options)
 
     batch.each(check_output)
-    return batch
+    return batch, {item: Watch(item.files) for item in batch.items}
+
+
+def _check_writable(item: Item, options: Options) -> None:
+    outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
+    formats.check(item.output, outlines, overwrite=options.overwrite)
 
 
 def _keeps_dtype(item: Item, options: Options) -> bool:
@@ -127,9 +148,18 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
 
 
 def _write(
-    item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None
+    item: Item, watch: Watch, model_for: ModelFor, options: Options, cluster: Cluster | None
 ) -> list[tuple[Image, Choice]]:
     """Gives the images that were denoised, each with its model."""
+    with claimed(item.output), only_if(watch.check):
+        watch.check()  # in a long batch, much may have happened since the first checks
+        _check_writable(item, options)
+        return _denoise_and_write(item, model_for, options, cluster)
+
+
+def _denoise_and_write(
+    item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None
+) -> list[tuple[Image, Choice]]:
     choices = [
         model_for(item, number) if Planes(image).has_valid_pixel() else GCBDError(NO_VALID_PIXEL)
         for number, image in enumerate(item.images)

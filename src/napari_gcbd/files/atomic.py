@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.claims import scratch_folder
+from napari_gcbd.files.claims import scratch_folder, writing
 from napari_gcbd.files.paths import check_no_loop, files_in, nearest_existing, place_of
 
 _conditions: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("conditions", default=())
@@ -38,17 +38,6 @@ def check_writable(path: Path, overwrite: bool) -> None:
             raise GCBDError(f"{path} is a folder. Give a file name.")
         check_free(path, overwrite)
         check_folder(path)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn the system's refusal into a sentence."""
-    try:
-        yield
-    except OSError as error:
-        raise GCBDError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
-        ) from error
 
 
 @contextmanager

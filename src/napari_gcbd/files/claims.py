@@ -19,6 +19,17 @@ _held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal into a sentence."""
+    try:
+        yield
+    except OSError as error:
+        raise GCBDError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
+        ) from error
+
+
+@contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Keep other threads and processes from this output. The claim ends with its process."""
     lock_file = _hidden(path, "lock")
@@ -26,11 +37,12 @@ def claimed(path: Path) -> Iterator[None]:
         yield
         return
     with ExitStack() as undo:
-        for folder in reversed([parent for parent in lock_file.parents if not parent.exists()]):
-            folder.mkdir(exist_ok=True)
-            undo.callback(_remove_if_empty, folder)
-        was_killed = lock_file.exists()
-        _lock(path, lock_file, undo)
+        with writing(path):
+            for folder in reversed([above for above in lock_file.parents if not above.exists()]):
+                folder.mkdir(exist_ok=True)
+                undo.callback(_remove_if_empty, folder)
+            was_killed = lock_file.exists()
+            _lock(path, lock_file, undo)
         if was_killed:
             for scratch in lock_file.parent.glob(_hidden(path, "*.scratch").name):
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -47,7 +59,8 @@ def scratch_folder(path: Path) -> Iterator[Path]:
     folder = _hidden(path, f"{uuid.uuid4().hex[:8]}.scratch")
     with claimed(path):
         try:
-            folder.mkdir()
+            with writing(path):
+                folder.mkdir()
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -22,6 +22,7 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayer, in_view
 from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source
+from napari_gcbd.plugin.unchanged import unchanged
 from napari_gcbd.presets import for_neighbours
 from napari_gcbd.progress import Monitor, Update
 
@@ -131,7 +132,8 @@ def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> J
     reporting.check_is_noisy(source := Source.of(image, axes, options.pop("variance", None)))
 
     def work(job: Job) -> Any:
-        found = reporting.run_report(get_model(), source, job, **options)
+        with unchanged(source, job.stopping):
+            found = reporting.run_report(get_model(), source, job, **options)
         _ = found.figures  # made here, and not on the viewer's thread
         return found
 
@@ -161,7 +163,10 @@ def _fill(
             filling = Filling(rough, source.levels, focus[0])
             for _ in filling.preview(Monitor("apply", **job.hooks)):
                 show(filling, job)
-        model = get_model(job)
+        with unchanged(source, job.stopping):
+            return apply_model(get_model(job), job)
+
+    def apply_model(model: Any, job: Job) -> Provenance:
         plan = model.plan(planes, tile=TILE, **options, **job.hooks)
         if plan.borrowing.sentence:
             source.metadata[NEIGHBOURS] = plan.borrowing.sentence

@@ -12,6 +12,7 @@ import psutil
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.limits import in_words, reserve
 
 SHARE_OF_FREE_MEMORY = 0.4
 
@@ -29,8 +30,8 @@ def folder_for(size: int) -> Path | None:
     folder.mkdir(parents=True, exist_ok=True)
     if size > (free := shutil.disk_usage(folder).free):
         raise GCBDError(
-            f"The result needs {size / 1e9:.1f} GB, too much for memory, and {folder} has "
-            f"{free / 1e9:.1f} GB free. Set GCBD_SCRATCH to a folder on a larger disk and start "
+            f"The result needs {in_words(size)}, too much for memory, and {folder} has "
+            f"{in_words(free)} free. Set GCBD_SCRATCH to a folder on a larger disk and start "
             "napari again, or use `gcbd denoise` in a shell."
         )
     return folder
@@ -41,6 +42,6 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype, folder: Path | None) -> ND
     if folder is None:
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile(dir=folder) as file:
-        if hasattr(os, "posix_fallocate"):  # a map whose disk fills up later kills the process
-            os.posix_fallocate(file.fileno(), 0, math.prod(shape) * dtype.itemsize)
+        # A map whose disk fills up later kills the process.
+        reserve(file, 0, math.prod(shape) * dtype.itemsize)
         return np.memmap(file, dtype, "w+", shape=shape)
