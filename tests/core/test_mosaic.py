@@ -165,3 +165,13 @@ def test_the_report_tests_each_site(frame, white_model):
     found = gcbd.report(white_model, image)
     assert len(found.channels) == 4 and "(97, 96)" in found.settings["Image"]
     np.testing.assert_allclose(found.residual(), image - white_model.apply(image), atol=1e-3)
+
+
+def test_a_real_frame_with_and_without_its_header(shared_data):
+    (image,) = gcbd.read(shared_data / "files/vendors/seestar_m94_raw.fits")
+    assert gcbd.Planes(image).is_mosaic
+    corner = image.data[:128, :128]
+    result = gcbd.denoise(corner, preset=BASE)
+    for site in SITES:
+        assert result[site].mean() == pytest.approx(corner[site].mean(), abs=1)
+        assert result[site].std() < corner[site].std() / 3

@@ -136,7 +136,7 @@ class Job:
             for plane, index in indices.items():
                 sample = partial(self._sample, plane, to_samples_first(part, planes.axes))
                 adaptations |= self.follower.follow(plane, index, sample)
-        variance = planes.variance and planes.variance[planes.slices(outer)]
+        variance = None if planes.variance is None else planes.variance[planes.slices(outer)]
         channel = planes.channel_of(region.plane)
         return Piece(part, channel, tile.crop, adaptations, tuple(neighbours), variance)
 

@@ -140,8 +140,8 @@ def lazy_result(
     chunks = tuple(sizes.get(letter, -1 if letter == "S" else 1) for letter in planes.axes)
     data = source = _chunked(planes.data, chunks)
     if planes.bad is not None:
-        meta = np.ma.empty((0,) * data.ndim, data.dtype)
-        data = da.map_blocks(flagged, data, _broadcast(planes.bad, data), meta=meta)
+        masked = np.ma.empty((0,) * data.ndim, data.dtype)
+        data = da.map_blocks(flagged, data, _broadcast(planes.bad, data), meta=masked)
     depth = {
         axis: halo if letter in "YX" and data.numblocks[axis] > 1 else 0
         for axis, letter in enumerate(planes.axes)
