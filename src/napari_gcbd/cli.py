@@ -26,6 +26,9 @@ Out = Annotated[str, Option("--out", "-o", help="A file for one input, or a fold
 Axes = Annotated[
     str | None, Option(help="Letters of TZCYXS, one for each axis. Left out, the file's own.")
 ]
+Stack = Annotated[
+    bool, Option("--stack", help="Read a folder, a pattern or numbered files as one stack.")
+]
 Dataset = Annotated[
     str | None,
     Option(metavar="NAME", help="The data set of an HDF5 or NWB file, or a FITS extension."),
@@ -95,6 +98,7 @@ def denoise(
     out: Out,
     axes: Axes = None,
     dataset: Dataset = None,
+    stack: Stack = False,
     variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
@@ -114,7 +118,13 @@ def denoise(
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
     with _running(
-        axes=axes, dataset=dataset, **known, neighbours=neighbours, **training, **writing
+        axes=axes,
+        dataset=dataset,
+        stack=stack,
+        **known,
+        neighbours=neighbours,
+        **training,
+        **writing,
     ) as options:
         _report(denoise_files(inputs, out, options), inputs)
 
@@ -125,6 +135,7 @@ def fit(
     out: Annotated[Path, Option("--out", "-o", help="The model to write, as NAME.gcbd.")],
     axes: Axes = None,
     dataset: Dataset = None,
+    stack: Stack = False,
     variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
@@ -140,6 +151,7 @@ def fit(
     with _running(
         axes=axes,
         dataset=dataset,
+        stack=stack,
         **known,
         preset=preset,
         seed=seed,
@@ -156,6 +168,7 @@ def apply(
     out: Out,
     axes: Axes = None,
     dataset: Dataset = None,
+    stack: Stack = False,
     variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
@@ -173,7 +186,9 @@ def apply(
     writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
     applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
-    with _running(axes=axes, dataset=dataset, **known, **applying, **writing) as options:
+    with _running(
+        axes=axes, dataset=dataset, stack=stack, **known, **applying, **writing
+    ) as options:
         _report(apply_files(model, inputs, out, options), inputs)
 
 
@@ -184,6 +199,7 @@ def report(
     out: Annotated[Path, Option("--out", "-o", help="The page to write, as NAME.html.")],
     axes: Axes = None,
     dataset: Dataset = None,
+    stack: Stack = False,
     variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
@@ -199,7 +215,9 @@ def report(
 
     testing = {"neighbours": neighbours, "seed": seed, "device": device}
     known = {"variance": variance, "mask": mask, "mosaic": mosaic}
-    with _running(axes=axes, dataset=dataset, **known, overwrite=overwrite, **testing) as options:
+    with _running(
+        axes=axes, dataset=dataset, stack=stack, **known, overwrite=overwrite, **testing
+    ) as options:
         report_file(model, source, out, options, fwhm, offset)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.limits import size_in_bytes
+from napari_gcbd.files.numbered import is_collection
 from napari_gcbd.files.paths import check_no_loop, identity
 from napari_gcbd.progress import Monitor
 
@@ -23,6 +25,7 @@ class Item:
     """One input, which gives one output."""
 
     source: Path
+    parts: Sequence[Path] = ()  # with --stack, the folder, pattern or files that it is made of
     images: list[Image] = field(default_factory=list)
     output: Path = Path()
     map_files: set[Path] = field(default_factory=set)  # of --variance and --mask
@@ -34,12 +37,23 @@ class Item:
         return own | self.map_files
 
 
+def items_of(sources: Sequence[Path], options: Options) -> list[Item]:
+    """With --stack, each folder or pattern is a stack, and the named files together are one."""
+    sources = list({identity(source): source for source in sources}.values())
+    if not options.stack:
+        return [Item(source) for source in sources]
+    stacks = [[s] for s in sources if is_collection(s, formats.suffix_of)]
+    if files := [s for s in sources if not is_collection(s, formats.suffix_of)]:
+        stacks.append(files)
+    return [Item(parts[0], parts) for parts in stacks]
+
+
 class Batch:
     """`items` holds the inputs that are still sound, and `failed` the paths of the others."""
 
     def __init__(self, sources: Sequence[Path], options: Options) -> None:
         self.options, self.failed = options, list[Path]()
-        self.items = [Item(source) for source in {identity(s): s for s in sources}.values()]
+        self.items = items_of(sources, options)
         self._monitor = Monitor("files", options.progress, options.stop, total=len(self.items))
         self._sets: dict[object, Item] = {}  # the multi-file set that a file belongs to
         self._known = KnownPixels(options)
@@ -64,12 +78,23 @@ class Batch:
     def _open(self, item: Item) -> None:
         self._monitor.advance()
         check_no_loop(item.source)
-        if identity(item.source) not in self._sets:
-            item.images = formats.read(item.source, lazy=True, dataset=self.options.dataset)
-            for image in item.images:
-                _try_reading(image)
-            if len(item.files) > 1:
-                self._sets |= {identity(file): item for file in item.files}
+        if identity(item.source) in self._sets:
+            return
+        choice: dict[str, Any] = {"dataset": self.options.dataset, "stack": self.options.stack}
+        item.images = formats.read(item.parts or item.source, lazy=True, **choice)
+        for image in item.images:
+            _try_reading(image)
+        self._show_notes(item)
+        if len(item.files) > 1 and not item.parts:
+            self._sets |= {identity(file): item for file in item.files}
+
+    def _show_notes(self, item: Item) -> None:
+        """A note that all of a file's images carry is about the file."""
+        for note in dict.fromkeys(note for image in item.images for note in image.notes):
+            names = [image.name for image in item.images if note in image.notes]
+            if len(names) == len(item.images) and not item.parts:
+                names = [item.source.name]
+            self.options.say(f"{', '.join(names)}: {note}")
 
     def _drop_members(self) -> None:
         """A set is denoised once, however many of its files were named."""

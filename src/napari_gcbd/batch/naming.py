@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_gcbd.batch.inputs import Item
 from napari_gcbd.batch.options import Options
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.formats import FITS_SUFFIXES, WRITE_SUFFIXES, suffix_of
+from napari_gcbd.files.formats import FITS_SUFFIXES, WRITE_SUFFIXES, suffix_of, usual_suffix
 from napari_gcbd.files.paths import check_no_loop, folded, real
 
 _CHOICES = ", ".join(WRITE_SUFFIXES)
@@ -38,6 +38,9 @@ def single_output(out: str, inputs: int, options: Options) -> Path | None:
 def output_name(item: Item, options: Options) -> str:
     """The input's name, with another suffix where its format could not hold the result."""
     source = item.source.absolute()
+    if item.parts:  # a stack is named after its files
+        usual = usual_suffix(min(item.files - item.map_files))
+        source = Path(item.images[0].name + (".tif" if usual == ".png" else usual))
     suffix = suffix_of(source)
     stem = source.name[: -len(suffix)]
     if options.suffix is not None:

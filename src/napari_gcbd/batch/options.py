@@ -12,6 +12,7 @@ from napari_gcbd.progress import Monitor, Progress, Stop
 class Options:
     axes: str | None = None
     dataset: str | None = None
+    stack: bool = False  # numbered files are one stack
     preset: Preset = "standard"
     seed: int = 0
     device: str = "auto"

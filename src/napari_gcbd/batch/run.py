@@ -13,7 +13,7 @@ from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised
 from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
-from napari_gcbd.batch.inputs import Batch, Item
+from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import Options
 from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
@@ -110,7 +110,7 @@ def _prepared(
     sources: Sequence[Path], out: str, options: Options, *other_inputs: Path
 ) -> tuple[Batch, dict[Item, Watch]]:
     """The inputs that can be read, each with an output that can be written, and a watch on it."""
-    single = naming.single_output(out, len(sources), options)
+    single = naming.single_output(out, len(items_of(sources, options)), options)
     batch = Batch(sources, options)
     for item in batch.items:
         item.output = single or Path(out, naming.output_name(item, options))

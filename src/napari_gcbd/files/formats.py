@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import numbered
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
@@ -69,12 +71,17 @@ def usual_suffix(source: Path) -> str:
 
 
 def read(
-    path: str | PathLike[str], *, lazy: bool = False, dataset: str | None = None
+    path: str | PathLike[str] | Sequence[str | PathLike[str]],
+    *,
+    lazy: bool = False,
+    dataset: str | None = None,
+    stack: bool = False,
 ) -> list[Image]:
     """Read a file's images: one for each science extension, series, scene or stage position.
 
     `dataset` names what to read of an HDF5, NWB or FITS file: a data set, a group or an extension,
-    or a pattern such as "*".
+    or a pattern such as "*". With `stack`, a folder, a pattern or a list of numbered files gives
+    one image.
 
     Up to 128 MiB are read into numpy arrays. Larger files, and all with `lazy`, give arrays that
     read only what is indexed.
@@ -84,7 +91,21 @@ def read(
     >>> (image,) = gcbd.read("stack.ome.tif")  # doctest: +SKIP
     >>> clean = gcbd.denoise(image.data, image.axes)  # doctest: +SKIP
     """
-    path = Path(path).absolute()
+    sources = [Path(path)] if isinstance(path, str | PathLike) else [Path(one) for one in path]
+    if stack:
+        files = numbered.files_of(sources, suffix_of)
+        name = numbered.name_of(files, suffix_of)
+        images = [numbered.stacked(files, name, partial(_opened, dataset=dataset))]
+    elif len(sources) == 1:
+        images = _opened(sources[0].absolute(), dataset)
+    else:
+        raise GCBDError("read takes one file. For several as one stack, pass stack=True.")
+    if lazy or sum(size_in_bytes(image.data) for image in images) > IN_MEMORY_BYTES:
+        return images
+    return [_in_memory(image) for image in images]
+
+
+def _opened(path: Path, dataset: str | None) -> list[Image]:
     reader = _reader(path)
     choice = {} if dataset is None else {"dataset": dataset}
     if choice and _READERS[suffix_of(path)] not in _HAVE_DATASETS:
@@ -96,9 +117,7 @@ def read(
         images: list[Image] = reader.read(path, path.name[: -len(suffix_of(path))], **choice)
         for image in images:
             check_shape(path, image.shape)
-        if lazy or sum(size_in_bytes(image.data) for image in images) > IN_MEMORY_BYTES:
-            return images
-        return [_in_memory(image) for image in images]
+        return images
 
 
 def _in_memory(image: Image) -> Image:
@@ -165,7 +184,10 @@ def _reader(path: Path) -> ModuleType:
         raise GCBDError(f"{path} is an unfinished result. Run its command again to finish it.")
     suffix = suffix_of(path)
     if path.is_dir() and suffix not in _ZARR:
-        raise GCBDError(f"{path} is a folder. Name the files in it, as in {path / '*.tif'}.")
+        raise GCBDError(
+            f"{path} is a folder. Name the files in it, as in {path / '*.tif'}, or ask for them "
+            "as one stack (--stack in the shell, stack=True in Python)."
+        )
     if not suffix:
         raise GCBDError(
             f"The format of {path} is not known from its name. Convert it, or give it the right "

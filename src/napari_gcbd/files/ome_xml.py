@@ -1,13 +1,17 @@
-"""The parts of OME-XML that are read, and those that are added to what tifffile writes."""
+"""The parts of OME-XML that are read, and those that are written."""
 
 import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
 
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.units import Step, is_known, is_time, symbol, typical_interval
+from napari_gcbd.files.timing import time_step
+from napari_gcbd.files.units import Step, is_known, is_time, symbol
 
+WIDER_TYPES = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # OME lacks these
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _STEPS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -39,7 +43,7 @@ def steps(pixels: Element) -> dict[str, Step]:
     ]
     if "T" not in found and len(timed) > 1:
         times = sorted(float(plane["DeltaT"]) for plane in timed)
-        found["T"] = (typical_interval(times), timed[0].get("DeltaTUnit", "s"))
+        found["T"], _ = time_step(np.diff(times), timed[0].get("DeltaTUnit", "s"))
     return found
 
 
@@ -59,6 +63,29 @@ def completed(
         if source is not None:
             _keep(source, pixels)
         _describe(image, pixels)
+    return _serialized(root)
+
+
+def without_pixels(images: Sequence[Image]) -> bytes:
+    """The XML of images whose pixels lie in a Zarr store, where colours are channels."""
+    root = Element("OME")
+    for number, image in enumerate(images):
+        name, dtype = _NOT_XML.sub("?", image.name), np.dtype(image.data.dtype).name
+        element = SubElement(root, "Image", ID=f"Image:{number}", Name=name)
+        pixels = SubElement(element, "Pixels", ID=f"Pixels:{number}", DimensionOrder="XYZCT")
+        dtype = WIDER_TYPES.get(dtype, dtype)
+        pixels.set("Type", {"float32": "float", "float64": "double"}.get(dtype, dtype))
+        channels = image.length("C") * image.length("S")
+        for letter in "XYZCT":
+            pixels.set(f"Size{letter}", str(channels if letter == "C" else image.length(letter)))
+        for channel in range(channels):
+            SubElement(pixels, "Channel", ID=f"Channel:{number}:{channel}", SamplesPerPixel="1")
+        SubElement(pixels, "MetadataOnly")
+        _describe(image, pixels)
+    return _serialized(root)
+
+
+def _serialized(root: Element) -> bytes:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     root.set("xmlns", _NAMESPACE)

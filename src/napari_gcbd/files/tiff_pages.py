@@ -37,7 +37,8 @@ class PageGrid:
 
     def __getitem__(self, box: Box) -> NDArray:
         leading, window = box[: self.pages.ndim], box[self.pages.ndim :]
-        planes = [self._read(page, window) for page in self.pages[(*leading, ...)].flat]
+        pages = self.pages[leading] if leading else self.pages
+        planes = [self._read(page, window) for page in pages.flat]
         return np.stack(planes).reshape(extent(box))
 
     def _read(self, page: Page, window: Box) -> NDArray:

@@ -88,14 +88,14 @@ def _image(files: tuple[Path, ...], name: str, stack: Stack, headers: _Headers) 
     planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
     if planar_rgb and "axes" not in headers.shaped:
         notes.append(
-            f"{path.name} may hold colours or {page.samplesperpixel} frames, and is read as "
+            f"It may hold colours or {page.samplesperpixel} frames, and is read as "
             f"frames. For colours, give the axes {axes[:-3]}SYX."
         )
     if line := imagej.straight_line(hyperstack, series.dtype):
         hyperstack = imagej.without_calibration(hyperstack)
     elif imagej.is_calibrated(hyperstack, series.dtype):
         notes.append(
-            f"ImageJ's calibration of {path.name} is a curve, so the stored values are read. "
+            "Its ImageJ calibration is a curve, so the stored values are read. "
             "The curve passes only to a .tif of the same type (--keep-dtype)."
         )
     tags = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}

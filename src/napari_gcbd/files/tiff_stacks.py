@@ -48,10 +48,10 @@ def stacks_of(path: Path, file: TiffFile) -> tuple[list[Stack], list[str]]:
     if not kept:
         raise _missing_planes(path)
     if lost := _lost(file, stacks, kept):
-        notes = [f"{path.name} holds {lost}, and only those are read. {_WHY_SHORT}"]
+        notes = [f"It holds {lost}, and only those are read. {_WHY_SHORT}"]
     listed = ome_xml.image_count(file.ome_metadata or "") if file.series[0].kind == "ome" else 0
     if listed > len(file.series):  # tifffile leaves out an image that has no plane at all
-        notes.append(f"{path.name} holds {len(kept)} of its {listed} images. {_WHY_SHORT}")
+        notes.append(f"It holds {len(kept)} of its {listed} images. {_WHY_SHORT}")
     for stack in kept:
         if isinstance(stack.pixels, PageGrid):
             for page in stack.pixels.pages.flat:
@@ -68,7 +68,7 @@ def stack_of(path: Path, series: TiffPageSeries) -> Stack:
     key = series.keyframe
     rearranged = series.kind in (*_POSITION_AXES, *_STREAMED)
     if series.dataoffset is not None and not series.is_multifile and not rearranged:
-        stored = key.dtype.newbyteorder(key.parent.byteorder)
+        stored = np.dtype(key.dtype).newbyteorder(key.parent.byteorder)
         check_holds(path, series.dataoffset + series.size * stored.itemsize, path.stat().st_size)
         return Stack(series, axes, RawArray(path, series.dataoffset, shape, stored))
     pages = list(series)
@@ -97,7 +97,7 @@ def _check_end(path: Path, file: TiffFile) -> list[str]:
     handle.seek(file.pages.next_page_offset or 0)
     (following,) = struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))
     if following >= handle.size and file.series and file.series[0].kind in _STREAMED:
-        return [f"{path.name} ends abruptly, and is read up to there. {_WHY_SHORT}"]
+        return [f"It ends abruptly, and is read up to there. {_WHY_SHORT}"]
     check_holds(path, following + 1, handle.size)
     if file.imagej_metadata and file.series[0].kind == "generic":
         plane = file.pages.first.nbytes

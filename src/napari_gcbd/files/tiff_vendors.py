@@ -9,7 +9,8 @@ import numpy as np
 from tifffile import TIFF
 
 from napari_gcbd.files import scanimage
-from napari_gcbd.files.units import Step, typical_interval
+from napari_gcbd.files.timing import time_step
+from napari_gcbd.files.units import Step
 
 File = Any  # a TiffFile, whose metadata is never None once its flag has been checked
 
@@ -27,9 +28,7 @@ def acquisition(file: File) -> Acquisition:
             try:
                 return reader(file)
             except (LookupError, TypeError, ValueError):
-                return Acquisition(
-                    notes=(f"The instrument's tags in {file.filename} give no pixel size.",)
-                )
+                return Acquisition(notes=("Its instrument's tags give no pixel size.",))
     return Acquisition()
 
 
@@ -65,8 +64,9 @@ def _elapsed_per_frame(file: File) -> float:
 def _zeiss_lsm(file: File) -> Acquisition:
     info = file.lsm_metadata
     steps: dict[str, Step] = {a: (info[f"VoxelSize{a}"] * 1e6, "µm") for a in "XYZ"}
-    steps["T"] = (info.get("TimeIntervall") or typical_interval(info.get("TimeStamps", ())), "s")
-    return Acquisition(steps, info.get("ChannelColors", {}).get("ColorNames", ()))
+    intervals = np.diff(info.get("TimeStamps", ()))
+    steps["T"], notes = time_step(intervals if intervals.size else [info["TimeIntervall"]], "s")
+    return Acquisition(steps, info.get("ChannelColors", {}).get("ColorNames", ()), notes)
 
 
 def _zeiss_sem(file: File) -> Acquisition:
@@ -94,7 +94,8 @@ def _tvips(file: File) -> Acquisition:
 def _metamorph_stack(file: File) -> Acquisition:
     tags = file.stk_metadata
     unit = tags.get("CalibrationUnits") if tags.get("SpatialCalibration") else None
-    steps: dict[str, Step] = {"T": (typical_interval(tags.get("TimeCreated", ())) / 1e3, "s")}
+    seconds = np.asarray(tags.get("TimeCreated", ())) / 1e3
+    steps = {"T": time_step(np.diff(seconds), "s")[0]}
     if unit:
         steps |= _pixel(tags["XCalibration"], tags["YCalibration"], unit)
         steps["Z"] = (np.max(tags.get("ZDistance", 0)), unit)
@@ -122,8 +123,8 @@ def _olympus_sis(file: File) -> Acquisition:
     steps: dict[str, Step] = {}
     if tags.get("pixelsizex", 1) != 1:  # one meter stands for no calibration
         steps = _pixel(tags["pixelsizex"], tags["pixelsizey"], "µm", 1e6)
-    steps["T"] = (typical_interval(tags.get("Time", {}).get("TimePos", ())) / 1e3, "s")
-    return Acquisition(steps)
+    steps["T"], notes = time_step(np.diff(tags.get("Time", {}).get("TimePos", ())) / 1e3, "s")
+    return Acquisition(steps, notes=notes)
 
 
 def _nih_image(file: File) -> Acquisition:

@@ -22,7 +22,6 @@ from napari_gcbd.files.tiff_reader import TiffOrigin
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
 _PAGE_BYTES = 256
-_WIDER_IN_OME = {"float16": "float32", "int64": "float64", "uint64": "float64"}
 _OWN_FIELDS = ("scale", "units", "translate", "channel_names")
 
 
@@ -74,7 +73,7 @@ class _Exact:
 
 def _stored_type(image: Image, flavour: str) -> np.dtype:
     name = np.dtype(image.data.dtype).name
-    return np.dtype(_WIDER_IN_OME.get(name, name) if flavour == "ome" else name)
+    return np.dtype(ome_xml.WIDER_TYPES.get(name, name) if flavour == "ome" else name)
 
 
 def _stored_bytes(image: Image, flavour: str) -> int:
@@ -92,7 +91,7 @@ def _flavour(path: Path, images: Sequence[Image]) -> str:
         return "ome"
     if not all(re.fullmatch("[TZC]*(YXS?|SYX)", image.axes) for image in images):
         return "plain"
-    if any(np.dtype(image.data.dtype).name in _WIDER_IN_OME for image in images):
+    if any(np.dtype(image.data.dtype).name in ome_xml.WIDER_TYPES for image in images):
         return "plain"
     first, origin = images[0], _origin(images[0])
     if origin and origin.ome is not None:

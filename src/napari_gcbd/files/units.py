@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from napari_gcbd.files.image import NO_UNIT
 
 # OME-Zarr's names, which napari knows too. The first spelling is OME-TIFF's.
@@ -66,9 +63,3 @@ def calibration(axes: str, steps: Mapping[str, Step]) -> dict[str, Any]:
         return {}
     scale, units = zip(*(known.get(letter, (1.0, NO_UNIT)) for letter in axes), strict=True)
     return {"scale": scale, "units": units}
-
-
-def typical_interval(times: ArrayLike) -> float:
-    """The step between frames, whatever pauses there were. Zero for a single frame."""
-    intervals = np.diff(np.asarray(times, float))
-    return float(np.median(intervals)) if intervals.size else 0.0

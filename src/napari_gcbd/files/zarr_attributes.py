@@ -21,7 +21,8 @@ def versioned(ome: dict[str, Any], zarr_format: int) -> dict[str, Any]:
     if zarr_format == 3:
         return {"ome": {"version": "0.5", **ome}}
     pyramids = [{**pyramid, "version": "0.4"} for pyramid in ome.get("multiscales", ())]
-    return ome | ({"multiscales": pyramids} if pyramids else {})
+    layout = {kind: {**ome[kind], "version": "0.4"} for kind in ("plate", "well") if kind in ome}
+    return ome | layout | ({"multiscales": pyramids} if pyramids else {})
 
 
 def multiscales(image: Image, order: Sequence[int], factors: Sequence[Any]) -> dict[str, Any]:
@@ -32,7 +33,8 @@ def multiscales(image: Image, order: Sequence[int], factors: Sequence[Any]) -> d
     for level, factor in enumerate(factors):
         centre = shift + scale * (factor - 1) / 2
         transforms = [{"type": "scale", "scale": (scale * factor).tolist()}]
-        transforms += [{"type": "translation", "translation": centre.tolist()}] * bool(centre.any())
+        if centre.any():
+            transforms.append({"type": "translation", "translation": centre.tolist()})
         datasets.append({"path": str(level), "coordinateTransformations": transforms})
     axes = [_axis(image, image.axes[axis]) for axis in order]
     return {"multiscales": [{"name": image.name, "axes": axes, "datasets": datasets}]}

@@ -1,0 +1,154 @@
+"""Numbered files, such as plane_1.png to plane_120.png, as one stack."""
+
+import glob
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.files.image import NO_UNIT, Image, Origin
+from napari_gcbd.files.lazy import LazyArray, by_plane
+
+_NUMBER = re.compile(r"(\d+)")
+SuffixOf = Callable[[Path], str]  # "" for a name that is no image's
+
+
+def is_collection(source: Path, suffix_of: SuffixOf) -> bool:
+    """Whether it is a folder of files or a pattern, and not one image."""
+    if source.is_dir():
+        return not suffix_of(source)
+    return not source.exists() and glob.escape(str(source)) != str(source)
+
+
+def files_of(sources: Sequence[Path], suffix_of: SuffixOf) -> list[Path]:
+    """The files that folders, patterns and names stand for, with 2 before 10."""
+    files: set[Path] = set()
+    for source in (source.absolute() for source in sources):
+        files |= _members(source, suffix_of) if is_collection(source, suffix_of) else {source}
+    if not files:
+        raise GCBDError("A stack needs files. Give a folder, a pattern or a list of them.")
+    return sorted(files, key=lambda file: (_natural(file), file))
+
+
+def name_of(files: Sequence[Path], suffix_of: SuffixOf) -> str:
+    """What the names share before the number that counts them, or else their folder's name."""
+    stems = [_stem(file, suffix_of) for file in files]
+    if len(files) == 1:
+        return stems[0]
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*stems, strict=False))
+    prefix = "".join(letters[0] for letters in shared)
+    return prefix.rstrip("0123456789").rstrip("_-. ") or files[0].parent.name
+
+
+def stacked(files: Sequence[Path], name: str, read: Callable[[Path], list[Image]]) -> Image:
+    """The files' images along new unnamed axes: one, or one for each number of a full grid."""
+    planes = [_only(files[0], read(files[0]))]
+    first = planes[0]
+    for file in files[1:]:
+        planes.append(_only(file, read(file)))
+        if _kind(planes[-1]) != _kind(first):
+            raise GCBDError(
+                f"{file} holds {_kind(planes[-1])}, and {files[0].name} holds {_kind(first)}. "
+                "They are no stack: leave one of them out."
+            )
+    if len(files) == 1:
+        return first
+    lengths, notes = _arrangement(files)
+
+    def joined(arrays: list[Any]) -> LazyArray | None:
+        if any(array is None for array in arrays):
+            return None
+        fetch = partial(by_plane, partial(_part, arrays, lengths), len(first.shape))
+        return LazyArray(files[0], (*lengths, *first.shape), arrays[0].dtype, fetch)
+
+    def extended(values: tuple | None, blank: object) -> tuple | None:
+        return None if values is None else (blank,) * len(lengths) + values
+
+    order = f"{len(files)} files, from {files[0].name} to {files[-1].name}, are one stack."
+    return replace(
+        first,
+        data=joined([plane.data for plane in planes]),
+        variance=joined([plane.variance for plane in planes]),
+        bad=joined([plane.bad for plane in planes]),
+        axes="Q" * len(lengths) + first.axes,
+        name=name,
+        scale=extended(first.scale, 1.0),
+        units=extended(first.units, NO_UNIT),
+        translate=extended(first.translate, 0.0),
+        levels=(),
+        origin=Origin(tuple(files), (*lengths, *first.shape)),
+        notes=(f"{order} Their headers do not pass to a result.", *notes, *first.notes),
+    )
+
+
+def _members(source: Path, suffix_of: SuffixOf) -> set[Path]:
+    if source.is_dir():
+        found = [file for file in source.iterdir() if _NUMBER.search(_stem(file, suffix_of))]
+    elif source.parent.is_dir():  # whose own name may hold brackets
+        found = list(source.parent.glob(source.name))
+    else:
+        found = list(Path(source.anchor).glob(str(source.relative_to(source.anchor))))
+    files = {file for file in found if suffix_of(file) and not file.name.startswith(".")}
+    if not files:
+        raise GCBDError(f"There are no numbered images in {source}. Check the name.")
+    patterns = sorted({_NUMBER.sub("*", _stem(f, suffix_of)) + suffix_of(f) for f in files})
+    if source.is_dir() and len(patterns) > 1:
+        raise GCBDError(
+            f"{source} holds several series of images, such as {patterns[0]} and {patterns[1]}. "
+            "Choose one with a pattern."
+        )
+    return files
+
+
+def _stem(file: Path, suffix_of: SuffixOf) -> str:
+    return file.name[: len(file.name) - len(suffix_of(file))]
+
+
+def _natural(file: Path) -> list[Any]:
+    """Text and numbers by turns, text first."""
+    return [int(p) if i % 2 else p for i, p in enumerate(_NUMBER.split(str(file).casefold()))]
+
+
+def _arrangement(files: Sequence[Path]) -> tuple[tuple[int, ...], list[str]]:
+    """The lengths of the new axes, and notes on what the names leave in doubt."""
+    names = [_natural(file) for file in files]
+    if len({tuple(name[::2]) for name in names}) > 1:
+        return (len(files),), ["Their names differ in more than a number. Check the order."]
+    columns = (sorted(set(column)) for column in zip(*(n[1::2] for n in names), strict=True))
+    counters = [numbers for numbers in columns if len(numbers) > 1]
+    lengths = tuple(map(len, counters))
+    if math.prod(lengths) != len(files):
+        return (len(files),), ["Several numbers in their names vary. Check that none is a channel."]
+    if len(counters) > 1:
+        return lengths, [
+            f"Each of the numbers in their names is an axis, {'×'.join(map(str, lengths))}. "
+            "If one counts channels, give the axes."
+        ]
+    (numbers,) = counters
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    if max(steps) > min(steps):
+        return lengths, [f"The numbers skip after {numbers[steps.index(max(steps))]}."]
+    return lengths, []
+
+
+def _only(file: Path, images: list[Image]) -> Image:
+    if len(images) > 1:
+        raise GCBDError(f"{file} holds {len(images)} images, so it is no plane of a stack.")
+    if images[0].origin and len(images[0].origin.files) > 1:
+        raise GCBDError(f"{file} is one of a set that is read whole. Do not ask for a stack.")
+    return images[0]
+
+
+def _kind(image: Image) -> str:
+    return f"{image.axes} of shape {image.shape} and type {image.data.dtype.name}"
+
+
+def _part(arrays: list[Any], lengths: tuple[int, ...], place: tuple[int, ...], box: Any) -> Any:
+    return arrays[np.ravel_multi_index(place, lengths)][box]
