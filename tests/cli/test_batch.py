@@ -72,3 +72,20 @@ def test_a_multi_file_set_gives_one_output(run, shared_data, fits_made):
     assert "set of 24 files" in run("denoise", *reversed(members), "-o", "out")
     assert (written(), fits_made) == ([members[0].name], [3])
     assert [i.shape for i in gcbd.read(Path("out", members[0].name))] == [(4, 2, 128, 128)] * 3
+
+
+def test_a_reader_s_note_is_said_once_before_training(run, noisy):
+    for name in "ab":
+        gcbd.write(f"{name}.zarr", gcbd.Image(noisy((3, 64, 64)), "ZYX"))
+        Path(f"{name}.zarr/0/c/1/0/0").unlink()
+    said = run("fit", "a.zarr", "b.zarr", "-o", "a.gcbd")
+    assert said.count("chunks") == 1
+    assert said.index("b: 1 of its 3 chunks are not on disk") < said.index("Fitting")
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".mrc"])
+def test_hdf5_and_mrc_are_written_only_on_request(run, noisy, model_file, suffix):
+    gcbd.write(f"a{suffix}", gcbd.Image(noisy(), "YX"))
+    run("apply", model_file, f"a{suffix}", "-o", "out")
+    run("apply", model_file, f"a{suffix}", "-o", "out", "--suffix", suffix)
+    assert written() == [f"a{suffix}", "a.ome.tif"]

@@ -161,3 +161,12 @@ def test_after_a_power_cut_only_sound_tiles_are_kept(
     assert tiles == list(range(kept, 8))
     assert_allclose(gcbd.read("out.zarr")[0].data, gcbd.read("whole.zarr")[0].data, 1e-5)
     assert not list(Path().rglob("*.partial"))
+
+
+def test_another_data_set_of_the_same_file_is_not_resumed(run, noisy, model_file, tiles):
+    gcbd.write("in.h5", [gcbd.Image(noisy(SHAPE), "ZYX")] * 2)
+    command = "apply", model_file, "in.h5", "-o", "out.zarr", "--dataset"
+    tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
+    run(*command, "data0", status=143)
+    run(*command, "data1")
+    assert tiles == list(range(8))

@@ -21,6 +21,7 @@ from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.limits import check_space
 
 SUFFIXES = [".tif", ".fits", ".zarr"]
+UNCOMPRESSED = [".tif", ".fits", ".h5", ".mrc"]
 ONES = gcbd.Image(np.ones((4, 8, 9), np.float32), "ZYX")
 TWOS = replace(ONES, data=ONES.data * 2)
 
@@ -254,7 +255,7 @@ def test_what_is_added_to_a_store_midway_is_kept():
     assert (names(), gcbd.read("out.zarr")[0].data.mean()) == (["out.zarr"], 1)
 
 
-@pytest.mark.parametrize("suffix", [".tif", ".fits"])
+@pytest.mark.parametrize("suffix", UNCOMPRESSED)
 def test_a_disk_that_has_filled_gets_a_sentence_and_keeps_the_old_output(suffix, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -265,7 +266,7 @@ def test_a_disk_that_has_filled_gets_a_sentence_and_keeps_the_old_output(suffix,
 
 
 @pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="this system reserves no space")
-@pytest.mark.parametrize("suffix", [".tif", ".fits"])
+@pytest.mark.parametrize("suffix", UNCOMPRESSED)
 def test_the_space_for_all_planes_is_taken_with_the_first(suffix):
     stack, taken = gcbd.Image(np.ones((64, 128, 128), np.float32), "ZYX"), []
 

@@ -45,6 +45,7 @@ class Denoised:
             return ""
         adapts = self.options.check != "off"
         settings: tuple = self.image.axes, self.shape, self.dtype.name, self.job.chunks, adapts
+        settings += (self.image.name, self.options.dataset)  # a file may hold several alike
         settings += (self.job.borrowing.axis, self.job.borrowing.patterns)
         settings += (self.job.planes.is_mosaic, self.options.mask, stamp(self.options.maps))
         return ascii(

@@ -17,6 +17,7 @@ from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.limits import size_in_bytes
 from napari_gcbd.files.numbered import is_collection
 from napari_gcbd.files.paths import check_no_loop, identity
+from napari_gcbd.matching import wording
 from napari_gcbd.progress import Monitor
 
 
@@ -60,6 +61,7 @@ class Batch:
         self.each(self._open)
         self._drop_members()
         self.each(self._apply_axes)
+        self._say_notes()
 
     def each(self, work: Callable[[Item], object]) -> None:
         for item in list(self.items):
@@ -101,6 +103,15 @@ class Batch:
         for owner in dict.fromkeys(self._sets.values()):
             self.options.say(f"{owner.source.name} stands for a set of {len(owner.files)} files.")
         self.items = [i for i in self.items if self._sets.get(identity(i.source), i) is i]
+
+    def _say_notes(self) -> None:
+        """Each once, since the images of a batch mostly share them."""
+        about: dict[str, list[str]] = {}
+        for image in (image for item in self.items for image in item.images):
+            for note in image.notes:
+                about.setdefault(note, []).append(image.name)
+        for note, names in about.items():
+            self.options.say(f"{wording.listed(names)}: {note}")
 
     def _apply_axes(self, item: Item) -> None:
         if self.options.axes is not None:

@@ -47,9 +47,7 @@ def output_name(item: Item, options: Options) -> str:
         return stem + _dotted(options.suffix)
     if suffix == ".png" and not options.keep_dtype:
         return f"{stem}.tif"
-    if suffix in WRITE_SUFFIXES:
-        return source.name
-    return f"{stem}.fits" if suffix.endswith(".fz") else f"{stem}.ome.tif"
+    return source.name if usual_suffix(source) == suffix else stem + usual_suffix(source)
 
 
 def check_distinct(items: Sequence[Item]) -> None:

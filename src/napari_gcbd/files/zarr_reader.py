@@ -72,7 +72,7 @@ def _missing_chunks(path: Path, array: Any) -> tuple[str, ...]:
         return ()
     return (
         f"{missing:,} of its {expected:,} chunks are not on disk, and read as "
-        f"{array.fill_value or 0}. Unless those parts are blank, copy {path.name} again.",
+        f"{array.fill_value or 0}. Unless those parts are blank, copy the store again.",
     )
 
 

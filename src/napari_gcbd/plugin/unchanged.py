@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from napari_gcbd.errors import Cancelled, GCBDError
-from napari_gcbd.files.stream import boxes, tile_shape
+from napari_gcbd.files.stream import boxes
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.plugin.sources import Source
+
+_PIECE_VALUES = 2**22
 
 
 @contextmanager
@@ -20,30 +22,33 @@ def unchanged(source: Source, stop: Callable[[], bool]) -> Iterator[None]:
 
     napari has no event for an edit in place, so pixels in memory are compared by a checksum.
     """
-    data = source.planes.data
-    files = _files_behind(data, source)
-    watch, checksum = Watch(files), None
-    if not files and _is_in_memory(data):
-        checksum = _checksum(data, source.axes, stop)
+    planes = source.planes
+    arrays = [planes.data, *(own.data for own in (planes.variance, planes.bad) if own is not None)]
+    watch = Watch(file for array in arrays for file in _files_behind(array, source))
+    in_memory = list(filter(_is_in_memory, arrays))
+    before = [_checksum(array, stop) for array in in_memory]
     yield
     watch.check()
-    if checksum is not None and _checksum(data, source.axes, stop) != checksum:
+    if [_checksum(array, stop) for array in in_memory] != before:
         raise GCBDError(
-            f"Layer {source.name!r} was changed while it was being read, so the result is "
-            "dropped. Finish editing it, and start again."
+            f"Layer {source.name!r}, or its variance or mask, was changed while it was being read, "
+            "so the result is dropped. Finish editing it, and start again."
         )
 
 
 def _is_in_memory(data: Any) -> bool:
-    store = getattr(data, "store", None)
-    return isinstance(data, np.ndarray) or type(store).__name__ == "MemoryStore"
+    """A map that can be written to counts, since its file's date may lag."""
+    if isinstance(data, np.ndarray):
+        return data.flags.writeable or not getattr(data, "filename", None)
+    return type(getattr(data, "store", None)).__name__ == "MemoryStore"
 
 
 def _files_behind(data: Any, source: Source) -> list[Path]:
     """Those that the pixels are read from as they are needed."""
-    if isinstance(data, np.ndarray):
-        mapped = getattr(data, "filename", None)
-        return [Path(mapped)] if mapped and not data.flags.writeable else []
+    if _is_in_memory(data):
+        return []
+    if isinstance(data, np.memmap):
+        return [Path(str(data.filename))]
     if hasattr(data, "store_path"):  # a Zarr array
         return [data.store.root / data.path] if hasattr(data.store, "root") else []
     if origin := source.metadata.get("origin"):
@@ -51,9 +56,13 @@ def _files_behind(data: Any, source: Source) -> list[Path]:
     return [Path(path)] if (path := source.metadata.get("source_path")) else []
 
 
-def _checksum(data: Any, axes: str, stop: Callable[[], bool]) -> int:
+def _checksum(data: Any, stop: Callable[[], bool]) -> int:
+    piece, room = list[int](), _PIECE_VALUES
+    for length in reversed(data.shape):
+        piece.insert(0, min(length, room))
+        room //= piece[0]
     checksum = 0
-    for box in boxes(data.shape, tile_shape(axes, data.shape)):
+    for box in boxes(data.shape, piece):
         if stop():
             raise Cancelled("Cancelled.")
         checksum = zlib.crc32(np.ascontiguousarray(data[box]).data, checksum)
