@@ -80,7 +80,7 @@ def test_a_reader_s_note_is_said_once_before_training(run, noisy):
         Path(f"{name}.zarr/0/c/1/0/0").unlink()
     said = run("fit", "a.zarr", "b.zarr", "-o", "a.gcbd")
     assert said.count("chunks") == 1
-    assert said.index("b: 1 of its 3 chunks are not on disk") < said.index("Fitting")
+    assert said.index("a.zarr, b.zarr: 1 of its 3 chunks are not on disk") < said.index("Fitting")
 
 
 @pytest.mark.parametrize("suffix", [".h5", ".mrc"])

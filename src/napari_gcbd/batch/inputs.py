@@ -86,17 +86,8 @@ class Batch:
         item.images = formats.read(item.parts or item.source, lazy=True, **choice)
         for image in item.images:
             _try_reading(image)
-        self._show_notes(item)
         if len(item.files) > 1 and not item.parts:
             self._sets |= {identity(file): item for file in item.files}
-
-    def _show_notes(self, item: Item) -> None:
-        """A note that all of a file's images carry is about the file."""
-        for note in dict.fromkeys(note for image in item.images for note in image.notes):
-            names = [image.name for image in item.images if note in image.notes]
-            if len(names) == len(item.images) and not item.parts:
-                names = [item.source.name]
-            self.options.say(f"{', '.join(names)}: {note}")
 
     def _drop_members(self) -> None:
         """A set is denoised once, however many of its files were named."""
@@ -105,11 +96,14 @@ class Batch:
         self.items = [i for i in self.items if self._sets.get(identity(i.source), i) is i]
 
     def _say_notes(self) -> None:
-        """Each once, since the images of a batch mostly share them."""
+        """Each once. A note that all of a file's images carry is about the file."""
         about: dict[str, list[str]] = {}
-        for image in (image for item in self.items for image in item.images):
-            for note in image.notes:
-                about.setdefault(note, []).append(image.name)
+        for item in self.items:
+            for note in dict.fromkeys(note for image in item.images for note in image.notes):
+                names = [image.name for image in item.images if note in image.notes]
+                if len(names) == len(item.images) and not item.parts:
+                    names = [item.source.name]
+                about.setdefault(note, []).extend(names)
         for note, names in about.items():
             self.options.say(f"{wording.listed(names)}: {note}")
 
