@@ -14,13 +14,14 @@ import napari_gcbd as gcbd
 CHANNELS = ("DAPI", "GFP")
 
 
-def write_micromanager(path, data, *, stop=None, interval=2500, size=0.325):
+def write_micromanager(path, data, *, stop=None, only=None, interval=2500, size=0.325):
     """`data` has axes of time, position, channel, Y and X. Planes from `stop` on are not taken."""
     frames, positions, channels, height, width = data.shape
     summary = {"MicroManagerVersion": "2.0", "Frames": frames, "Positions": positions, "Slices": 1}
     summary |= {"Channels": channels, "ChNames": CHANNELS, "Interval_ms": interval}
     summary = json.dumps(summary).encode().ljust(400)
     places = list(itertools.product(*map(range, data.shape[:3])))[:stop]
+    places = [place for place in places if only in (None, place[1])]
     first = 48 + len(summary) + 20 * len(places)
     index, body = b"", b""
     for number, (t, p, c) in enumerate(places):
@@ -200,3 +201,31 @@ def test_tags_that_cannot_be_understood_cost_only_the_pixel_size(tmp_path, pixel
     (image,) = gcbd.read(tmp_path / "a.tif")
     assert image.scale is None
     assert "no pixel size" in image.notes[0]
+
+
+def test_a_micromanager_position_in_its_own_file_is_found(stack_file, pixels):
+    data = pixels((3, 2, 2, 8, 9))
+    other = stack_file.with_name("a_MMStack_Pos1.ome.tif")
+    for position, path in enumerate((stack_file, other)):
+        write_micromanager(path, data, only=position)
+    images = gcbd.read(stack_file)
+    assert_array_equal([image.data for image in images], data.swapaxes(0, 1))
+    assert [file.name for file in images[0].origin.files] == [stack_file.name, other.name]
+
+
+@pytest.mark.parametrize("positions", [1, 2])
+def test_an_lsm_stack_gives_its_axes_and_not_its_thumbnails(tmp_path, pixels, positions):
+    data = pixels((positions, 4, 2, 3, 8, 9))
+    sizes = dict(zip(("P", "Time", "Z", "Channels", "Y", "X"), data.shape, strict=True))
+    info = {f"Dimension{name}": length for name, length in sizes.items()}
+    info |= {"VoxelSizeX": 1e-6, "VoxelSizeY": 1e-6, "VoxelSizeZ": 2e-6, "TimeIntervall": 1.5}
+    info |= {"MagicNumber": 67127628, "StructureSize": np.dtype(tifffile.TIFF.CZ_LSMINFO).itemsize}
+    tags = [record_tag(34412, tifffile.TIFF.CZ_LSMINFO, **info)]
+    options = {"photometric": "minisblack", "planarconfig": "separate", "metadata": None}
+    with tifffile.TiffWriter(tmp_path / "a.lsm") as file:
+        for page in data.reshape(-1, 3, 8, 9):
+            file.write(page, extratags=tags, **options)
+            file.write(page[:, ::2, ::2], subfiletype=1, **options)
+    images = gcbd.read(tmp_path / "a.lsm")
+    assert_array_equal([image.data for image in images], data)
+    assert {(image.axes, image.scale) for image in images} == {("TZCYX", (1.5, 2, 1, 1, 1))}

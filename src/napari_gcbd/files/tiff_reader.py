@@ -66,8 +66,9 @@ def _files(path: Path, file: TiffFile, stacks: list[Stack]) -> tuple[Path, ...]:
 
 def _headers(file: TiffFile) -> dict[int, _Headers]:
     """By the id of each series."""
-    all_series, instrument = file.series, acquisition(file)
+    all_series = file.series
     kind, hyperstack = all_series[0].kind, file.imagej_metadata or {}
+    instrument = Acquisition() if kind == "ome" else acquisition(file)
     ome: list[Element | None] = [None] * len(all_series)
     if file.ome_metadata and kind == "ome":
         ome = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
@@ -135,7 +136,7 @@ def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:
     page = stack.series.keyframe
     steps = _from_resolution(page) | headers.instrument.steps
     if headers.ome is not None:
-        return headers.instrument.steps | ome_xml.steps(headers.ome)
+        return ome_xml.steps(headers.ome)
     if not headers.imagej or stack.series.kind == "mmstack":
         return steps
     described = imagej.steps(headers.imagej, page)
