@@ -1,7 +1,10 @@
 """All the stages in one call."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+
+import torch
 
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.notes import announce
@@ -12,6 +15,7 @@ from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.train import train_denoiser
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.fallback import run_stage
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.check import check_of_own
 from napari_gcbd.matching.groups import Group, groups_by_noise
@@ -45,13 +49,13 @@ def fit(
     )
     check_can_borrow(blocks)
     if isinstance(blocks.settings, Paper):
-        _say_how_long(blocks, blocks.settings, device, Monitor("noise", progress, stop))
+        monitor = Monitor("noise", progress, stop)
+        run_stage(partial(_say_how_long, blocks, blocks.settings, monitor), device, monitor)
     noise = train_noise_model(blocks, seed=seed, device=device, progress=progress, stop=stop)
     return train_denoiser(noise, seed=seed, device=device, progress=progress, stop=stop)
 
 
-def _say_how_long(blocks: Blocks, settings: Paper, device: str, monitor: Monitor) -> None:
-    where = choose_device(device)
+def _say_how_long(blocks: Blocks, settings: Paper, monitor: Monitor, where: torch.device) -> None:
     seconds = sum(
         dcgan.seconds_needed(own, settings, where, monitor)
         + dncnn.seconds_needed(len(channel.samples), settings, where, monitor)

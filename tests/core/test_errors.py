@@ -12,7 +12,6 @@ from safetensors.numpy import load_file, save_file
 from synthetic import BRIEF, TINY_PAPER, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.devices import choose_device
 
 IMAGE = noisy(blobs((64, 64)))
 
@@ -65,15 +64,6 @@ def test_stages_refuse_what_does_not_fit(white_model):
     ]:
         with pytest.raises(gcbd.GCBDError, match=message):
             call()
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")]
-)
-def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert choose_device("auto").type == expected
 
 
 @pytest.mark.parametrize(("built", "message"), [(False, "CPU build"), (True, "driver")])

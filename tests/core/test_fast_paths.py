@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import replace
-from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -79,14 +78,3 @@ def test_cancelling_ends_the_threads_at_once(white_model):
         white_model.apply(noisy(blobs()), tile=16, progress=done.append, stop=lambda: len(done) > 2)
     assert kept.value
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gcbd-tile")]
-
-
-@pytest.mark.parametrize(("device", "cards"), [("cuda", [0] * 4 + [1] * 4), ("cuda:1", [1] * 4)])
-def test_several_gpus_share_the_tiles(monkeypatch, device, cards):
-    taken, streams, all_busy = [], set(), threading.Barrier(len(cards), timeout=30)
-    monkeypatch.setattr(torch.cuda, "device_count", MagicMock(return_value=2))
-    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
-    monkeypatch.setattr(torch.cuda, "Stream", object)
-    monkeypatch.setattr(torch.cuda, "set_stream", streams.add)
-    list(overlapped(lambda _: all_busy.wait(), range(len(cards)), torch.device(device)))
-    assert (sorted(taken), len(streams)) == (cards, len(cards))

@@ -186,7 +186,7 @@ def test_the_papers_networks(chance):
     draw, patches = training.gan.on(META), torch.zeros(2, 1, 32, 32, device=META)
     network = dncnn._network(1, TINY_PAPER, 0, META)
     descent = dncnn._descent(network, lambda: (patches, draw(patches, chance)), chance, RUN)
-    assert "_foreach_sub_" in launches(descent.step)
+    assert "sub_" in launches(descent.step)
 
 
 @pytest.fixture
@@ -205,12 +205,14 @@ def as_on_cuda(work, chance):
     return step
 
 
-def test_a_step_is_warmed_up_captured_once_and_replayed(graph):
+@pytest.mark.parametrize(("version", "registered"), [("2.13.0+cu130", 1), ("2.14.0", 0)])
+def test_a_step_is_warmed_up_captured_once_and_replayed(graph, monkeypatch, version, registered):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
     chance, work = Chance(0), MagicMock(side_effect=lambda rate: rate)
     step = as_on_cuda(work, chance)
     assert [step(rate).item() for rate in range(7)] == list(range(7))
     assert (work.call_count, graph.replay.call_count) == (3 + 1, 7 - 3)
-    graph.register_generator_state.assert_called_once_with(chance.generator)
+    assert graph.register_generator_state.call_args_list == [((chance.generator,),)] * registered
 
 
 def test_training_goes_on_if_the_capture_fails(graph):

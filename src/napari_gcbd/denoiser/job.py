@@ -1,7 +1,7 @@
 """Applying a model to one image, a tile at a time: in order, in any order, or through dask."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import lru_cache, partial
 from typing import Any
@@ -25,8 +25,8 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.precision import SMALLEST_PLANE
 from napari_gcbd.denoiser.tile import Piece, TileDenoiser
 from napari_gcbd.denoiser.workers import overlapped
-from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.following import Adaptations, Follower
 from napari_gcbd.network.trunk import STRIDE
@@ -52,6 +52,7 @@ class Job:
         tile: int,
         follower: Follower | None,
         borrowing: Borrowing,
+        say: Callable[[str], None] | None = None,
     ) -> None:
         if not isinstance(tile, int) or tile < STRIDE:
             raise GCBDError(
@@ -63,8 +64,16 @@ class Job:
         self.tile = max(1, tile // (step * STRIDE)) * step * STRIDE
         self.dtype = result_type(planes.dtype, keep_dtype)
         large = self.sites.height * self.sites.width >= SMALLEST_PLANE
+        self.device, self._say = TileDevice(device), say
+        self.device.relayed = say is not None
         self.denoise_tile = TileDenoiser(
-            denoisers, borrowing.patterns, planes.axes, self.dtype, device, large, planes.is_mosaic
+            denoisers,
+            borrowing.patterns,
+            planes.axes,
+            self.dtype,
+            self.device,
+            large,
+            planes.is_mosaic,
         )
         self.follower, self.borrowing, self.saw_valid_pixel = follower, borrowing, False
         sides = (min(self.tile + 2 * self.halo, n) for n in (planes.height, planes.width))
@@ -115,11 +124,12 @@ class Job:
         if len(self) == 1:
             yield from map(self.compute, regions)
         else:
-            device = choose_device(self.denoise_tile.device)
+            device = self.device.chosen()
             yield from overlapped(self.denoise_tile, map(self.read, regions), device, self._heavy)
 
     def read(self, region: Region) -> Piece:
         """All that `denoise_tile` needs for a region."""
+        self._relay_notes()
         rows = slice(region.top, region.top + region.height)
         columns = slice(region.left, region.left + region.width)
         planes, axis = self.planes, self.borrowing.axis
@@ -139,6 +149,10 @@ class Job:
         variance = None if planes.variance is None else planes.variance[planes.slices(outer)]
         channel = planes.channel_of(region.plane)
         return Piece(part, channel, tile.crop, adaptations, tuple(neighbours), variance)
+
+    def _relay_notes(self) -> None:
+        if self._say is not None:
+            self.device.relay(self._say)
 
     def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
         planes = self.sites
@@ -180,6 +194,7 @@ class Job:
 
     def finish(self, monitor: Monitor, resumed: bool = False) -> None:
         """After the last tile: refuse an image without a valid pixel, and say what was followed."""
+        self._relay_notes()
         if not (self.saw_valid_pixel or resumed):
             raise GCBDError(NO_VALID_PIXEL)
         if self.follower and (summary := self.follower.summary(math.prod(self.sites.plane_shape))):
@@ -189,6 +204,7 @@ class Job:
         """The result as a dask array, with one task for each tile."""
         from napari_gcbd.denoiser.lazy import lazy_result
 
+        self.device.relayed = False
         return lazy_result(
             self.planes, self.denoise_tile, self.tile, self.halo, self.follower, self.borrowing.axis
         )

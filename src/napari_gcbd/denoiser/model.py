@@ -187,7 +187,16 @@ class Model:
         borrowing = match.model.borrowing(planes, neighbours, monitor)
         if borrowing.sentence:
             monitor.note(borrowing.sentence)
-        return Job(match.model.denoisers, planes, keep_dtype, device, tile, follower, borrowing)
+        return Job(
+            match.model.denoisers,
+            planes,
+            keep_dtype,
+            device,
+            tile,
+            follower,
+            borrowing,
+            monitor.note,
+        )
 
     def apply(
         self,

@@ -43,16 +43,17 @@ class Optimiser:
     def step(self, rate: float | Tensor) -> None:
         nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
         self.adam.step(_ADAM_SHARE * rate)
-        alike = defaultdict(list)
+        alike, decay = defaultdict(list), 1 - 0.01 * rate
         for name, velocity in self.velocities.items():
             if (gradient := self.weights[name].grad) is not None:
                 alike[gradient.shape].append((self.weights[name], gradient, velocity))
         for group in alike.values():
-            weights, gradients, velocities = map(list, zip(*group, strict=True))
-            torch._foreach_lerp_(velocities, gradients, 1 - _MOMENTUM)
-            ahead = torch._foreach_lerp(gradients, velocities, _MOMENTUM)
+            ahead = [
+                gradient.lerp(velocity.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+                for _, gradient, velocity in group
+            ]
             # The order of a matrix's columns is free, and kernels are stored channels last.
             kernels = torch.stack([kernel.movedim(1, 3) for kernel in ahead])
             updates = _orthogonalised(kernels.flatten(2)).mul_(rate).view_as(kernels)
-            torch._foreach_mul_(weights, 1 - 0.01 * rate)
-            torch._foreach_sub_(weights, updates.movedim(4, 2).unbind())
+            for (weight, _, _), update in zip(group, updates.movedim(4, 2), strict=True):
+                weight.mul_(decay).sub_(update)

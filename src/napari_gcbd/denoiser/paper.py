@@ -26,6 +26,11 @@ _LARGEST_GRADIENT = 10.0  # eq. 4 sums over pixels, and unclipped SGD diverges a
 _MOMENTUM, _DECAY = 0.9, 1e-4
 
 
+def _layout(device: torch.device) -> torch.memory_format:
+    """On MPS, batch norm's gradients are wrong with channels last (pytorch issue 175189)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 class DnCNN(nn.Module):
     """Predicts the noise R(y). It is told nothing about it."""
 
@@ -41,14 +46,14 @@ class DnCNN(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, noisy: Tensor, *_: object) -> Tensor:
-        return self.layers(noisy.contiguous(memory_format=torch.channels_last)).contiguous()
+        return self.layers(noisy.contiguous(memory_format=_layout(noisy.device))).contiguous()
 
 
 def _loss(network: DnCNN, noisy: Tensor, noise: Tensor) -> Tensor:
     """Eq. 4: Σ‖R(y) − (y − x)‖² / 2N."""
     first, *others = network.train().layers
     # bf16 would round the image itself by as much as a faint noise.
-    hidden = first(noisy.contiguous(memory_format=torch.channels_last))
+    hidden = first(noisy.contiguous(memory_format=_layout(noisy.device)))
     with mixed_precision(noisy.device):
         for layer in others:
             hidden = layer(hidden)
@@ -68,16 +73,16 @@ class _SGD:
     @torch.no_grad()
     def step(self, rate: Tensor) -> None:
         nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT)
-        torch._foreach_mul_(self.velocities, _MOMENTUM)
-        torch._foreach_add_(self.velocities, [w.grad for w in self.weights if w.grad is not None])
-        torch._foreach_add_(self.velocities, self.weights, alpha=_DECAY)
-        torch._foreach_sub_(self.weights, torch._foreach_mul(self.velocities, rate))
+        for weight, velocity in zip(self.weights, self.velocities, strict=True):
+            assert weight.grad is not None
+            velocity.mul_(_MOMENTUM).add_(weight.grad).add_(weight, alpha=_DECAY)
+            weight.sub_(velocity * rate)
 
 
 def _network(samples: int, settings: Paper, seed: int, device: torch.device) -> DnCNN:
     with seeded(seed):
         network = DnCNN(samples, settings.depth, settings.filters)
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, memory_format=_layout(device))  # type: ignore[call-overload]
 
 
 def _descent(

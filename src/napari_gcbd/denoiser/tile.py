@@ -16,7 +16,8 @@ from napari_gcbd.arrays.planes import as_floats, as_variance, from_samples_first
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
-from napari_gcbd.devices import choose_device, within_memory
+from napari_gcbd.devices import CPU, DeviceFailure, within_memory
+from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
 
@@ -86,7 +87,7 @@ class TileDenoiser:
     patterns: dict[Channel, FixedPattern]  # of the channels that borrow from their neighbours
     axes: str
     dtype: np.dtype
-    device: str
+    device: TileDevice
     large: bool  # enough for bf16 to pay
     mosaic: bool  # if so, the channels above are its sites
     _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
@@ -98,27 +99,30 @@ class TileDenoiser:
         return self.__dict__ | {"_side": None, "_placed": {}}
 
     def __call__(self, piece: Piece) -> NDArray:
+        return self.device.run(lambda device: self._tile(piece, device))
+
+    def _tile(self, piece: Piece, device: torch.device) -> NDArray:
         if not self.mosaic:
-            return from_samples_first(self._plane(piece), self.axes)
+            return from_samples_first(self._plane(piece, device), self.axes)
         result = np.empty((1, *(span.stop - span.start for span in piece.crop)), self.dtype)
         for site in range(SITES):
             if (own := result[site_index(site, "SYX")]).size:  # a last tile may be one pixel wide
-                own[:] = self._plane(piece.site(site, self.axes))
+                own[:] = self._plane(piece.site(site, self.axes), device)
         return from_samples_first(result, self.axes)
 
-    def _plane(self, piece: Piece) -> NDArray:
+    def _plane(self, piece: Piece, device: torch.device) -> NDArray:
         """The result as (samples, height, width)."""
         result = np.array(to_samples_first(piece.part, self.axes)[:, *piece.crop], np.float64)
-        for work in self._channels(piece):
+        for work in self._channels(piece, device):
             result[work.channel.span] -= self._noise_in(work)[:, *piece.crop]
         return cast(result, self.dtype)
 
-    def _channels(self, piece: Piece) -> Iterator[Work]:
+    def _channels(self, piece: Piece, device: torch.device) -> Iterator[Work]:
         values = as_floats(to_samples_first(piece.part, self.axes))
         others = [
             None if part is None else to_samples_first(part, self.axes) for part in piece.neighbours
         ]
-        for channel, denoiser in self._here().items():
+        for channel, denoiser in self._here(device).items():
             if channel.index != piece.channel:
                 continue
             company = variance = None
@@ -129,9 +133,8 @@ class TileDenoiser:
             own = followed(denoiser, channel, piece.adaptations)
             yield Work(channel, own, values[channel.span], company, variance)
 
-    def _here(self) -> dict[Channel, ChannelDenoiser]:
+    def _here(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:
         """Placed at the first tile, so that each worker takes its own device."""
-        device = choose_device(self.device)
         if device.type == "cuda" and device.index is None:
             device = torch.device("cuda", torch.cuda.current_device())
         with _PLACING:
@@ -159,4 +162,6 @@ class TileDenoiser:
         largest = min(whole, _COLOUR_STACK_TILE) if company and len(values) > 1 else whole
         noise, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
         self._side = side if side < largest else self._side
+        if denoiser.device != CPU and not np.isfinite(noise).all():
+            raise DeviceFailure("its result is not a number")
         return noise

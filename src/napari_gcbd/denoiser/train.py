@@ -15,6 +15,7 @@ from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.matching.own_noise import own_yardstick
@@ -24,6 +25,7 @@ from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
 
 
+@falls_back("denoiser")
 def train_denoiser(
     noise: NoiseModel,
     clean: Any = None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import as_floats, to_samples_first
@@ -46,10 +47,10 @@ class TileMeasurer(TileDenoiser):
 
     measure: Measure
 
-    def _plane(self, piece: Piece) -> NDArray:
+    def _plane(self, piece: Piece, device: torch.device) -> NDArray:
         values = as_floats(to_samples_first(piece.part, self.axes))
         measured = 0 * values if self.measure.kind == "residual" else np.nan * values
-        for work in self._channels(piece):
+        for work in self._channels(piece, device):
             measured[work.channel.span] = self.measure(work)
         return measured[:, *piece.crop].astype(self.dtype)
 
@@ -61,6 +62,6 @@ def plan_map(subject: Subject, measure: Measure, tile: int) -> Job:
     # A response is a small difference of two results, which bf16's rounding would swamp.
     large = of.large and measure.kind != "standard_error"
     job.denoise_tile = TileMeasurer(
-        denoisers, of.patterns, of.axes, of.dtype, device, large, of.mosaic, measure
+        denoisers, of.patterns, of.axes, of.dtype, of.device, large, of.mosaic, measure
     )
     return job

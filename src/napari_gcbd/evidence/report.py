@@ -24,6 +24,7 @@ from napari_gcbd.evidence.noise_check import kind_of
 from napari_gcbd.evidence.options import FWHM, Options
 from napari_gcbd.evidence.residual_check import ResidualCheck
 from napari_gcbd.evidence.subject import Subject
+from napari_gcbd.fallback import falls_back
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 
@@ -155,6 +156,7 @@ class Report:
         return job.run(job.allocate() if out is None else out, monitor)
 
 
+@falls_back("report")
 def report(
     model: Model,
     image: Any,

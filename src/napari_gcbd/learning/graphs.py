@@ -7,12 +7,14 @@ from the host, no shape that depends on data, and random numbers from its `Chanc
 import os
 import time
 import warnings
+import weakref
 from collections.abc import Callable
 from threading import Lock
 
 import torch
 from torch import Tensor
 
+from napari_gcbd.devices import give_back_stream, take_stream
 from napari_gcbd.learning.chance import Chance
 
 _WARM_UP = 3  # real steps, in which cuDNN, cuBLAS and cuFFT make their plans
@@ -28,7 +30,11 @@ class Step:
         self._rate, self._loss = torch.zeros((), device=chance.device), torch.zeros(())
         self.graph: torch.cuda.CUDAGraph | None = None
         wanted = chance.device.type == "cuda" and os.environ.get("GCBD_CUDA_GRAPHS") != "0"
-        self._stream = torch.cuda.Stream(chance.device) if wanted else None
+        self._stream: torch.cuda.Stream | None = None
+        if wanted:
+            card = self._rate.device.index
+            self._stream = take_stream(card)
+            weakref.finalize(self, give_back_stream, card, self._stream)
 
     def __call__(self, rate: float) -> Tensor:
         self._rate.fill_(rate)
@@ -58,7 +64,8 @@ class Step:
         try:
             # The outer context puts the stream back even if the capture fails to end.
             with _ONE_CAPTURE, torch.cuda.stream(stream):
-                graph.register_generator_state(self._chance.generator)  # type: ignore[attr-defined]
+                if torch.__version__ < "2.14":  # from then on it is automatic, and deprecated
+                    graph.register_generator_state(self._chance.generator)
                 # Other threads may be applying a model meanwhile.
                 with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                     self._loss = self._work(self._rate).detach()

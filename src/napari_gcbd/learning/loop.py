@@ -1,5 +1,6 @@
 """The loop round every training step: it counts, reports, checkpoints and resumes."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd import __version__
+from napari_gcbd.devices import DeviceFailure
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.state import State, digest, restore, snapshot
@@ -69,9 +71,10 @@ class Loop:
         read = loss.device.type == "cpu" or self._done % _READ_EVERY == 0
         watched = self._run.monitor.progress is not None and self._done % _PREVIEW_EVERY == 0
         # Read even if nobody listens: steps queued far ahead of the GPU could not be cancelled.
-        self._run.monitor.advance(
-            loss.item() if read else None, preview() if preview and watched else None
-        )
+        value = loss.item() if read else None
+        if value is not None and loss.device.type != "cpu" and not math.isfinite(value):
+            raise DeviceFailure("its loss is not a number")
+        self._run.monitor.advance(value, preview() if preview and watched else None)
 
     def end_early(self) -> None:
         """Make the present step the last."""

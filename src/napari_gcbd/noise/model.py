@@ -11,6 +11,7 @@ from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.extract import Blocks
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise import paper
@@ -65,6 +66,7 @@ def bare_blocks(blocks: BlockSet) -> BareBlocks:
     return BareBlocks(blocks.examples[0], lost_mean if blocks.follows_level else 0)
 
 
+@falls_back("noise")
 def train_noise_model(
     blocks: Blocks,
     kind: str = "gan",
