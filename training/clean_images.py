@@ -5,9 +5,14 @@ from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.random import Generator
 from numpy.typing import NDArray
-from skimage import color, transform, util
+from skimage import color, util
+
+_PHOTOGRAPHS = ("gb82", "skimage")
+_PER_FOLDER = 100
 
 
 def _load(path: Path, channels: int) -> np.ndarray:
@@ -17,25 +22,34 @@ def _load(path: Path, channels: int) -> np.ndarray:
 
 
 def _rescale(image: np.ndarray, scale: float) -> np.ndarray:
-    scaled = transform.rescale(image, scale, order=3, channel_axis=-1) if scale != 1 else image
-    return scaled.transpose(2, 0, 1).astype(np.float32)
+    planes = torch.from_numpy(image.astype(np.float32)).permute(2, 0, 1)[None]
+    return F.interpolate(planes, scale_factor=scale, mode="bicubic", antialias=True)[0].numpy()
 
 
 def photographs(
     folder: Path, channels: int, scales: tuple[float, ...] = (1, 0.7, 0.5)
 ) -> list[np.ndarray]:
     """Each photograph at each scale, as (channels, height, width) in 0..1."""
-    paths = sorted([*(folder / "gb82").iterdir(), *(folder / "skimage").iterdir()])
+    paths = sorted(path for name in _PHOTOGRAPHS for path in (folder / name).iterdir())
     images = [_load(path, channels) for path in paths]
     return [_rescale(image, scale) for image in images for scale in scales]
 
 
 def micrographs(folder: Path, channels: int) -> list[np.ndarray]:
-    """BBBC038 at half size, which averages most of its own noise away."""
-    images = [
-        _rescale(_load(path, channels), 0.5) for path in sorted((folder / "bbbc038").iterdir())
-    ]
-    return [image / image.max() for image in images]
+    """Microscopy and sky, with each folder about as often as any other.
+
+    They are made smaller, which averages most of their own noise away.
+    """
+    rng, found = np.random.default_rng(0), []
+    for own in sorted(p for p in folder.iterdir() if p.is_dir() and p.name not in _PHOTOGRAPHS):
+        images = []
+        for path in sorted(own.glob("*.png")):
+            image = _rescale(_load(path, channels), rng.uniform(0.45, 0.7)).clip(0)
+            image = (image / np.quantile(image, 0.999)).clip(0, 4)
+            # Pictures of the sky have been stretched for the eye.
+            images.append(image ** rng.uniform(1, 2.5) if own.name == "deep_sky" else image)
+        found += images * max(1, round(_PER_FOLDER / len(images)))
+    return found
 
 
 def random_crop(rng: Generator, images: Sequence[NDArray], side: int) -> NDArray:

@@ -22,7 +22,7 @@ def _leaves(rng: Generator, size: int) -> np.ndarray:
         z = (columns - x + 1j * (rows - y)) * np.exp(1j * (heading + disorder * turn)) / radius
         inside = z.real**2 / stretch + z.imag**2 * stretch < 1
         np.copyto(image[near], shade * (1 + 0.3 * z.imag), where=inside)
-    return ndimage.gaussian_filter(image, rng.uniform(0.4, 0.9))
+    return ndimage.gaussian_filter(image, rng.uniform(0.35, 0.9))
 
 
 def _grains(rng: Generator, size: int) -> np.ndarray:
@@ -38,7 +38,7 @@ def textured_scene(rng: Generator, size: int, samples: int) -> np.ndarray:
     image = np.zeros((samples, size, size))
     for region in range(rng.integers(1, 4)):
         texture = _leaves(rng, size) if rng.random() < 0.4 else _grains(rng, size)
-        contrast = log_uniform(rng, 0.05, 0.5) * (region == 0 or rng.random() < 0.6)
+        contrast = log_uniform(rng, 0.05, 0.7) * (region == 0 or rng.random() < 0.6)
         shading = np.exp(rng.uniform(0, 0.3) * random_field(rng, size, log_uniform(rng, 15, 80)))
         tint = rng.uniform(0.5, 1, (samples, 1, 1))
         strength = contrast * rng.uniform(0.7, 1.3, tint.shape) / texture.std()

@@ -168,9 +168,55 @@ def galaxies(rng: Generator, size: int) -> NDArray:
     return image * _grain(rng, size, 0.3)
 
 
+def deep_field(rng: Generator, size: int) -> NDArray:
+    """Many small inclined discs, among stars."""
+    image = np.zeros((size, size))
+    for axis in rng.uniform(0, np.pi, 5):
+        count = int(log_uniform(rng, 1e-4, 1e-3) * size * size) + 1
+        along = rng.laplace(0, 1, (count, 200)) * rng.uniform(0.7, 3, (count, 1))
+        across = rng.laplace(0, 1, (count, 200)) * rng.uniform(0.2, 0.9, (count, 1))
+        place = (along + 1j * across) * np.exp(1j * (axis + rng.normal(0, 0.3, (count, 1))))
+        y, x = rng.uniform(0, size, (2, count, 1))
+        image += _splat(y + place.imag, x + place.real, rng.lognormal(0, 1, (count, 1)), size)
+    stars = spots(rng, size)
+    return image / image.max() + rng.uniform(0, 0.5) * stars / stars.max()
+
+
+def trails(rng: Generator, size: int) -> NDArray:
+    """A few satellites' trails or tidal tails, on an empty sky."""
+    bend = rng.choice([0, log_uniform(rng, 0.002, 0.03)])
+    lines = _curves(rng, size, log_uniform(rng, 0.005, 0.03), int(rng.integers(60, 240)), bend)
+    return ndimage.gaussian_filter(lines, rng.uniform(0, 1.5))
+
+
+def lattice(rng: Generator, size: int) -> NDArray:
+    """Stripes, or a square or hexagonal lattice: sarcomeres, diatoms and columns of atoms."""
+    y, x = _warped_grid(rng, size, rng.choice([0, rng.uniform(0, 1.5)]))
+    period, heading = log_uniform(rng, 3.5, 20), rng.uniform(0, np.pi)
+    count = rng.integers(1, 4)
+    waves = sum(
+        np.cos(2 * np.pi / period * (x * np.cos(angle) + y * np.sin(angle)))
+        for angle in heading + np.pi * np.arange(count) / count
+    )
+    sharpness = rng.uniform(0.2, 1.5) / count**0.5
+    return np.exp(sharpness * waves) * _grain(rng, size, 0.2) * _territory(rng, size)
+
+
+def small_cells(rng: Generator, size: int) -> NDArray:
+    """Bright, and so small that no block lies flat on one."""
+    radius = log_uniform(rng, 2, 8)
+    count = int(log_uniform(rng, 0.01, 0.15) * (size / radius) ** 2) + 1
+    grid = _warped_grid(rng, size, radius * rng.uniform(0, 0.3)).reshape(2, -1).T
+    distance, nearest = KDTree(rng.uniform(0, size, (count, 2))).query(grid)
+    inside = distance < radius * rng.uniform(0.5, 1.2, count)[nearest]
+    image = inside * rng.lognormal(0, 0.4, count)[nearest]
+    return image.reshape(size, size) * _grain(rng, size, 0.25)
+
+
 _KINDS: tuple[Callable[[Generator, int], NDArray], ...] = (
     *(filaments, filaments, filaments, tubules, tubules, cells, cells, cells),
     *(filaments, cells, membranes, fibres, fibres, spots, nebula, galaxies, speckle, rulings),
+    *(deep_field, trails, lattice, small_cells, spots),
 )
 
 
