@@ -1,5 +1,6 @@
 """The benchmark's images, its synthetic noises, and its score."""
 
+import csv
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ from typing import NamedTuple
 import imageio.v3 as iio
 import numpy as np
 import tifffile
+from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 FOLDER = Path(os.environ.get("GCBD_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PEAK = {"fmd": 255, "cc15": 255, "cafos": 873.625, "eb3": 71.79}
+BLURS = (0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7)
 
 
 class Pair(NamedTuple):
@@ -21,10 +24,24 @@ class Pair(NamedTuple):
     reference: np.ndarray
     peak: float
     mask: np.ndarray
+    floor: float = 0.0  # the variance of the reference's own noise, where it is known
+
+    def error(self, result: np.ndarray) -> float:
+        return float(np.mean((result - self.reference.astype(float))[self.mask] ** 2))
+
+    def gain(self, result: np.ndarray) -> float:
+        """In dB. NaN where the result is nearer to the reference than the floor allows."""
+        left = self.error(result) - self.floor
+        return 10 * np.log10((self.error(self.noisy) - self.floor) / left) if left > 0 else np.nan
+
+    def best_blur(self) -> np.ndarray:
+        """The Gaussian blur that is nearest to the reference."""
+        plane = (0, 1) if self.noisy.ndim == 2 or self.noisy.shape[-1] == 3 else (-2, -1)
+        noisy = self.noisy.astype(float)
+        return min((ndimage.gaussian_filter(noisy, w, axes=plane) for w in BLURS), key=self.error)
 
     def psnr(self, result: np.ndarray) -> float:
-        error = (result - self.reference.astype(float))[self.mask]
-        return 10 * np.log10(self.peak**2 / np.mean(error**2))
+        return 10 * np.log10(self.peak**2 / self.error(result))
 
     def ssim(self, result: np.ndarray) -> float:
         images = self.reference.astype(float), result.astype(float)
@@ -46,9 +63,19 @@ def pairs(name: str, pattern: str = "*") -> Iterator[Pair]:
     for path in _files(folder / "noisy", pattern):
         noisy, mask = iio.imread(path), folder / "mask" / f"{path.stem}.png"
         inside = iio.imread(mask) > 0 if mask.exists() else np.ones(noisy.shape, bool)
-        yield Pair(
-            path.stem, noisy, iio.imread(folder / "reference" / path.name), PEAK[name], inside
-        )
+        reference = iio.imread(folder / "reference" / path.name)
+        peak, floor = PEAK.get(name, np.ptp(reference)), _floors().get((name, path.stem), 0)
+        yield Pair(path.stem, noisy, reference, peak, inside, floor)
+
+
+def _floors() -> dict[tuple[str, str], float]:
+    with (FOLDER / "pairs" / "floors.tsv").open(encoding="utf-8") as file:
+        rows = csv.DictReader(file, delimiter="\t")
+        return {(row["set"], row["name"]): float(row["ref_var"] or 0) for row in rows}
+
+
+def simulated(name: str, noisy: np.ndarray, truth: np.ndarray) -> Pair:
+    return Pair(name, noisy, truth, np.ptp(truth), np.ones(truth.shape, bool))
 
 
 def fmd_fields() -> dict[str, list[Pair]]:

@@ -152,6 +152,6 @@ def _groups(images: Sequence[Planes], preset: Preset, monitor: Monitor) -> list[
     groups = []
     for mosaic in dict.fromkeys(image.stored.is_mosaic for image in images):
         kind = [i for i, image in enumerate(images) if image.stored.is_mosaic == mosaic]
-        for fitted, adapted in groups_by_noise([images[i] for i in kind], preset, monitor):
+        for fitted, adapted in groups_by_noise([images[i] for i in kind], monitor):
             groups.append(Group([kind[i] for i in fitted], [kind[i] for i in adapted]))
     return groups

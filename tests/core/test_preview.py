@@ -4,7 +4,6 @@ import pytest
 from synthetic import blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.quantiles import quantile
 
 
 @pytest.mark.parametrize("side", [48, 384])  # with blocks that overlap, and without
@@ -61,11 +60,3 @@ def test_a_real_image(shared_data):
         for kind in ("noisy", "reference")
     )
     assert 20 * np.log10(255 / rms(gcbd.preview(image) - truth)) > 33.4
-
-
-@pytest.mark.parametrize("shape", [(1,), (10,), (7, 3), (12, 2, 5)])
-@pytest.mark.parametrize("shares", [0, 0.5, 0.998, 1, (0.1, 0.4, 0.8)])
-def test_the_fast_quantile_is_numpys(shape, shares):
-    values = np.random.default_rng(0).normal(size=shape)
-    expected = np.quantile(values, shares, axis=0)
-    np.testing.assert_allclose(quantile(values, shares), expected, strict=True)

@@ -1,18 +1,40 @@
-"""Every released format keeps giving its results. The files in `saved` are never rewritten."""
+"""Every released format opens whole, and still denoises. Files in `saved` are never rewritten."""
 
 from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
+from synthetic import rms
 
 import napari_gcbd as gcbd
 
+SAVED = Path(__file__).with_name("saved")
+FINGERPRINTS = {
+    "format1_default": "9c09229cf095",
+    "format1_paper": "bb45ae793212",
+    "format2_default": "20195ee07ad6",
+    "format3_stack": "d7bfb8ec2659",
+    "format4_default": "8f7aa80f781b",
+}
 
-@pytest.mark.parametrize(
-    "name", ["format1_default", "format1_paper", "format2_default", "format3_stack"]
-)
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_a_released_model_file_keeps_its_arrays(name, tmp_path):
+    model = gcbd.load(SAVED / f"{name}.gcbd")
+    assert model.fingerprint == FINGERPRINTS[name]
+    model.save(tmp_path / "again.gcbd")
+    before, after = load_file(SAVED / f"{name}.gcbd"), load_file(tmp_path / "again.gcbd")
+    for key, array in before.items():
+        if ".reading." not in key:
+            np.testing.assert_array_equal(after[key], array, err_msg=key)
+    if "0.reading.0.tails" in before:
+        assert np.isfinite(after["0.tails.0"]).all()
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
 def test_a_released_model_file_gives_its_result(name):
-    path = Path(__file__).with_name("saved") / name
-    image, expected = np.load(path.with_suffix(".npy"))
-    result = gcbd.load(path.with_suffix(".gcbd")).apply(image, device="cpu")
-    np.testing.assert_allclose(result, expected, atol=2e-3)
+    """To a fiftieth of the noise: the reader is not in the file, and may get better."""
+    image, expected = np.load(SAVED / f"{name}.npy")
+    result = gcbd.load(SAVED / f"{name}.gcbd").apply(image, device="cpu")
+    assert rms(result - expected) < 0.02 * rms(image - expected)

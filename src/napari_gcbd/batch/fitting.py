@@ -60,7 +60,7 @@ class Fitter:
         planes = [self._planes(image).sites for image in images]
         monitor = Monitor("files", self.options.progress, self.options.stop)
         announce(planes, monitor)
-        groups = groups_by_noise(planes, self.options.preset, monitor)
+        groups = groups_by_noise(planes, monitor)
         if len(groups[0].fitted) < len(images):
             monitor.note(wording.of_groups(groups, [image.name for image in images]))
         for fitted, adapted in groups:
@@ -110,7 +110,7 @@ def warn_if_mixed(images: Sequence[Image], options: Options) -> None:
     """`gcbd fit` makes one model, whatever it is given."""
     planes = [Planes(image).sites for image in images]
     monitor = Monitor("files", options.progress, options.stop)
-    alike = groups_by_noise(planes, options.preset, monitor)[0].fitted
+    alike = groups_by_noise(planes, monitor)[0].fitted
     if others := [image.name for index, image in enumerate(images) if index not in alike]:
         monitor.note(
             f"The noise of {wording.listed(others)} is not that of {images[alike[0]].name}. "

@@ -13,7 +13,7 @@ BAND_SIZES = np.outer(np.diff(EDGES), np.diff(EDGES))
 SIGNATURE_LENGTH = BANDS * BANDS - 1
 
 DCT = fft.dct(np.eye(SIZE), norm="ortho", axis=0)
-_POOL = np.eye(BANDS)[:, BAND_OF] / np.diff(EDGES)[:, None]
+POOL = np.eye(BANDS)[:, BAND_OF] / np.diff(EDGES)[:, None]
 _OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
@@ -57,7 +57,7 @@ def opponent_basis(channels: int) -> NDArray:
 
 def pool(power: NDArray) -> NDArray:
     """Mean power in each band: (..., 16, 16) to (..., 7, 7)."""
-    means = _POOL.astype(np.result_type(power, np.float32))
+    means = POOL.astype(np.result_type(power, np.float32))
     return means @ power @ means.T
 
 

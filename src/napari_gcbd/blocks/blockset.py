@@ -9,23 +9,17 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import (
-    Profile,
-    Units,
-    from_opponent,
-    measure_curves,
-    measure_spectrum,
-    standardise,
-    to_opponent,
-)
+from napari_gcbd.blocks.profile import Profile, Units, from_opponent, to_opponent
+
+_CLEAR_EXCESS = 1.2  # of a band's power over the profile's, from where it is scene
 
 
 @dataclass(frozen=True)
 class BlockSet:
-    """Blocks in working units, less their means.
+    """Blocks in working units, less their means and divided by the field.
 
-    All of them give the curve of noise against level, from their high frequencies. The pure ones
-    hold noise alone, and are the examples that a noise model learns from.
+    The pure ones hold noise alone, and are the examples that a noise model learns from. The others
+    stand for the levels at which no block is pure.
     """
 
     noise: NDArray  # (n, samples, side, side)
@@ -34,43 +28,56 @@ class BlockSet:
     places: list[Region]
     units: Units
     sparse: bool = False
-    scene_doubt: float = 0.0  # one where even the smoothest blocks were mostly scene
-    follows_level: bool = True  # the paper takes noise to be the same at every level
+    measured: Profile | None = None  # none for the paper, whose noise is the same at every level
 
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def follows_level(self) -> bool:
+        return self.measured is not None
+
+    @cached_property
+    def _standardised(self) -> NDArray:
+        level = self.level[self.pure]
+        sigma = (self.measured or self.profile).sigma(level)
+        return self.noise[self.pure] / sigma[..., None, None]
+
+    @cached_property
+    def _power(self) -> NDArray:
+        power = (bands.dct2(to_opponent(self._standardised)) ** 2).mean(0, dtype=np.float64)
+        power[:, 0, 0] = power[:, 0, 1]  # blocks have lost their means
+        return power + 1e-9
+
     @cached_property
     def profile(self) -> Profile:
-        if not self.follows_level:
+        """The reader gives each band's power, and the blocks say how it lies within the band."""
+        if self.measured is None:
             curves = tuple(Curve.flat(v) for v in self.noise.var((0, 2, 3), dtype=np.float64))
             white = np.ones((len(curves), bands.SIZE, bands.SIZE))
             return Profile(self.units, curves, white, self.sparse)
-        curves = measure_curves(self.noise, self.level, self.pure)
-        examples = standardise(self.noise[self.pure], self.level[self.pure], curves)
-        return Profile(self.units, curves, measure_spectrum(examples), self.sparse)
+        count = self.pure.sum()
+        within = (self._power / bands.unpool(bands.pool(self._power))) ** (count / (count + 100))
+        spectrum = self.measured.spectrum * within / bands.unpool(bands.pool(within))
+        return replace(self.measured, spectrum=spectrum)
 
     @cached_property
     def examples(self) -> tuple[NDArray, NDArray]:
-        """The pure blocks divided by their sigma, and their levels."""
-        level = self.level[self.pure]
-        return standardise(self.noise[self.pure], level, self.profile.curves), level
+        """The pure blocks divided by their sigma, and their levels.
 
-    def reshaped(self, target: Profile) -> "BlockSet":
-        """The same blocks, filtered and scaled to have another spectrum and other curves."""
-        own = self.profile
-        standardised = to_opponent(standardise(self.noise, self.level, own.curves))
-        filtered = bands.idct2(bands.dct2(standardised) * np.sqrt(target.spectrum / own.spectrum))
-        noise = from_opponent(filtered) * target.sigma(self.level)[..., None, None]
-        return replace(self, noise=noise.astype(np.float32))
+        Even these hold faint scene. A band with clearly too much power is scaled down.
+        """
+        examples = self._standardised
+        if self.measured is not None:
+            excess = bands.unpool(bands.pool(self._power) / bands.pool(self.measured.spectrum))
+            amplitude = np.where(excess > _CLEAR_EXCESS, excess**-0.5, 1).astype(np.float32)
+            examples = from_opponent(bands.idct2(bands.dct2(to_opponent(examples)) * amplitude))
+        return examples, self.level[self.pure]
 
     def subset(self, index: NDArray) -> "BlockSet":
-        """The blocks at these indices. If no pure one is among them, the rest must serve."""
-        pure = self.pure[index] if self.pure[index].any() else ~self.pure[index]
         places = [self.places[i] for i in index.tolist()]
-        return replace(
-            self, noise=self.noise[index], level=self.level[index], pure=pure, places=places
-        )
+        noise, level, pure = self.noise[index], self.level[index], self.pure[index]
+        return replace(self, noise=noise, level=level, pure=pure, places=places)
 
     def plus(self, *others: "BlockSet") -> "BlockSet":
         if not others:

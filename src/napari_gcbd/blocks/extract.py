@@ -1,25 +1,28 @@
 """Stage 1: cut noise out of the smooth parts of the user's images."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, Region, open_all
-from napari_gcbd.blocks import bands, paper, search
+from napari_gcbd.blocks import bands, edits, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
-from napari_gcbd.blocks.differences import difference_blocks, misjudged
-from napari_gcbd.blocks.leak import is_correlated
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Paper, Preset, Recipe, Settings, settings_for
+from napari_gcbd.presets import Paper, Preset, Settings, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.reading.differences import measure_differences, misjudged
+from napari_gcbd.reading.measure import measure
 
-SMALLEST_SIDE = 32
+FEWEST_PIXELS = 32**2
+_UNSURE = 0.25  # the reader's uncertainty at its surest level, from which the user is told
 _MOST_DRAWN_PIXELS = 2**24
 
 
@@ -53,16 +56,34 @@ class Blocks:
         sets = {}
         if sum(region.height * region.width for region in drawn) > _MOST_DRAWN_PIXELS:
             raise GCBDError("The rectangles cover more than 16 million pixels. Draw smaller ones.")
-        for (channel, blocks), mask in zip(self.sets.items(), masks, strict=False):
+        for channel, mask in zip(self.sets, masks, strict=False):
             mine = [r for r in drawn if self.images[r.image].channel_of(r.plane) == channel.index]
-            both = blocks.plus(*(self._cut(region, channel) for region in mine))
-            sets[channel] = both.subset(np.r_[np.flatnonzero(mask), len(blocks) : len(both)])
-            if not sets[channel]:
+            blocks = self._edited(channel, mask, [self._window(region, channel) for region in mine])
+            if not blocks:
                 raise GCBDError(
                     f"No block is left for {channel}. Keep some, or draw rectangles over "
                     "background that has noise."
                 )
+            if not blocks.pure.any():
+                raise GCBDError(
+                    f"No block of pure noise (green) is left for {channel}. The others hold "
+                    "structure, which would be learned as noise and erased. Keep some green "
+                    "blocks, or draw rectangles over empty background."
+                )
+            sets[channel] = blocks
         return replace(self, sets=sets)
+
+    def _edited(self, channel: Channel, kept: NDArray, drawn: list[Window]) -> BlockSet | None:
+        found, settings = self.sets[channel], self.settings
+        if kept.all() and not drawn:
+            return found
+        if isinstance(settings, Paper):
+            added = (paper.cut_blocks(own, found.units, settings, test=False) for own in drawn)
+            return found.subset(np.flatnonzero(kept)).plus(*added)
+        for window in drawn:
+            shown = self.images[window.region.image].stored_region(window.region)
+            edits.refuse_structure(window, found, shown)
+        return edits.edited(found, self.windows[channel], kept, drawn)
 
     def _inside(self, region: Region) -> Region:
         image, side = self.images[region.image].stored, _block_side(self.settings)
@@ -80,13 +101,9 @@ class Blocks:
             )
         return Region(region.image, region.plane, top, left, height, width)
 
-    def _cut(self, region: Region, channel: Channel) -> BlockSet:
-        blocks = self.sets[channel]
-        values = self.images[region.image].read(region)[list(channel.samples)]
-        window = Window(region, values, blocks.sparse)
-        if isinstance(self.settings, Paper):
-            return paper.cut_blocks(window, blocks.units, self.settings, test=False)
-        return search.cut_blocks(window, blocks.units)[0]
+    def _window(self, region: Region, channel: Channel) -> Window:
+        values = self.images[region.image].read(region)[channel.span]
+        return Window(region, values, self.sets[channel].sparse)
 
 
 def extract_blocks(
@@ -129,14 +146,16 @@ def extract_blocks(
         monitor.advance()
         for samples in sample_groups(sample) if sample else []:
             channel, selected = Channel(index, samples), select(sample, samples)
-            if blocks := _search(selected, settings, monitor):
-                if isinstance(settings, Recipe):
-                    blocks = _checked_on_differences(blocks, planes, channel, selected, monitor)
+            if isinstance(settings, Paper):
+                blocks = _papers_search(selected, settings, monitor)
+            else:
+                blocks, selected = _search(selected, planes, channel, monitor)
+            if blocks:
                 sets[channel], windows[channel] = blocks, selected
                 clipped += [(int(w.clipped.any(0).sum()), w.good.size) for w in selected]
         monitor.advance()
     if not sets:
-        raise GCBDError(_why_no_blocks(valid, settings))
+        raise GCBDError(why_no_blocks(valid, settings))
     found = Blocks(sets, windows, planes, settings, float(np.divide(*np.sum(clipped, axis=0))))
     _describe(found, monitor)
     return found
@@ -148,13 +167,15 @@ def _block_side(settings: Settings) -> int:
 
 def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
     """Refuse, without reading a pixel, images that one model cannot be fitted on."""
-    smallest = max(SMALLEST_SIDE, _block_side(settings))
-    if all(min(image.height, image.width) < smallest for image in images):
+    side = _block_side(settings)
+    large = [image for image in images if min(image.height, image.width) >= side]
+    if sum(math.prod(p.shape) // (p.channels * p.samples) for p in large) < FEWEST_PIXELS:
         first = images[0]
         raise GCBDError(
             f"Planes of {first.height}×{first.width} pixels (axes {first.axes}) are too small to "
-            f"learn noise from: the smallest size is {smallest}×{smallest}. Check the axes, or "
-            "fit on a larger image from the same instrument and apply that model."
+            f"learn noise from: it takes planes of {side}×{side} or more, with {FEWEST_PIXELS:,} "
+            "pixels between them. Check the axes, or fit on a larger image from the same "
+            "instrument and apply that model."
         )
     if len({image.stored.is_mosaic for image in images}) > 1:
         raise GCBDError(
@@ -168,42 +189,33 @@ def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
         )
 
 
-def _search(windows: list[Window], settings: Settings, monitor: Monitor) -> BlockSet | None:
-    units = (paper.range_units if isinstance(settings, Paper) else search.working_units)(windows)
-    if units is None:
+def _papers_search(windows: list[Window], settings: Paper, monitor: Monitor) -> BlockSet | None:
+    if (units := paper.range_units(windows)) is None:
         return None
-    if isinstance(settings, Paper):
-        sets = []
-        for window in windows:
-            monitor.check()
-            sets.append(paper.cut_blocks(window, units, settings))
-        return sets[0].plus(*sets[1:])
-    cuts = []
+    sets = []
     for window in windows:
         monitor.check()
-        cuts.append(search.cut_blocks(window, units))
-    cuts = [cut for cut in cuts if cut[0]]
-    return search.search(cuts, windows, monitor) if cuts else None
+        sets.append(paper.cut_blocks(window, units, settings))
+    return sets[0].plus(*sets[1:])
 
 
-def _checked_on_differences(
-    blocks: BlockSet,
-    images: list[Planes],
-    channel: Channel,
-    windows: list[Window],
-    monitor: Monitor,
-) -> BlockSet:
-    surer = difference_blocks(images, channel, windows, blocks.units, monitor)
-    if not surer or not (blocks.scene_doubt or misjudged(blocks, surer)):
-        return blocks
-    monitor.note(
-        "Single planes mix the noise up with fine detail, so it is taken from the differences "
-        "between planes. A fixed pattern, if there is one, is kept."
-    )
-    return surer
+def _search(
+    windows: list[Window], images: list[Planes], channel: Channel, monitor: Monitor
+) -> tuple[BlockSet | None, list[Window]]:
+    """The blocks, and the windows with the neighbours that their noise was taken against."""
+    if (found := measure(windows, monitor)) is None:
+        return None, windows
+    surer = measure_differences(images, channel, windows, monitor)
+    if surer and misjudged(found.profile, surer.profile):
+        monitor.note(
+            "Single planes mix the noise up with fine detail, so it is taken from the differences "
+            "between planes. A fixed pattern, if there is one, is kept."
+        )
+        found = surer
+    return search.search(found), found.windows
 
 
-def _why_no_blocks(valid: bool, settings: Settings) -> str:
+def why_no_blocks(valid: bool, settings: Settings) -> str:
     if not valid:
         return NO_VALID_PIXEL
     if isinstance(settings, Paper):
@@ -222,13 +234,13 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
     if blocks.clipped_share >= 0.005:
         sentence += f" {blocks.clipped_share:.0%} of the pixels are clipped or blank, and are kept."
     monitor.note(sentence)
-    if any(own.scene_doubt > 0.5 for own in blocks.sets.values()):
+    profiles = [own.profile for own in blocks.sets.values() if own.follows_level]
+    if any(curve.uncertainty.min() > _UNSURE for own in profiles for curve in own.curves):
         monitor.note(
-            "Even the smoothest parts are mostly detail, so little is taken for noise. "
-            "Fitting on an image with some empty background may remove more."
+            "Even the smoothest parts are mostly detail, so the noise is hard to tell from it. "
+            "Look at what is removed, or fit on an image with some empty background."
         )
-    spectra = [own.profile.spectrum for own in blocks.sets.values() if own.follows_level]
-    if any(len(spectrum) == 1 and is_correlated(spectrum) for spectrum in spectra):
+    if any(len(own.curves) == 1 and own.is_correlated for own in profiles):
         monitor.note(
             "Neighbouring pixels share their noise, as after demosaicing or resampling. A fine, "
             "even texture looks the same, so check that what is removed is not specimen."

@@ -1,75 +1,84 @@
-"""The default block search, which depends on neither offset nor gain."""
+"""The default block search: the places where the reader is surest that there is only noise."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from torch import Tensor
 
-from napari_gcbd.blocks import bands, leak, spikes
+from napari_gcbd.blocks import bands, spikes
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.curve import level_bins
-from napari_gcbd.blocks.profile import CHOOSE, OFF_AXIS, RADIUS, Units
-from napari_gcbd.blocks.quantiles import median, quantile
-from napari_gcbd.blocks.refine import refined
+from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile, to_opponent
 from napari_gcbd.blocks.windows import Window
-from napari_gcbd.progress import Monitor
+from napari_gcbd.network.reader import CELL
+from napari_gcbd.reading.measure import Measurement
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000
 _FEWEST_SPIKY = 400
-_BANDED = 2.5
-_COARSE = (RADIUS > 0) * (RADIUS < 6) * np.where(OFF_AXIS, 1.0, 0.7) / (1 + RADIUS)
-_MIDDLE = CHOOSE * OFF_AXIS * (RADIUS >= 4) * (RADIUS < 10)
-_FINE = CHOOSE * OFF_AXIS * (RADIUS >= 10)
+_AT_EACH_LEVEL = 40
+# Where scene lies. The axes count for little: banding lies there, and must not rule its lines out.
+_COARSE = (RADIUS > 0) * (RADIUS < 8) * np.where(OFF_AXIS, 1.0, 0.2) / (1 + RADIUS)
 _RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)  # neighbours that share no pixel
 
 
-def working_units(windows: Sequence[Window]) -> Units | None:
-    """The median, and the typical step between neighbours. None where nothing varies."""
-    values = np.hstack([_where(w.good, w.values) for w in windows])
-    steps = np.hstack([_where(w.good[:, 1:] & w.good[:, :-1], np.diff(w.values)) for w in windows])
-    thinned = max(1, steps.shape[1] // 200_000) | 1
-    sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
-    if not all(len(s) for s in sizes):
-        return None
-    return Units(median(values[:, ::thinned].T), np.array([median(s) for s in sizes]))
+class Candidates(NamedTuple):
+    """Every usable block of a window."""
+
+    blocks: BlockSet
+    usable: NDArray  # where they lie on the window's grid
+    uncertainty: NDArray  # the reader's, at each
 
 
-def _where(mask: NDArray, values: NDArray) -> NDArray:
-    """`values[:, mask]`, which is several times slower."""
-    return np.stack([plane[mask] for plane in values])
+def _at_centres(cells: Tensor, corners: NDArray) -> NDArray:
+    """(n, samples): the mean of the cells under each block."""
+    side = bands.SIZE // CELL
+    means = ndimage.uniform_filter(cells.numpy(), side, mode="nearest", axes=(1, 2))
+    rows, columns = (corners // CELL + side // 2).T
+    return means[:, rows, columns].T
 
 
-def cut_blocks(window: Window, units: Units, stride: int = STRIDE) -> tuple[BlockSet, NDArray]:
-    """Every usable block of a window, and where they lie on its grid."""
-    patches, corners, usable = window.patches(bands.SIZE, stride)
+def cut_blocks(
+    window: Window, profile: Profile, log_field: Tensor, uncertainty: Tensor
+) -> Candidates:
+    patches, corners, usable = window.patches(bands.SIZE, STRIDE)
     usable &= (patches != patches[..., :1, :1]).any((-2, -1)).all(-1)
-    values = units.convert(patches[usable])
+    values, corners = profile.units.convert(patches[usable]), corners[usable]
     level = values.clip(-1e9, 1e9, out=values).mean((-2, -1))
     noise = np.subtract(values, level[..., None, None], out=np.empty(values.shape, np.float32))
-    places = window.places(corners[usable], bands.SIZE)
-    return BlockSet(noise, level, np.ones(len(places), bool), places, units, window.sparse), usable
+    if window.against is not None:
+        step = replace(window, values=window.noisy).patches(bands.SIZE, STRIDE)[0][usable]
+        step -= step.mean((-2, -1), keepdims=True)
+        noise[:] = (step / profile.units.scale[:, None, None]).clip(-1e9, 1e9)
+    noise /= np.exp(_at_centres(log_field, corners))[..., None, None]
+    places, pure = window.places(corners, bands.SIZE), np.ones(len(corners), bool)
+    blocks = BlockSet(noise, level, pure, places, profile.units, window.sparse, profile)
+    return Candidates(blocks, usable, _at_centres(uncertainty, corners).mean(1))
 
 
-def _log_ratio(power: NDArray, above: NDArray, below: NDArray) -> NDArray:
-    top, bottom = (bands.weighted_sums(power, w / w.sum()) + 1e-12 for w in (above, below))
-    return np.log(top / bottom)
+def candidates(found: Measurement) -> list[Candidates]:
+    return [
+        cut_blocks(window, found.profile, field, reading.uncertainty)
+        for window, reading, field in zip(*found[1:], strict=True)
+    ]
 
 
-def _surplus(energy: NDArray, level: NDArray) -> NDArray:
-    """Log energy above the quiet blocks of the same level. It shows texture as white as noise."""
-    bins = level_bins(level, 25)
-    quiet = [quantile(energy[members], 0.2) for members in bins]
-    return energy - np.interp(level, [level[members].mean() for members in bins], quiet)
+def coarse_excess(blocks: BlockSet, profile: Profile) -> NDArray:
+    """Each block's coarse power over what the noise alone would give."""
+    brightness = to_opponent(blocks.noise / profile.sigma(blocks.level)[..., None, None])[:, 0]
+    weights = _COARSE / np.sum(_COARSE * profile.spectrum[0])
+    return bands.weighted_sums(bands.dct2(brightness) ** 2, weights) + 1e-9
 
 
-def _surroundings(score: NDArray, cuts: Sequence[tuple[BlockSet, NDArray]]) -> NDArray:
+def _surroundings(score: NDArray, cuts: Sequence[Candidates]) -> NDArray:
     """The mean score round each block. It says how pure a block is without looking at its noise."""
     means = []
-    scores = np.split(score, np.cumsum([len(blocks) for blocks, _ in cuts]))
-    for own, (_, usable) in zip(scores, cuts, strict=False):
+    scores = np.split(score, np.cumsum([len(cut.blocks) for cut in cuts]))
+    for own, (_, usable, _) in zip(scores, cuts, strict=False):
         grid = np.zeros(usable.shape)
         grid[usable] = own
         total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
@@ -81,53 +90,27 @@ def _lowest(score: NDArray, count: int) -> NDArray:
     return np.argsort(score, kind="stable")[:count]
 
 
-def _without_banding(power: NDArray) -> NDArray:
-    """Power to choose by. Banding that is everywhere must not rule out its strongest lines."""
-    for turned in (power, power.swapaxes(1, 2)):
-        along, beside = turned[:, 0, 7:].mean(1), turned[:, 1:3, 7:].mean((1, 2))
-        if median(along) > _BANDED * median(beside):
-            turned[:, 0, 1:] = turned[:, 1, 1:]
-    return power
-
-
-def choose_blocks(cuts: Sequence[tuple[BlockSet, NDArray]]) -> tuple[BlockSet, BlockSet]:
-    """The blocks to keep; and a sample of all, from the smoothest surroundings to the busiest."""
-    sets = [blocks for blocks, _ in cuts]
-    every = sets[0].plus(*sets[1:])
-    power = _without_banding(bands.dct2(every.noise.mean(1)) ** 2)
-    coarse = _log_ratio(power, _COARSE, _MIDDLE + _FINE / 2)
-    spikiness = spikes.spikiness(every.noise[_lowest(coarse, 1 + len(every) // 10)].mean(1))
-    busy = coarse + 2 * _surplus(np.log(power.sum((1, 2)) + 1e-12), every.level.mean(1))
+def search(found: Measurement) -> BlockSet | None:
+    """None where no window holds a whole block."""
+    if not (cuts := [cut for cut in candidates(found) if cut.blocks]):
+        return None
+    every = cuts[0].blocks.plus(*(cut.blocks for cut in cuts[1:]))
+    grey, excess = every.noise.mean(1), np.log(coarse_excess(every, found.profile))
+    spikiness = spikes.spikiness(grey[_lowest(excess, 1 + len(every) // 10)])
+    busy = excess + np.log(np.concatenate([cut.uncertainty for cut in cuts])) / 2
     if spikiness:
-        busy += 6 * spikiness * spikes.floor(every.noise.mean(1))
-    struck = spikes.struck(every.noise.mean(1))  # they say nothing of the scene
-    around = _surroundings(np.where(struck, median(busy), busy), cuts)
+        busy += 3 * spikiness * spikes.floor(grey)
+    struck = spikes.struck(grey)  # they say nothing of the scene
+    around = _surroundings(np.where(struck, np.median(busy), busy), cuts)
 
-    # Pure blocks lie among smooth neighbours; only a loose test is made of the block itself.
+    # Choosing on a block's own pixels would choose its noise too, so their test is a loose one.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
-    chosen = _lowest(around + 10 * (struck | (coarse > quantile(coarse, 0.1) + 1.3)), count)
-    chosen = chosen[coarse[chosen] <= quantile(coarse[chosen], 0.3) + 0.9]
-    energy = power[chosen].sum((1, 2))
+    chosen = _lowest(around + 10 * (struck | (excess > np.quantile(excess, 0.1) + 2)), count)
     pure = np.zeros(len(every), bool)
-    pure[chosen[energy <= 30 * quantile(energy, 0.75)]] = True
+    pure[chosen[excess[chosen] <= np.median(excess[chosen]) + 1.5]] = True
 
-    # At each level, the blocks with least in their middle frequencies give the curve.
-    structure = _log_ratio(power, _MIDDLE + 20 * CHOOSE * _COARSE, _FINE + _MIDDLE / 4) + around / 2
-    structure[struck] = np.inf
     keep = pure.copy()
-    for level in every.level.T:
-        for members in level_bins(level, 25):
-            keep[members[_lowest(structure[members], min(150, 1 + int(0.4 * len(members))))]] = True
-    ranked = np.argsort(around, kind="stable")[:: 1 + len(every) // 4_000]
-    ranked = ranked[~struck[ranked]]
-    kept = replace(every, pure=pure).subset(np.flatnonzero(keep))
-    return spikes.levelled(kept, spikiness), every.subset(ranked)
-
-
-def search(
-    cuts: Sequence[tuple[BlockSet, NDArray]], windows: Sequence[Window], monitor: Monitor
-) -> BlockSet:
-    chosen, ranked = choose_blocks(cuts)
-    blocks = refined(leak.without_scene(chosen, ranked), windows, monitor)
-    return blocks or leak.without_scene(chosen, ranked, textured=True)
+    for members in level_bins(every.level.mean(1), 25):
+        keep[members[_lowest(around[members], min(_AT_EACH_LEVEL, 1 + len(members) // 4))]] = True
+    return spikes.levelled(replace(every, pure=pure).subset(np.flatnonzero(keep)))

@@ -31,9 +31,9 @@ def floor(blocks: NDArray) -> NDArray:
     return 4 * np.log(np.sqrt(np.abs(np.diff(blocks))).mean((1, 2)) + 1e-6)
 
 
-def levelled(blocks: BlockSet, share: float) -> BlockSet:
+def levelled(blocks: BlockSet) -> BlockSet:
     """Less the scene that a median finds under the spikes. A linear filter would smear them."""
-    if not share:
+    if not blocks.pure.any() or not (share := spikiness(blocks.noise[blocks.pure].mean(1))):
         return blocks
     scene = ndimage.median_filter(blocks.noise, 5, axes=(2, 3))
     noise = blocks.noise - share * ndimage.gaussian_filter(scene, 1.5, axes=(2, 3))

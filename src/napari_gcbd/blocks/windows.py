@@ -16,6 +16,9 @@ class Window:
     region: Region
     values: NDArray  # (samples, height, width) in the image's units; NaN where bad
     sparse: bool = False
+    left_out: NDArray | None = None  # (height, width): what the user's edits have ruled out
+    # The same window of the next plane, where the noise is to be taken from their difference.
+    against: NDArray | None = None
 
     @cached_property
     def clipped(self) -> NDArray:
@@ -23,7 +26,16 @@ class Window:
 
     @cached_property
     def good(self) -> NDArray:
-        return ~(self.clipped | np.isnan(self.values)).any(0)
+        return ~(self.clipped | np.isnan(self.noisy)).any(0)
+
+    @property
+    def noisy(self) -> NDArray:
+        """The pixels that the noise is read from."""
+        return self.values if self.against is None else (self.values - self.against) / np.sqrt(2)
+
+    @property
+    def counted(self) -> NDArray:
+        return self.good if self.left_out is None else self.good & ~self.left_out
 
     def patches(self, side: int, stride: int) -> tuple[NDArray, NDArray, NDArray]:
         """Patches as (rows, columns, samples, side, side), their corners, and which are usable."""

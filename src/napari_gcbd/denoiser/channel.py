@@ -1,9 +1,9 @@
 """One channel's denoiser, applied to one tile."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -22,9 +22,12 @@ from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.network.maps import NoiseTable
 from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
-from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import MOST_VIEWS
+from napari_gcbd.reading.cells import SMALLEST_SIDE, in_cells, read_cells
+from napari_gcbd.reading.field import log_field, on_pixels
+from napari_gcbd.reading.known_variance import MapMeaning
 
 # The network's strides make its errors depend on where the pixel grid starts.
 _SHIFTS = ((0, 0), (3, 5), (6, 3), (5, 6), (1, 4), (4, 1), (2, 2), (7, 7))
@@ -76,6 +79,7 @@ class ChannelDenoiser:
     options: Options = Options()
     merger: Merger | None = None  # without one, it cannot borrow from neighbours
     bf16: bool = False
+    map_meaning: MapMeaning | None = None  # of the image at hand's variance; none if not believed
 
     @property
     def device(self) -> torch.device:
@@ -102,17 +106,12 @@ class ChannelDenoiser:
 
     def arrays(self) -> dict[str, NDArray]:
         """Every number that decides the result."""
-        profile = self.profile
         arrays = {
             f"{part}.{name}": weight.numpy()
             for part, network in (("network", self.network), ("merger", self.merger))
             for name, weight in (network.state_dict() if network else {}).items()
         }
-        arrays |= {"offset": profile.units.offset, "scale": profile.units.scale}
-        arrays |= {
-            f"curve.{s}": np.stack([c.levels, c.variances]) for s, c in enumerate(profile.curves)
-        }
-        return arrays | {"spectrum": profile.spectrum}
+        return arrays | self.profile.arrays()
 
     def noise_in(
         self, values: NDArray, company: Company | None = None, variance: NDArray | None = None
@@ -121,19 +120,54 @@ class ChannelDenoiser:
 
         `variance` has that shape too. It is right up to a factor, and NaN where it is unknown.
         """
-        good = self._good(values)
-        if not good.any():
-            return np.zeros(values.shape, np.float32)
-        known = self._working(values)
-        known = known if good.all() else filled(known.astype(np.float64), good).astype(np.float32)
+        return self._noise_in(values, company, partial(self._field, variance=variance))
+
+    def field_in(self, values: NDArray, variance: NDArray | None = None) -> NDArray:
+        """The factor on the curve's sigma at each pixel, as `noise_in` reads it."""
+        known, good = self._prepared(values)
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
+            return download(self._field(plane, kept, variance))
+
+    def noise_given(self, values: NDArray, company: Company | None, field: NDArray) -> NDArray:
+        """`noise_in`, with the field that `field_in` gave."""
+        return self._noise_in(values, company, lambda *_: upload(field, self.device))
+
+    def _noise_in(
+        self, values: NDArray, company: Company | None, field_of: Callable[[Tensor, Tensor], Tensor]
+    ) -> NDArray:
+        known, good = self._prepared(values)
+        if not good.any():
+            return np.zeros(values.shape, np.float32)
+        with torch.inference_mode():
+            plane, kept = upload(known, self.device), upload(good, self.device)
+            field = field_of(plane, kept)
             others = self._neighbours(known, good, company.distinct(values)) if company else None
-            views = [self._predict(plane, others, *at) for at in _SHIFTS[: self.options.views]]
+            shifts = _SHIFTS[: self.options.views]
+            views = [self._predict(plane, field, others, *at) for at in shifts]
             noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
             if isinstance(self.network, UNet):
                 noise = without_flux(noise, plane, sigma, kept)
             return download(noise * kept) * self.profile.units.scale[:, None, None]
+
+    def _prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
+        """In working units with bad pixels filled, and which pixels are good."""
+        good, known = self._good(values), self._working(values)
+        if not good.all():
+            known = filled(known.astype(np.float64), good).astype(np.float32)
+        return known, good
+
+    def _field(self, plane: Tensor, good: Tensor, variance: NDArray | None) -> Tensor:
+        """What a map of variance says, and then whatever the reader finds beyond that."""
+        if not isinstance(self.network, UNet) or min(plane.shape[1:]) < SMALLEST_SIDE:
+            return torch.ones_like(plane)
+        reading = read_cells(plane, good.float(), self.profile.spectrum)
+        expected = self.table.sigma(reading.level[None])[0].log()
+        if variance is None or self.map_meaning is None:
+            return on_pixels(log_field(reading, expected).exp(), *plane.shape[1:])
+        given = self.map_meaning.log_field(variance, self.table.sigma(local_mean(plane[None]))[0])
+        rest = log_field(reading, expected + in_cells(given))
+        return given.add_(on_pixels(rest, *plane.shape[1:])).exp_()
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:
         """The middle of a window's first sample, before and after."""
@@ -171,21 +205,22 @@ class ChannelDenoiser:
         )
 
     def _predict(
-        self, plane: Tensor, others: Neighbours | None, top: int, left: int
+        self, plane: Tensor, field: Tensor, others: Neighbours | None, top: int, left: int
     ) -> tuple[Tensor, Tensor]:
-        """The network's noise, and the curve's sigma."""
+        """The network's noise, and its sigma."""
         height, width = plane.shape[-2:]
-        plane = _padded(plane[None], top, left)
+        plane = padded(plane[None], top, left)
+        maps_at = partial(self.table.maps, field=padded(field[None], top, left))
         with mixed_precision(self.device, self.bf16):
             if others and self.merger:
-                values, usable = (_padded(part, top, left) for part in others[:2])
+                values, usable = (padded(part, top, left) for part in others[:2])
                 others = others._replace(values=values, usable=usable)
                 noise, sigma = noise_with_neighbours(
-                    self.network, self.merger, plane, others, self.table.maps
+                    self.network, self.merger, plane, others, maps_at
                 )
             else:
                 mean = local_mean(plane)
-                maps = self.table.maps(mean)
+                maps = maps_at(mean)
                 noise, sigma = self.network(plane, mean, maps).float(), maps.sigma
         inside = 0, ..., slice(top, top + height), slice(left, left + width)
         return noise[inside], sigma[inside]
@@ -193,17 +228,3 @@ class ChannelDenoiser:
 
 def _mean(parts: Sequence[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.stack(tuple(parts)).mean(0)
-
-
-def _padded(image: Tensor, top: int, left: int) -> Tensor:
-    """Reflected out to whole strides. Unlike torch's padding, this takes the thinnest image."""
-    for axis, before in ((-2, top), (-1, left)):
-        length = image.shape[axis]
-        if (margins := (before, -(before + length) % STRIDE)) != (0, 0):
-            index = np.pad(np.arange(length), margins, mode="reflect")
-            ends = (
-                upload(part, image.device) for part in (index[:before], index[before + length :])
-            )
-            first, last = (image.index_select(axis, part) for part in ends)
-            image = torch.cat([first, image, last], axis)
-    return image

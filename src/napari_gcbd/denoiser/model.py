@@ -12,15 +12,18 @@ from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
 from napari_gcbd.denoiser.job import Job
 from napari_gcbd.errors import GCBDError, NoiseMismatch
+from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.check import Check, checked_check
+from napari_gcbd.matching.comparison import Outcome
 from napari_gcbd.matching.following import Follower
 from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
+from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
-from napari_gcbd.matching.yardstick import Outcome, Readings, Yardstick
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stacks.borrowing import Borrowing, axes_to_try, choose_borrowing
@@ -34,6 +37,14 @@ class Match:
     outcome: Outcome
     sentence: str
     model: "Model"  # adapted to the image's typical plane; the model itself if nothing changed
+    found: Survey | None = field(default=None, repr=False)
+    variance_note: str = ""  # says so if the image's map of variance is not believed
+
+    def follower(self, planes: Planes) -> Follower | None:
+        """For a stack that was checked."""
+        if self.found is None or planes_per_channel(planes) == 1:
+            return None
+        return Follower(self.model.profiles, self.found.typical, self.outcome == "different")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,7 +57,8 @@ class Model:
     preset: str
     seed: int
     samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
-    readings: dict[Channel, Readings] = field(default_factory=dict)  # of the images fitted on
+    # What the reader found, where the denoiser is told something else, as the paper's is.
+    readings: dict[Channel, Profile] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"
@@ -64,9 +76,10 @@ class Model:
                     digest.update(f"{name}={value}".encode())
         return digest.hexdigest()[:12]
 
-    @cached_property
-    def yardsticks(self) -> dict[Channel, Yardstick]:
-        return {c: Yardstick(d.profile, self.readings.get(c)) for c, d in self.denoisers.items()}
+    @property
+    def profiles(self) -> dict[Channel, Profile]:
+        """The noise that images are compared with."""
+        return {channel: own.profile for channel, own in self.denoisers.items()} | self.readings
 
     def match(
         self,
@@ -89,14 +102,17 @@ class Model:
         planes = self.planes_of(image, axes, variance)
         if planes.channels != self.channels:
             return self._for_each_site().match(planes, check=check, stop=stop)
-        if checked_check(check) == "off":
-            return Match("unchecked", "The image's noise is not checked.", self)
-        found = survey(self.yardsticks, planes, Monitor("apply", stop=stop))
-        if found.outcome != "different":
-            return Match(found.outcome, found.sentence, self._adapted(found))
-        if check == "stop":
-            raise NoiseMismatch(found.sentence)
-        return Match("different", f"{found.sentence} {APPLIED_ANYWAY}", self._adapted(found))
+        monitor = Monitor("apply", stop=stop)
+        match = Match("unchecked", "The image's noise is not checked.", self)
+        if checked_check(check) != "off":
+            found = survey(self.profiles, planes, monitor)
+            sentence = found.sentence
+            if found.outcome == "different":
+                if check == "stop":
+                    raise NoiseMismatch(sentence)
+                sentence = f"{sentence} {APPLIED_ANYWAY}"
+            match = Match(found.outcome, sentence, self._adapted(found), found)
+        return match if planes.variance is None else _with_variance(match, planes, monitor)
 
     def _for_each_site(self) -> "Model":
         """A model of grey images, made one of mosaics."""
@@ -119,16 +135,17 @@ class Model:
     def _adapted(self, found: Survey) -> "Model":
         if not any(finding.adaptations for finding in found.findings.values()):
             return self
-        return self.with_yardsticks(
-            {c: own.adapted(found.findings[c].adaptations) for c, own in self.yardsticks.items()}
-        )
 
-    def with_yardsticks(self, new: dict[Channel, Yardstick]) -> "Model":
-        """The same networks, told of another noise."""
+        def adapted(channel: Channel, profile: Profile) -> Profile:
+            changes = found.findings[channel].adaptations
+            return adapted_profile(profile, changes) if changes else profile
+
         return replace(
             self,
-            denoisers={c: replace(d, profile=new[c].profile) for c, d in self.denoisers.items()},
-            readings={c: own.readings for c, own in new.items() if own.readings},
+            denoisers={
+                c: replace(d, profile=adapted(c, d.profile)) for c, d in self.denoisers.items()
+            },
+            readings={c: adapted(c, own) for c, own in self.readings.items()},
         )
 
     def planes_of(self, image: Any, axes: str | None = None, variance: Any = None) -> Planes:
@@ -178,12 +195,11 @@ class Model:
         axes_to_try(planes, neighbours)
         announce([planes], monitor, fitting=False)
         match = self.match(planes, check=check, stop=stop)
-        follower = None
-        if check != "off":
-            if match.outcome != "same":
-                monitor.note(match.sentence)
-            if planes_per_channel(planes) > 1:
-                follower = Follower(match.model.yardsticks, warned=match.outcome == "different")
+        if check != "off" and match.outcome != "same":
+            monitor.note(match.sentence)
+        if match.variance_note:
+            monitor.note(match.variance_note)
+        follower = match.follower(planes)
         borrowing = match.model.borrowing(planes, neighbours, monitor)
         if borrowing.sentence:
             monitor.note(borrowing.sentence)
@@ -229,7 +245,8 @@ class Model:
         check
             The image's noise is first compared with the model's, and a changed gain, offset or
             noise level is adapted to, plane by plane. Noise of another kind raises `NoiseMismatch`
-            with "stop", and gives a note with "warn". "off" applies the model as it was fitted.
+            with "stop", and gives a note with "warn". "off" compares nothing. In every case the
+            strength of the noise is read at each place.
         neighbours
             "auto" measures whether the planes of a stack are alike, and if so lets each borrow
             from those beside it. "off" denoises each plane alone. "T", "Z" or "Q" borrows along
@@ -257,3 +274,16 @@ class Model:
         from napari_gcbd.files.model_file import save
 
         save(self, path, overwrite)
+
+
+def _with_variance(match: Match, planes: Planes, monitor: Monitor) -> Match:
+    """The denoisers are told what the image's map of variance means."""
+    model = match.model
+    # The paper's network is told nothing of the noise.
+    profiles = {
+        c: d.profile for c, d in model.denoisers.items() if not d.profile.curves[0].is_assumed
+    }
+    meanings = map_meanings(profiles, planes, monitor)
+    denoisers = {c: replace(d, map_meaning=meanings.get(c)) for c, d in model.denoisers.items()}
+    note = NOT_BELIEVED if None in meanings.values() else ""
+    return replace(match, model=replace(model, denoisers=denoisers), variance_note=note)

@@ -18,11 +18,13 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.matching.own_noise import own_yardstick
 from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
+from napari_gcbd.reading.measure import measure
+
+_READ_WINDOWS = 32
 
 
 @falls_back("denoiser")
@@ -89,7 +91,10 @@ def train_denoiser(
         denoisers[channel] = ChannelDenoiser(own.profile, network.cpu(), options, merger)
     run.checkpoints.clear()
     first = blocks.images[0]
-    model = Model(denoisers, first.channels, first.samples, settings.name, seed, noise.samplers)
-    return model.with_yardsticks(
-        {c: own_yardstick(own.profile, blocks.windows[c]) for c, own in denoisers.items()}
+    readings = {}
+    for channel, windows in blocks.windows.items() if isinstance(settings, Paper) else ():
+        if found := measure(windows[:_READ_WINDOWS], monitor):
+            readings[channel] = found.profile
+    return Model(
+        denoisers, first.channels, first.samples, settings.name, seed, noise.samplers, readings
     )

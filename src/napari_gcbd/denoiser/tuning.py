@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.blocks.leak import is_processed_colour
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
@@ -122,7 +121,7 @@ def fine_tune(
     crops = train(trial, settings.tuning_rate / 2, 1)
     gain = _gain_db(network, base, crops, pairs)
     # No noise model follows a colour camera's processing well enough to train on for long.
-    if rest and gain > _WORTH_MORE_DB and not is_processed_colour(profile.spectrum):
+    if rest and gain > _WORTH_MORE_DB and not (samples == 3 and profile.is_correlated):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
         train(rest, settings.tuning_rate, _WIDER_ON_CUDA if run.device.type == "cuda" else 1)
         return network, crops.levels

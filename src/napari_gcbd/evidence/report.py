@@ -209,7 +209,7 @@ def report(
     match = model.match(planes, check="warn" if adapt else "off", stop=stop)
     monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(match.model.denoisers))
     borrowing = match.model.borrowing(planes, neighbours, monitor)
-    subject, found = Subject(match, planes, where, adapt, borrowing), {}
+    subject, found = Subject(match, planes, where, borrowing), {}
     for channel in match.model.denoisers:
         trials = subject.trials(channel, monitor)
         monitor.advance()

@@ -28,7 +28,6 @@ class Subject:
     match: Match
     planes: Planes
     device: torch.device
-    checked: bool  # whether the model is compared with the image, and adapted to it
     borrowing: Borrowing
 
     @property
@@ -43,9 +42,7 @@ class Subject:
         return Remark("Does this model fit this image?", outcome, sentence)
 
     def follower(self) -> Follower | None:
-        if not self.checked or sampling.planes_per_channel(self.planes) == 1:
-            return None
-        return Follower(self.match.model.yardsticks, warned=self.match.outcome == "different")
+        return self.match.follower(self.planes)
 
     def trials(self, channel: Channel, monitor: Monitor) -> list[Trial]:
         """Windows spread over one channel, denoised."""

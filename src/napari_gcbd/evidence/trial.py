@@ -28,7 +28,7 @@ class Trial:
     residual: NDArray
     result: NDArray  # with bad pixels filled
     company: Company | None  # they stay as they are, so what is added lasts one plane
-    variance: NDArray | None
+    field: NDArray  # it stays as it was read, whatever is added
 
     @staticmethod
     def of(
@@ -38,18 +38,19 @@ class Trial:
         company: Company | None = None,
         variance: NDArray | None = None,
     ) -> "Trial":
-        residual, known = denoiser.noise_in(values, company, variance), ~np.isnan(values)
+        field = denoiser.field_in(values, variance)
+        residual, known = denoiser.noise_given(values, company, field), ~np.isnan(values)
         flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
         good = (known & ~flat).all(0)
         if residual.any():  # the denoiser copies saturated cores too
             good &= (residual != 0).all(0)
         result = filled(values - residual, known)
-        return Trial(denoiser, sampler, values, good, residual, result, company, variance)
+        return Trial(denoiser, sampler, values, good, residual, result, company, field)
 
     def sigma(self, clean: NDArray) -> NDArray:
         """The model's noise at these levels."""
         units = self.denoiser.profile.units
-        return self._working_sigma(clean) * units.scale[:, None, None]
+        return self._working_sigma(clean) * self.field * units.scale[:, None, None]
 
     def _working_sigma(self, clean: NDArray) -> NDArray:
         profile = self.denoiser.profile
@@ -67,7 +68,7 @@ class Trial:
 
     def change(self, added: NDArray) -> NDArray:
         """What the result gains when this is added to the input."""
-        noise = self.denoiser.noise_in(self.values + added, self.company, self.variance)
+        noise = self.denoiser.noise_given(self.values + added, self.company, self.field)
         return added - noise + self.residual
 
     def response(self, noise: NDArray) -> NDArray:

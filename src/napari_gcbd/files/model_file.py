@@ -25,15 +25,13 @@ from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
-from napari_gcbd.matching.reading import Reading
+from napari_gcbd.files.old_models import migrated
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
-from napari_gcbd.noise.moments import MomentMatched
-from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Paper
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 2**29
 _ALTERED = "its numbers do not match its checksum"
 Network = TypeVar("Network", bound=nn.Module)
@@ -76,9 +74,19 @@ def _stored(model: Model, channel: Channel) -> tuple[dict[str, Any], dict[str, N
         "sampler": sampler,
     }
     arrays = denoiser.arrays() | {f"sampler.{name}": a for name, a in sampler_arrays.items()}
-    for sample, reading in enumerate(model.readings.get(channel, ())):
-        arrays |= {f"reading.{sample}.{name}": a for name, a in asdict(reading).items()}
+    arrays |= _profile_arrays(denoiser.profile)
+    if channel in model.readings:
+        arrays |= {
+            f"read.{name}": a for name, a in _profile_arrays(model.readings[channel]).items()
+        }
     return entry, arrays
+
+
+def _profile_arrays(profile: Profile) -> dict[str, NDArray]:
+    arrays = profile.arrays() | {"spectrum_uncertainty": profile.spectrum_uncertainty}
+    for sample, curve in enumerate(profile.curves):
+        arrays |= {f"uncertainty.{sample}": curve.uncertainty, f"tails.{sample}": curve.tails}
+    return arrays
 
 
 def load(path: str | PathLike[str]) -> Model:
@@ -114,33 +122,24 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         channels > 0 and 0 < len(description["denoisers"]) <= channels * samples <= MAX_CHANNELS
     ):
         raise ValueError(f"its channels are past the limit of {MAX_CHANNELS}")
-    entries, first_format = description["denoisers"], description["format"] < 2
-    denoisers, stored = {}, {}
-    for number, entry in enumerate(entries):
-        channel = Channel(entry["index"], tuple(entry["samples"]))
+    entries, version = description["denoisers"], description["format"]
+    if version > 1 and _checksum(entries, arrays) != description["checksum"]:
+        raise ValueError(_ALTERED)
+    denoisers, samplers, readings = {}, {}, {}
+    for number, stored in enumerate(entries):
+        channel = Channel(stored["index"], tuple(stored["samples"]))
         if channel.index not in range(channels) or not set(channel.samples) <= set(range(samples)):
             raise ValueError("it names a channel that it does not have")
-        own = _under(f"{number}.", arrays)
-        stored[channel] = entry, own
+        entry, own = migrated(version, stored, _under(f"{number}.", arrays))
         denoisers[channel] = ChannelDenoiser(
             _profile(own, len(channel.samples), entry["sparse"]),
             _network(entry["network"], len(channel.samples), _under("network.", own)),
-            Options() if first_format else Options(**entry["options"]),
+            Options(**entry["options"]),
             _merger(_under("merger.", own)),
         )
-    if not first_format and _checksum(entries, arrays) != description["checksum"]:
-        raise ValueError(_ALTERED)
-    samplers: dict[Channel, Sampler] = {
-        channel: MomentMatched.gaussian(own["spectrum"])
-        if first_format
-        else storing.from_arrays(entry["sampler"], _under("sampler.", own))
-        for channel, (entry, own) in stored.items()
-    }
-    readings = {
-        channel: tuple(Reading(**_under(f"reading.{s}.", own)) for s in range(len(channel.samples)))
-        for channel, (_, own) in stored.items()
-        if _under("reading.", own)
-    }
+        samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", own))
+        if read := _under("read.", own):
+            readings[channel] = _profile(read, len(channel.samples), entry["sparse"])
     preset, seed = str(description["preset"]), int(description["seed"])
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
     if model.fingerprint != description["fingerprint"]:
@@ -163,8 +162,12 @@ def _under(prefix: str, arrays: dict[str, NDArray]) -> dict[str, NDArray]:
 def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> Profile:
     if arrays["spectrum"].shape != (samples, bands.SIZE, bands.SIZE):
         raise ValueError("its spectrum has the wrong shape")
-    curves = tuple(Curve(*arrays[f"curve.{sample}"]) for sample in range(samples))
-    return Profile(Units(arrays["offset"], arrays["scale"]), curves, arrays["spectrum"], sparse)
+    curves = []
+    for s in range(samples):
+        levels, variances = arrays[f"curve.{s}"]
+        curves.append(Curve(levels, variances, arrays[f"uncertainty.{s}"], arrays[f"tails.{s}"]))
+    units, spectrum = Units(arrays["offset"], arrays["scale"]), arrays["spectrum"]
+    return Profile(units, tuple(curves), spectrum, sparse, arrays["spectrum_uncertainty"])
 
 
 def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -> nn.Module:

@@ -31,6 +31,9 @@ def adapted_profile(profile: Profile, adaptations: Sequence[Adaptation]) -> Prof
     """The working units take up the whole change, so that the network sees the noise it knows."""
     gain, offset, strength = np.array([(a.gain, a.offset, a.strength) for a in adaptations]).T
     units = Units(gain * profile.units.offset + offset, gain * strength * profile.units.scale)
-    curves = (a.extended or own for a, own in zip(adaptations, profile.curves, strict=True))
+    curves = (
+        own if own.is_assumed else a.extended or own
+        for a, own in zip(adaptations, profile.curves, strict=True)
+    )
     stretched = (replace(c, levels=c.levels / s) for c, s in zip(curves, strength, strict=True))
     return replace(profile, units=units, curves=tuple(stretched))

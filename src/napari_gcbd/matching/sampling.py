@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.planes import Planes, Region
 
 SURVEYED_PLANES = 5
-_WHOLE, _WINDOW = 1024, 256  # windows are whole blocks, so that no block straddles two
+_WHOLE, _WINDOW = 288, 96  # windows are whole blocks, so that no block straddles two
 
 
 def spans(length: int) -> list[slice]:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.blocks.channels import Channel, sample_groups, select
+from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.matching import sampling, wording
-from napari_gcbd.matching.yardstick import Finding, Outcome, Yardstick
+from napari_gcbd.matching.comparison import FEWEST_PIXELS, Finding, Outcome, as_window, compare
 from napari_gcbd.progress import Monitor
 
 _TOLD = ("different", "adapted", "same")
@@ -19,6 +21,7 @@ _TOLD = ("different", "adapted", "same")
 class Survey:
     findings: dict[Channel, Finding]  # of each channel's typical plane
     varies: bool  # from one of the planes read to another
+    typical: dict[Channel, NDArray]  # the sample of that plane
 
     @property
     def outcome(self) -> Outcome:
@@ -32,28 +35,37 @@ class Survey:
         return wording.of_findings(self.findings, self.varies)
 
 
-def survey(yardsticks: Mapping[Channel, Yardstick], planes: Planes, monitor: Monitor) -> Survey:
-    found: dict[Channel, list[Finding]] = {channel: [] for channel in yardsticks}
-    for index in dict.fromkeys(channel.index for channel in yardsticks):
+def survey(profiles: Mapping[Channel, Profile], planes: Planes, monitor: Monitor) -> Survey:
+    findings, typical, varies = {}, {}, False
+    for index in range(planes.channels):
+        samples = []
         for plane in sampling.surveyed_planes(planes, index):
             monitor.check()
-            values = sampling.read_sample(planes, plane)
-            for channel, finding in compare_plane(yardsticks, values, index).items():
-                found[channel].append(finding)
-    return Survey(
-        {channel: _typical(findings) for channel, findings in found.items()},
-        any(_varies(findings) for findings in found.values()),
-    )
+            samples.append(sampling.read_sample(planes, plane))
+        own = {channel: profile for channel, profile in profiles.items() if channel.index == index}
+        for channel, profile in own.items():
+            monitor.check()
+            found = [compare(profile, values[channel.span]) for values in samples]
+            findings[channel], varies = _typical(found), varies or _varies(found)
+            place = next(i for i, one in enumerate(found) if one is findings[channel])
+            typical[channel] = samples[place][channel.span]
+        covered = {sample for channel in own for sample in channel.samples}
+        findings |= _left_noisy(samples, index, covered)
+    return Survey(findings, varies, typical)
 
 
-def compare_plane(
-    yardsticks: Mapping[Channel, Yardstick], values: np.ndarray, index: int
+def _left_noisy(
+    samples: Sequence[NDArray], index: int, covered: set[int]
 ) -> dict[Channel, Finding]:
-    """The findings for the sample of one plane, at `index` along C."""
+    """The channels that have noise here, and had none to learn when the model was fitted."""
+    if len(covered) == len(samples[0]):
+        return {}
+    windows = [as_window(values) for values in samples]
     return {
-        channel: yardstick.compare(values[list(channel.samples)])
-        for channel, yardstick in yardsticks.items()
-        if channel.index == index
+        Channel(index, group): Finding("different", (), wording.NOT_LEARNED)
+        for group in sample_groups(windows)
+        if not covered.issuperset(group)
+        and any(window.good.sum() >= FEWEST_PIXELS for window in select(windows, group))
     }
 
 

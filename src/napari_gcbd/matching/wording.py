@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.matching.adaptation import Adaptation
-from napari_gcbd.matching.yardstick import Finding
+from napari_gcbd.matching.comparison import Finding
 
 APPLIED_ANYWAY = "The model is applied anyway, and may leave noise or erase detail."
+NOT_LEARNED = "noise where the model was fitted on a blank channel, and so would remove none"
 _FOLLOWED = "The noise changes along the stack, and the model follows it plane by plane."
 _PLAIN = {
     "same": "The image's noise matches the model's.",

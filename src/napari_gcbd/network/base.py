@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 from napari_gcbd.devices import seeded
 from napari_gcbd.network.merger import Merger
+from napari_gcbd.network.reader import Reader
 from napari_gcbd.network.unet import UNet
 
 Network = TypeVar("Network", bound=torch.nn.Module)
@@ -24,6 +25,10 @@ def _shipped(build: Callable[[], Network], name: str) -> Network:
 
 def base_network(samples: int) -> UNet:
     return _shipped(partial(UNet, samples), "base_colour" if samples == 3 else "base_grey")
+
+
+def base_reader() -> Reader:
+    return _shipped(Reader, "reader")
 
 
 def base_merger() -> Merger:

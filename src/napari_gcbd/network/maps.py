@@ -46,7 +46,12 @@ class NoiseTable:
         """Standard deviation at finite levels of shape (n, samples, height, width)."""
         return self._sigma.index_select(0, self._entries(level)).view(level.shape)
 
-    def maps(self, level: Tensor) -> NoiseMaps:
+    def maps(self, level: Tensor, field: Tensor | None = None) -> NoiseMaps:
+        """`field` is a factor on sigma. It scales the gain by its square, and so the slope too."""
         entries = self._entries(level)
-        sigma, slope = (t.index_select(0, entries) for t in (self._sigma, self._slope))
-        return NoiseMaps(sigma.view(level.shape), slope.view(level.shape), self.signature)
+        sigma, slope = (
+            t.index_select(0, entries).view(level.shape) for t in (self._sigma, self._slope)
+        )
+        if field is None:
+            return NoiseMaps(sigma, slope, self.signature)
+        return NoiseMaps(sigma.mul_(field), slope.mul_(field), self.signature)

@@ -2,22 +2,23 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 STRIDE = 8
-_CONTEXT = 32
+CONTEXT = 32
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     """Two convolutions round a skip; the context scales and shifts what lies between."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.modulate = nn.Linear(_CONTEXT, 2 * width)
+        self.second = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
+        self.modulate = nn.Linear(CONTEXT, 2 * width)
         for parameter in (self.second.weight, *self.modulate.parameters()):
             nn.init.zeros_(parameter)
 
@@ -29,6 +30,20 @@ class _Block(nn.Module):
         else:
             hidden = torch.addcmul(shift, self.first(x), 1 + scale)
         return self.second(F.relu_(hidden)).add_(x)
+
+
+def padded(image: Tensor, top: int = 0, left: int = 0) -> Tensor:
+    """Reflected out to whole strides. Unlike torch's padding, this takes the thinnest image."""
+    for axis, before in ((-2, top), (-1, left)):
+        length = image.shape[axis]
+        if (margins := (before, -(before + length) % STRIDE)) != (0, 0):
+            index = torch.from_numpy(np.pad(np.arange(length), margins, mode="reflect"))
+            ends = index[:before], index[before + length :]
+            first, last = (
+                image.index_select(axis, end.to(image.device, non_blocking=True)) for end in ends
+            )
+            image = torch.cat([first, image, last], axis)
+    return image
 
 
 def _channels_last(x: Tensor) -> Tensor:
@@ -43,10 +58,10 @@ class Trunk(nn.Module):
     def __init__(self, inputs: int, widths: tuple[int, ...], outputs: int, told: int) -> None:
         super().__init__()
         self.widths = widths
-        self.embed = nn.Sequential(nn.Linear(told, _CONTEXT), nn.SiLU())
+        self.embed = nn.Sequential(nn.Linear(told, CONTEXT), nn.SiLU())
         self.stem = nn.Conv2d(4 * inputs, widths[0], 3, padding=1)
-        self.encode = nn.ModuleList(_Block(width) for width in widths)
-        self.decode = nn.ModuleList(_Block(width) for width in widths)
+        self.encode = nn.ModuleList(Block(width) for width in widths)
+        self.decode = nn.ModuleList(Block(width) for width in widths)
         steps = list(pairwise(widths))
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2, bias=False) for a, b in steps)
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2, bias=False) for a, b in steps)

@@ -26,7 +26,7 @@ def differences(image: Tensor, mean: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return image - mean, 3 * (edged[..., :-1, 1:] - mean), 3 * (edged[..., 1:, :-1] - mean)
 
 
-def _asinh(x: Tensor) -> Tensor:
+def asinh(x: Tensor) -> Tensor:
     """Ten times as fast on the CPU as torch's own, which is not vectorised."""
     return torch.log(x.abs() + torch.sqrt(x * x + 1)).copysign(x)
 
@@ -44,8 +44,8 @@ class UNet(Trunk):
     def forward(self, noisy: Tensor, mean: Tensor, maps: NoiseMaps) -> Tensor:
         # Linear for noise, logarithmic for stars, so that five decades fit in 16-bit arithmetic.
         unit = _LINEAR_RANGE * maps.sigma
-        detail, *slopes = (_LINEAR_RANGE * _asinh(d / unit) for d in differences(noisy, mean))
-        features = torch.cat([detail, *slopes, _asinh(2 * maps.slope)], dim=1)
+        detail, *slopes = (_LINEAR_RANGE * asinh(d / unit) for d in differences(noisy, mean))
+        features = torch.cat([detail, *slopes, asinh(2 * maps.slope)], dim=1)
         gate, rest = self.convolve(features, maps.signature).chunk(2, dim=1)
         # The gate lets the network leave a bright source alone without having to reproduce it.
         return maps.sigma * (torch.sigmoid(gate) * detail + rest)

@@ -1,7 +1,7 @@
-"""Blocks from the differences of still planes, which hold noise even where nothing is smooth.
+"""Noise from the differences of still planes, which hold noise even where nothing is smooth.
 
 Both signs are as likely, so they have lost the noise's skew; and the fixed pattern cancels with
-the scene. So they stand in for the blocks of single planes only where those prove to be wrong.
+the scene. So they stand in for single planes only where those prove to be wrong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.neighbours import REACH, moved, stack_axes
 from napari_gcbd.arrays.planes import Planes, Region
-from napari_gcbd.blocks import bands, leak, search
-from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Units
+from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.progress import Monitor
+from napari_gcbd.reading.measure import Measurement, measure
 
 _PIXELS = 2**18
 _MOST_GROWTH = 1.2  # of a difference's power from one plane apart to three, in a still stack
@@ -57,45 +57,33 @@ def _at_distances(window: Window, planes: Planes, axis: int) -> Iterator[Region]
         yield next(filter(None, (moved(planes, window.region, axis, o) for o in offsets)))
 
 
-def _cut(first: Window, second: Window, units: Units) -> tuple[BlockSet, NDArray]:
-    step = np.where(first.good & second.good, first.values - second.values, np.nan) / np.sqrt(2)
-    blocks, usable = search.cut_blocks(
-        replace(first, values=step), replace(units, offset=0 * units.offset)
-    )
-    mean = replace(first, values=(first.values + second.values) / 2)
-    level = units.convert(mean.patches(bands.SIZE, search.STRIDE)[0][usable]).mean((-2, -1))
-    return replace(blocks, level=level.clip(-1e9, 1e9), units=units), usable
-
-
-def difference_blocks(
-    images: Sequence[Planes],
-    channel: Channel,
-    windows: Sequence[Window],
-    units: Units,
-    monitor: Monitor,
-) -> BlockSet | None:
+def measure_differences(
+    images: Sequence[Planes], channel: Channel, windows: Sequence[Window], monitor: Monitor
+) -> Measurement | None:
     """None where no image is a still stack."""
-    cuts = []
+    pairs = []
     tried = np.cumsum([window.good.size for window in windows]) <= 2 * _PIXELS
     for window in windows[: max(1, tried.sum())]:
         monitor.check()
         if other := _still_neighbour(window, images[window.region.image], channel):
-            cuts.append(_cut(window, other, units))
-        if sum(usable.size for _, usable in cuts) * search.STRIDE**2 > 0.8 * _PIXELS:
+            pairs.append(replace(window, against=np.where(other.good, other.values, np.nan)))
+        if sum(pair.good.size for pair in pairs) >= _PIXELS:
             break
-    if not (cuts := [cut for cut in cuts if cut[0]]):
-        return None
-    blocks = leak.without_scene(*search.choose_blocks(cuts))
-    return None if blocks.scene_doubt else blocks
+    return measure(pairs, monitor)
 
 
-def misjudged(of_planes: BlockSet, of_differences: BlockSet) -> bool:
+def misjudged(of_planes: Profile, of_differences: Profile) -> bool:
     """Whether they disagree in a way that no fixed pattern, white or in lines, explains."""
-    level = np.quantile(of_differences.level, (0.1, 0.5, 0.9), axis=0)
+    working = np.array(
+        [np.quantile(c.levels[1:-1], (0.1, 0.5, 0.9)) for c in of_differences.curves]
+    )
+    level = (working * of_differences.units.scale[:, None] + of_differences.units.offset[:, None]).T
     planes, differences = (
-        np.mean(own.sigma(level) ** 2, axis=1)[:, None]
+        np.mean(
+            (own.sigma((level - own.units.offset) / own.units.scale) * own.units.scale) ** 2, axis=1
+        )[:, None]
         * [own.spectrum[:, b].mean() for b in (_MIDDLE, _FINE)]
-        for own in (of_planes.profile, of_differences.profile)
+        for own in (of_planes, of_differences)
     )
     middle, fine = (planes / differences).T
     return bool(

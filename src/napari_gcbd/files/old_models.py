@@ -1,0 +1,50 @@
+"""Bringing one channel of an older model file to today's format, as it loads."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.curve import UNREAD
+from napari_gcbd.noise import storing
+from napari_gcbd.noise.moments import MomentMatched
+
+Entry, Arrays = dict[str, Any], dict[str, NDArray]
+
+
+def migrated(version: int, entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
+    """Format 3 only added the merger, which a model need not have."""
+    if version < 2:
+        entry, arrays = _with_sampler(entry, arrays)
+    if version < 4:
+        arrays = arrays | _for_matching(arrays, len(entry["samples"]))
+    return entry, arrays
+
+
+def _with_sampler(entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
+    kind, own = storing.to_arrays(MomentMatched.gaussian(arrays["spectrum"]))
+    sampler = {f"sampler.{name}": array for name, array in own.items()}
+    return entry | {"sampler": kind, "options": {}}, arrays | sampler
+
+
+def _for_matching(arrays: Arrays, samples: int) -> Arrays:
+    """Formats 2 and 3 hold the tails and the variance at each level, from an older estimator."""
+    unread = np.full((samples, bands.BANDS, bands.BANDS), UNREAD)
+    new = {"spectrum_uncertainty": unread}
+    for s in range(samples):
+        levels = arrays[f"curve.{s}"][0]
+        new[f"uncertainty.{s}"] = np.full(len(levels), UNREAD)
+        new[f"tails.{s}"] = np.full(len(levels), np.nan)
+        if (read_at := arrays.get(f"reading.{s}.level")) is None:
+            continue
+        tails, variance = (arrays[f"reading.{s}.{name}"] for name in ("tails", "variance"))
+        new[f"tails.{s}"] = np.interp(levels, read_at, tails)
+        if len(levels) == 2:  # the paper's flat curve: only this reading says what the noise is
+            knots = np.r_[read_at[0] - 1, read_at, read_at[-1] + 1]
+            new[f"read.curve.{s}"] = np.stack([knots, np.pad(variance, 1, "edge")])
+            new[f"read.tails.{s}"] = np.pad(tails, 1, "edge")
+            new[f"read.uncertainty.{s}"] = np.full(len(knots), UNREAD)
+            new["read.spectrum_uncertainty"] = np.full_like(unread, np.inf)
+            new |= {f"read.{name}": arrays[name] for name in ("offset", "scale", "spectrum")}
+    return new

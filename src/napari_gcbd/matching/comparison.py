@@ -1,0 +1,89 @@
+"""One plane's noise against a model's: two profiles from the one reader."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.planes import Region
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.curve import Curve
+from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.blocks.windows import Window
+from napari_gcbd.matching.adaptation import Adaptation
+from napari_gcbd.matching.character import other_spectrum, other_tails
+from napari_gcbd.matching.levels import SURE, CurveFit
+from napari_gcbd.progress import Monitor
+from napari_gcbd.reading.measure import measure
+
+Outcome = Literal["different", "adapted", "same", "busy", "small", "unchecked"]
+
+FEWEST_PIXELS = 12 * bands.SIZE**2
+_TOLERANCE = 0.06  # in log sigma
+# A colour camera mixes its colours and bends them, so their noise follows no one curve.
+_COLOUR_TOLERANCE, _COLOUR_LEEWAY = 0.3, 2.5
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    adaptations: tuple[Adaptation, ...] = ()  # one for each sample, or none if nothing changed
+    difference: str = ""
+
+
+def as_window(values: NDArray, sparse: bool = False) -> Window:
+    return Window(Region(0, (), 0, 0, *values.shape[1:]), values, sparse)
+
+
+def compare(model: Profile, values: NDArray) -> Finding:
+    """Of (samples, height, width) in the image's units, with NaN where bad."""
+    if model.curves[0].is_assumed:
+        return Finding("unchecked")
+    window = as_window(values, model.sparse)
+    found = measure([window], Monitor("apply")) if window.good.sum() >= FEWEST_PIXELS else None
+    if found is None:
+        return Finding("small")
+    image, colour = found.profile, len(model.curves) > 1
+    if min(curve.uncertainty.min() for curve in image.curves) > SURE * (2 if colour else 1):
+        return Finding("busy")
+    if how := other_spectrum(model, image, _COLOUR_LEEWAY if colour else 1):
+        return Finding("different", (), f"another spectrum ({how})")
+    samples = [_compare_sample(model, image, sample) for sample in range(len(model.curves))]
+    adaptations = tuple(adaptation for adaptation, _ in samples)
+    if not all(adaptations):
+        # One colour's noise falls where another is dark or clipped, with the same camera.
+        adaptations = tuple(a if a.gain * a.strength > 1 else Adaptation() for a in adaptations)
+    adaptations = adaptations if any(adaptations) else ()
+    differences = [difference for _, difference in samples if difference]
+    if 2 * len(differences) > len(samples):
+        return Finding("different", adaptations, differences[0])
+    return Finding("adapted" if adaptations else "same", adaptations)
+
+
+def _in_units_of(model: Profile, image: Profile, sample: int) -> Curve:
+    curve, scale = image.curves[sample], model.units.scale[sample]
+    ratio = image.units.scale[sample] / scale
+    shift = (image.units.offset[sample] - model.units.offset[sample]) / scale
+    return replace(curve, levels=curve.levels * ratio + shift, variances=curve.variances * ratio**2)
+
+
+def _compare_sample(model: Profile, image: Profile, sample: int) -> tuple[Adaptation, str]:
+    """The change that suits best, and the difference that it leaves, if any."""
+    curve, colour = model.curves[sample], len(model.curves) > 1
+    offset, scale = model.units.offset[sample], model.units.scale[sample]
+    tolerance = _COLOUR_TOLERANCE if colour else _TOLERANCE
+    fit = CurveFit(_in_units_of(model, image, sample), curve, tolerance, -offset / scale)
+    change = fit.best_change()
+    gain, shift, strength = map(float, change)
+    moved = float(shift * scale + (1 - gain) * offset)
+    if abs(moved) < 1e-9 * abs((1 - gain) * offset):  # only rounding
+        moved = 0.0
+    adaptation = Adaptation(gain, moved, strength, None if colour else fit.extended_curve(change))
+    if fit.has_other_shape(change):
+        return adaptation, "another curve of noise against brightness"
+    known = fit.known(change)
+    usual = np.interp(fit.levels(change)[known], curve.levels, curve.tails)
+    if how := other_tails(usual, fit.image.tails[known], _COLOUR_LEEWAY if colour else 1):
+        return adaptation, f"other tails ({how})"
+    return adaptation, ""

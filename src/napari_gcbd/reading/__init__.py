@@ -1,0 +1,1 @@
+"""Reading the noise: variance = curve(level) × field(place), with one spectrum."""

@@ -1,0 +1,63 @@
+"""Running the reader on a plane, which gives the noise of each cell of 4×4 pixels."""
+
+from functools import cache
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.network.base import base_reader
+from napari_gcbd.network.reader import CELL, Reader, Votes, conditioning
+from napari_gcbd.network.trunk import padded
+
+SMALLEST_SIDE = 9  # of a plane that can be read
+
+
+class Reading(NamedTuple):
+    """Each is (samples, rows of cells, columns of cells), in working units."""
+
+    level: Tensor
+    log_sigma: Tensor
+    uncertainty: Tensor  # the mean error of `log_sigma`
+    usable: Tensor  # from 0 to 1
+
+    @property
+    def weight(self) -> Tensor:
+        return self.usable / self.uncertainty.square()
+
+
+@cache
+def reader_on(device: torch.device) -> Reader:
+    return base_reader().to(device)
+
+
+def in_cells(pixels: Tensor) -> Tensor:
+    return F.avg_pool2d(padded(pixels), CELL)
+
+
+def _usable(good: Tensor, shape: torch.Size) -> Tensor:
+    """Bad pixels are filled smoothly, so the noise reads low at them and beside them."""
+    margins = (0, shape[-1] - good.shape[-1], 0, shape[-2] - good.shape[-2])
+    inside = F.avg_pool2d(F.pad(torch.ones_like(good[:1]), margins), CELL)
+    share = F.avg_pool2d(F.pad(good.amin(0, keepdim=True), margins, value=1.0), CELL)
+    return inside * F.avg_pool2d(share, 3, 1, 1, count_include_pad=False) ** 8
+
+
+@torch.inference_mode()
+def read_cells(plane: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
+    """Of (samples, height, width) in working units, where `good` holds ones and zeros."""
+    image = padded(plane[None])
+    told = conditioning(spectrum, len(plane)).to(plane.device)
+    cells, _ = reader_on(plane.device)(image, told)
+    level, log_sigma, uncertainty = (part[0] for part in cells)
+    return Reading(level, log_sigma, uncertainty, _usable(good, image.shape).expand_as(level))
+
+
+@torch.inference_mode()
+def read_votes(plane: Tensor, good: Tensor) -> Votes:
+    """What the same says of its spectrum."""
+    image = padded(plane[None])
+    told = conditioning(None, len(plane)).to(plane.device)
+    return reader_on(plane.device)(image, told, _usable(good, image.shape)[None])[1]

@@ -1,0 +1,127 @@
+"""The one measurement of a noise: from some windows to a profile, and each window's field."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.arrays.bad_pixels import filled
+from napari_gcbd.blocks import bands
+from napari_gcbd.blocks.curve import Curve
+from napari_gcbd.blocks.profile import Profile, Units
+from napari_gcbd.blocks.windows import Window
+from napari_gcbd.devices import CPU, uploaded
+from napari_gcbd.network.reader import Votes
+from napari_gcbd.progress import Monitor
+from napari_gcbd.reading.cells import (
+    SMALLEST_SIDE,
+    Reading,
+    in_cells,
+    read_cells,
+    read_votes,
+    reader_on,
+)
+from napari_gcbd.reading.curve_fit import fit_curve
+from napari_gcbd.reading.field import log_field
+from napari_gcbd.reading.tails import with_tails
+
+_VOTING_PIXELS = 2**19
+_ROUNDS = 2  # of taking the field out and fitting the curve again
+
+
+class Measurement(NamedTuple):
+    """The lists have an entry for each of `windows`: those that could be read."""
+
+    profile: Profile
+    windows: list[Window]
+    readings: list[Reading]
+    log_fields: list[Tensor]
+
+
+def working_units(windows: Sequence[Window]) -> Units | None:
+    """The median, and the typical step between neighbours. None where nothing varies."""
+    if not windows:
+        return None
+    values = np.hstack([_where(w.good, w.values) for w in windows])
+    steps = np.hstack([_where(w.good[:, 1:] & w.good[:, :-1], np.diff(w.noisy)) for w in windows])
+    thinned = max(1, steps.shape[1] // 100_000) | 1
+    sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
+    if not all(len(s) for s in sizes):
+        return None
+    return Units(np.median(values[:, ::thinned], axis=1), np.array([np.median(s) for s in sizes]))
+
+
+def _where(mask: NDArray, values: NDArray) -> NDArray:
+    """`values[:, mask]`, which is several times slower."""
+    return np.stack([plane[mask] for plane in values])
+
+
+def tensors(window: Window, units: Units) -> tuple[Tensor, Tensor]:
+    """In working units with bad pixels filled, and which pixels count."""
+    if window.against is not None:
+        units = replace(units, offset=0 * units.offset)
+    values = units.convert(window.noisy).clip(-1e9, 1e9)
+    values = filled(values, ~np.isnan(values))
+    return uploaded(values, CPU), uploaded(window.counted[None], CPU)
+
+
+def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
+    """None where no window has noise to read."""
+    windows = [w for w in windows if min(w.good.shape) >= SMALLEST_SIDE and w.counted.any()]
+    if (units := working_units(windows)) is None:
+        return None
+    planes = [tensors(window, units) for window in windows]
+    spectrum, uncertainty = _spectrum(planes, monitor)
+    readings = []
+    for window, plane in zip(windows, planes, strict=True):
+        monitor.check()
+        reading = read_cells(*plane, spectrum)
+        if window.against is not None:
+            mean = replace(window, values=(window.values + window.against) / 2, against=None)
+            reading = reading._replace(level=in_cells(tensors(mean, units)[0]))
+        readings.append(reading)
+    if not any(reading.usable.any() for reading in readings):
+        return None
+    curves, log_fields = pooled(readings)
+    profile = Profile(units, curves, spectrum, windows[0].sparse, uncertainty)
+    return Measurement(with_tails(profile, windows, readings), windows, readings, log_fields)
+
+
+@torch.inference_mode()
+def _spectrum(planes: Sequence[tuple[Tensor, Tensor]], monitor: Monitor) -> tuple[NDArray, NDArray]:
+    votes, pixels = [], 0
+    for values, good in planes:
+        monitor.check()
+        votes.append(read_votes(values, good))
+        if (pixels := pixels + int(good.sum())) >= _VOTING_PIXELS:
+            break
+    total = Votes(*(torch.stack(parts).sum(0) for parts in zip(*votes, strict=True)))
+    log_power, uncertainty = (part[0].double().numpy() for part in reader_on(CPU).spectrum(total))
+    return bands.unpool(np.exp(log_power)), uncertainty
+
+
+def log_sigma_at(curves: Sequence[Curve], level: Tensor) -> Tensor:
+    """For levels of shape (samples, ...)."""
+    sigma = [curve.sigma(own) for curve, own in zip(curves, level.numpy(), strict=True)]
+    return uploaded(np.log(sigma), CPU)
+
+
+def pooled(readings: Sequence[Reading]) -> tuple[tuple[Curve, ...], list[Tensor]]:
+    """The curves and the fields, fitted in turn. What both could explain goes to the curves."""
+
+    def joined(parts: Sequence[Tensor]) -> NDArray:
+        return torch.cat([part.flatten(1) for part in parts], dim=1).numpy()
+
+    level, log_sigma, uncertainty, usable = map(joined, zip(*readings, strict=True))
+    log_fields = [torch.zeros_like(reading.level) for reading in readings]
+    for _ in range(1 + _ROUNDS):
+        even = log_sigma - joined(log_fields)
+        curves = tuple(map(fit_curve, level, even, uncertainty, usable))
+        log_fields = [log_field(own, log_sigma_at(curves, own.level)) for own in readings]
+        if np.abs(joined(log_fields)).mean() < 0.01:
+            break
+    return curves, log_fields
