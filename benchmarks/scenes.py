@@ -1,4 +1,4 @@
-"""Simulated images whose noise is hard to read. Each function gives the noisy image and its truth."""
+"""Simulated images whose noise is hard to read. Each comes with its truth."""
 
 import numpy as np
 from data import pairs

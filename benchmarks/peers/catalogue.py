@@ -60,3 +60,9 @@ PEERS = {
         "environment": "aydin",
     },
 }
+
+# The sets under pairs/ on which BM3D + VST is the only peer.
+INSTRUMENTS = (
+    *("calcium_2p", "confocal_counts", "neutron_ct", "polyu", "seestar_bayer", "xray_rosat"),
+    *("amateur_m13", "brightfield", "decam", "stem_haadf", "microobservatory", "twomass"),
+)

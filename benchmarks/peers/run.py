@@ -11,7 +11,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from catalogue import PEERS
+from catalogue import INSTRUMENTS, PEERS
 from environments import ROOT, python_of
 
 HERE = Path(__file__).resolve().parent
@@ -31,6 +31,7 @@ PLAN = [
     *((peer, name, "*") for name in ("eb3", "cafos") for peer in (*FAST, "n2v")),
     *((peer, "fmd", "*_4") for peer in (*FAST, "n2v")),
     *((peer, "cc15", "*") for peer in ("bm3d_vst", "dncnn")),
+    *(("bm3d_vst", name, "*") for name in INSTRUMENTS),
     ("aydin", "eb3", "*"),  # it takes seven minutes for each 512²
 ]
 
@@ -57,7 +58,7 @@ def main() -> None:
     )
     parser.add_argument("--peer", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument(
-        "--set", nargs="+", choices=["fmd", "cc15", "cafos", "eb3"], help="in place of the plan"
+        "--set", nargs="+", choices=["fmd", "cc15", "cafos", "eb3", *INSTRUMENTS], help="in place of the plan"
     )
     parser.add_argument("--images", default="*", help="with --set, a pattern such as '*_4'")
     parser.add_argument(
