@@ -52,7 +52,13 @@ def _denoised(pair: Pair, variance: np.ndarray | None = None) -> np.ndarray:
 
 def uneven_noise() -> None:
     """Each quarter of the pixels, by their noise, against the same scene with that everywhere."""
-    header("Gain in dB", "Best blur", "GCBD", "With the variance given", "Worst part, against even noise")
+    header(
+        "Gain in dB",
+        "Best blur",
+        "GCBD",
+        "With the variance given",
+        "Worst part, against even noise",
+    )
     for name, scene in UNEVEN.items():
         rng, drizzled = np.random.default_rng(1), scene is scenes.shallow_rim
         truth, factor = scene(rng)

@@ -33,10 +33,13 @@ class Training:
         losses, began = [], time.monotonic()
         for step in range(int(self.done) + 1, steps + 1):
             loss = loss_at(step)
-            self.network.zero_grad()
-            loss.backward()
-            self.optimiser.step(rate * min(step / _WARM_UP, 1.005 - step / steps))
-            losses.append(loss.item())
+            if loss.isfinite():  # a simulated crop is very rarely blank
+                self.network.zero_grad()
+                loss.backward()
+                self.optimiser.step(rate * min(step / _WARM_UP, 1.005 - step / steps))
+                losses.append(loss.item())
+            else:
+                print(f"{step} is skipped: its loss is not finite", flush=True)
             if step % _SAVE_EVERY == 0 or step == steps:
                 seconds = time.monotonic() - began
                 print(f"{step} {np.mean(losses[-_SAVE_EVERY:]):.4f} {seconds:.0f} s", flush=True)

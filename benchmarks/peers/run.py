@@ -58,7 +58,10 @@ def main() -> None:
     )
     parser.add_argument("--peer", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument(
-        "--set", nargs="+", choices=["fmd", "cc15", "cafos", "eb3", *INSTRUMENTS], help="in place of the plan"
+        "--set",
+        nargs="+",
+        choices=["fmd", "cc15", "cafos", "eb3", *INSTRUMENTS],
+        help="in place of the plan",
     )
     parser.add_argument("--images", default="*", help="with --set, a pattern such as '*_4'")
     parser.add_argument(

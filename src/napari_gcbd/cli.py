@@ -136,7 +136,6 @@ def fit(
     axes: Axes = None,
     dataset: Dataset = None,
     stack: Stack = False,
-    variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
     preset: Preset = "standard",
@@ -147,7 +146,7 @@ def fit(
     """Learn the images' noise and save a model, for images taken under the same conditions."""
     from napari_gcbd.batch.run import fit_files
 
-    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
+    known = {"mask": mask, "mosaic": mosaic}
     with _running(
         axes=axes,
         dataset=dataset,

@@ -30,7 +30,6 @@ def fit(
     images: Any,
     axes: str | Sequence[str | None] | None = None,
     *,
-    variance: Any = None,
     preset: Preset = "standard",
     seed: int = 0,
     device: str = "auto",
@@ -44,9 +43,7 @@ def fit(
     >>> gcbd.fit([first, second]).save("scope.gcbd")  # doctest: +SKIP
     """
     checked_seed(seed), choose_device(device)
-    blocks = extract_blocks(
-        images, axes, variance=variance, preset=preset, progress=progress, stop=stop
-    )
+    blocks = extract_blocks(images, axes, preset=preset, progress=progress, stop=stop)
     check_can_borrow(blocks)
     if isinstance(blocks.settings, Paper):
         monitor = Monitor("noise", progress, stop)
@@ -127,7 +124,7 @@ def denoise(
     for own, name in zip(planes, names, strict=True):
         if not own.stored.has_valid_pixel():
             raise GCBDError(NO_VALID_PIXEL if single else f"In the list, {name}: {NO_VALID_PIXEL}")
-    groups = _groups(planes, preset, monitor)
+    groups = _groups(planes, monitor)
     if len(groups[0].fitted) < len(planes):
         monitor.note(wording.of_groups(groups, names))
     for fitted, _ in groups[1:]:  # the first is checked as it is fitted
@@ -147,7 +144,7 @@ def denoise(
     return results[0] if single else [results[i] for i in range(len(planes))]
 
 
-def _groups(images: Sequence[Planes], preset: Preset, monitor: Monitor) -> list[Group]:
+def _groups(images: Sequence[Planes], monitor: Monitor) -> list[Group]:
     """Mosaics share no model with other images."""
     groups = []
     for mosaic in dict.fromkeys(image.stored.is_mosaic for image in images):

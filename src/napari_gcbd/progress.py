@@ -1,5 +1,6 @@
 """Progress reports and cancelling, shared by every stage."""
 
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +8,14 @@ from dataclasses import dataclass, field
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import Cancelled
+
+# Control codes, marks that reverse the text, and the bytes of a name that is not valid Unicode.
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names and headers stay text on one line, and give the terminal no command."""
+    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Monitor:
 
     def note(self, sentence: str) -> None:
         if self.progress is None:
-            print(f"gcbd: {sentence}", file=sys.stderr)
+            print(f"gcbd: {printable(sentence)}", file=sys.stderr)
         else:
             self.progress(Update(self.stage, note=sentence))
 

@@ -1,6 +1,5 @@
 """Showing a run in a terminal or a log: notes, and progress with the time left."""
 
-import re
 import time
 
 from rich.console import Console
@@ -13,7 +12,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from napari_gcbd.progress import Update, duration
+from napari_gcbd.progress import Update, duration, printable
 
 _TITLES = {
     "files": "Checking files",
@@ -24,13 +23,6 @@ _TITLES = {
     "report": "Checking the result",
 }
 _LOG_SECONDS = 30
-# Control codes, marks that reverse the text, and the bytes of a name that is not valid Unicode.
-_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Names and headers stay text on one line, and give the terminal no command."""
-    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal:

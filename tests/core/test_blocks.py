@@ -98,3 +98,19 @@ def test_cosmic_rays_are_not_taken_for_detail():
     image, _ = crowded_photons()
     image[np.random.default_rng(1).random(image.shape) < 0.0006] += 3_000
     assert sigma_at(gcbd.extract_blocks(image), 20) == pytest.approx(24**0.5, rel=0.15)
+
+
+def test_a_rectangle_over_structure_is_refused_with_the_reason():
+    clean = np.full((128, 256), 100.0)
+    clean[:, 128:] += 15 * np.sin((np.arange(128) + np.arange(128)[:, None] / 2) / 1.5)
+    blocks = gcbd.extract_blocks(noisy(clean))
+    assert len(blocks.edited(drawn=[gcbd.Region(0, (), 20, 20, 64, 64)])) > len(blocks)
+    with pytest.raises(gcbd.GCBDError, match="row 20, column 160 holds structure"):
+        blocks.edited(drawn=[gcbd.Region(0, (), 20, 160, 64, 64)])
+
+
+def test_deleting_every_pure_block_is_refused():
+    blocks = gcbd.extract_blocks(noisy(blobs((192, 192), width=6)))
+    (own,) = blocks.sets.values()
+    with pytest.raises(gcbd.GCBDError, match="No block of pure noise"):
+        blocks.edited(np.flatnonzero(~own.pure))

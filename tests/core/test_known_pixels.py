@@ -56,7 +56,7 @@ def test_one_planes_variance_serves_every_colour_and_is_nan_where_unknown():
 )
 def test_a_wrong_variance_is_refused_before_work(white_model, variance, words):
     image = noisy(blobs((64, 64)))
-    for function in (gcbd.denoise, gcbd.fit, gcbd.extract_blocks, gcbd.preview, white_model.apply):
+    for function in (gcbd.denoise, gcbd.preview, white_model.apply):
         with pytest.raises(gcbd.GCBDError, match=words):
             function(image, variance=variance, progress=pytest.fail)
     with pytest.raises(gcbd.GCBDError, match=words):
@@ -65,11 +65,11 @@ def test_a_wrong_variance_is_refused_before_work(white_model, variance, words):
         gcbd.report(white_model, image, variance=variance)
 
 
+@pytest.mark.usefixtures("variance_as_noise")
 def test_a_list_takes_a_variance_for_each():
     images = [noisy(blobs((64, 64)), seed=seed) for seed in (0, 1)]
-    blocks = gcbd.extract_blocks(images, variance=[None, np.full(64, 3)], preset=BASE)
-    first, second = (own.read_variance(gcbd.Region(0, (), 0, 0, 1, 1)) for own in blocks.images)
-    assert first is None and second == 3
+    results = gcbd.denoise(images, variance=[np.ones(64), np.full(64, 3)], preset=BASE)
+    np.testing.assert_allclose(results, [images[0] - 1, images[1] - 3])
     with pytest.raises(gcbd.GCBDError, match="2 images but 1 variances"):
         gcbd.denoise(images, variance=[np.ones(64)])
 

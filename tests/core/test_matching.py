@@ -244,3 +244,12 @@ def test_a_confocal_model_on_real_images(shared_data):
     for colour in "RGB":
         with pytest.raises(gcbd.NoiseMismatch, match="more correlated"):
             model.match(read(f"WideField_BPAE_{colour}_1"))
+
+
+def test_a_channel_that_was_blank_and_is_noisy_is_a_mismatch():
+    image = noisy(np.stack([ramp((96, 96))] * 2))
+    blank = image * [[[1]], [[0]]]
+    model = gcbd.fit(blank, "CYX", preset=BASE)
+    assert model.match(blank, "CYX").outcome == "same"
+    with pytest.raises(gcbd.NoiseMismatch, match=r"Channel 1: .* fitted on a blank channel"):
+        model.apply(image, "CYX")

@@ -6,7 +6,6 @@ import napari_gcbd as gcbd
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
-from napari_gcbd.plugin.widgets.training import ExtractBlocks
 
 
 def test_the_displayed_pair_of_unnamed_axes_is_yx(viewer, noisy, qtbot):
@@ -46,9 +45,6 @@ def test_the_variance_is_a_chosen_layer_or_the_files(
 ):
     chosen = viewer.add_image(np.full((64, 64), 2.0))
     layer = viewer.add_image(noisy(64, 64), metadata={"variance": np.ones((64, 64))})
-    qtbot.addWidget(first := ExtractBlocks(viewer))
-    first.variance.pick(chosen)
-    assert gcbd.results[press(first)].images[0].variance.data is chosen.data
     monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, company, variance: variance)
     gcbd.results.add("scope", model)
     qtbot.addWidget(dock := Apply(viewer))

@@ -300,14 +300,14 @@ def as_planes(image: Any, axes: str | None = None, variance: Any = None) -> Plan
     return image if variance is None else image.stored.with_variance(variance)
 
 
-def each_variance(images: Any, variance: Any, noun: str = "images") -> list[Any]:
+def each_variance(images: Any, variance: Any) -> list[Any]:
     """`variance` is one array for all the images or, where they are a list, one for each."""
     each = as_list(images)
     if each[0] is images or not isinstance(variance, list | tuple):
         return [variance] * len(each)
     if len(variance) != len(each):
         raise GCBDError(
-            f"There are {len(each)} {noun} but {len(variance)} variances. Give one for each, "
+            f"There are {len(each)} images but {len(variance)} variances. Give one for each, "
             "or None in its place."
         )
     return list(variance)

@@ -110,7 +110,6 @@ def extract_blocks(
     images: Any,
     axes: str | Sequence[str | None] | None = None,
     *,
-    variance: Any = None,
     preset: Preset = "standard",
     progress: Progress | None = None,
     stop: Stop | None = None,
@@ -123,8 +122,6 @@ def extract_blocks(
         An array or napari layer, or a list of them taken under the same conditions.
     axes
         Letters of ``TZCYXS``, for all the images or for each.
-    variance
-        Of each pixel's noise, up to a factor; a list for a list of images.
     preset
         "quick", "standard", "thorough", "paper", or a `Recipe` or `Paper` of your own.
 
@@ -132,7 +129,7 @@ def extract_blocks(
     --------
     >>> blocks = gcbd.extract_blocks(stack, axes="TYX")  # doctest: +SKIP
     """
-    settings, planes = settings_for(preset), open_all(images, axes, variance)
+    settings, planes = settings_for(preset), open_all(images, axes)
     monitor = Monitor("blocks", progress, stop, total=2 * planes[0].channels)
     announce(planes, monitor)
     check_fit_together(planes, settings)

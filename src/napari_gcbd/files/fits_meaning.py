@@ -51,9 +51,8 @@ def description(
 
 
 def recorded(header: fits.Header) -> Provenance | None:
-    """A full HISTORY card runs on into the next."""
-    lines = [str(line) for line in header.get("HISTORY", ())]
-    return Provenance.parse("".join(x if len(x) == CARD_TEXT else x + "\n" for x in lines))
+    """A full HISTORY card runs on into the next. One that ended in a space is read without it."""
+    return Provenance.parse("".join(str(x).ljust(CARD_TEXT) for x in header.get("HISTORY", ())))
 
 
 def _value(header: fits.Header, *keywords: str) -> Any:
@@ -99,8 +98,8 @@ def _axes(
         letters[-n] = letter
         if letter == "S" and not kind:
             notes.append(
-                "Its three planes are taken for red, green and blue. If they are frames, set CTYPE3 "
-                "to TIME in its header, or in the shell pass --axes TYX."
+                "Its three planes are taken for red, green and blue. If they are frames, set "
+                "CTYPE3 to TIME in its header, or in the shell pass --axes TYX."
             )
         if letter == "Z" and length > 1:
             notes.append(

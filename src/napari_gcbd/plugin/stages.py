@@ -11,7 +11,7 @@ from typing import Any
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.notes import announce
-from napari_gcbd.arrays.planes import Planes, each_variance, paired_with_axes, result_type
+from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.matching.check import check_of_own
@@ -35,7 +35,7 @@ _WANTED = {
 
 
 def extract_blocks(viewer: Any, images: Any, axes: Axes = None, **options: Any) -> Job:
-    sources = _sources(images, axes, options.pop("variance", None))
+    sources = _sources(images, axes)
 
     def work(job: Job) -> Marks:
         job.report(Update("blocks"))
@@ -82,7 +82,7 @@ def train_denoiser(noise: Any, clean: Any = None, clean_axes: Axes = None, **opt
 
 
 def fit(images: Any, axes: Axes = None, **options: Any) -> Job:
-    sources = _sources(images, axes, options.pop("variance", None))
+    sources = _sources(images, axes)
     return _torch_job(
         lambda job: gcbd.fit(_planes(sources), **options, **job.hooks),
         lambda model: results.add(f"{sources[0].name} denoiser", model),
@@ -223,12 +223,11 @@ def _torch_job(work: Callable[[Job], Any], finish: Callable[[Any], Any]) -> Job:
     return Job(load_and_work, finish)
 
 
-def _sources(images: Any, axes: Axes, variance: Any = None) -> list[Source]:
+def _sources(images: Any, axes: Axes) -> list[Source]:
     if isinstance(images, list | tuple) and not images:
         raise GCBDError("No image layer is ticked. Open an image, and tick it.")
     layers = paired_with_axes(images, axes, "layers")
-    variances = each_variance(images, variance, "layers")
-    return [Source.of(*layer, own) for layer, own in zip(layers, variances, strict=True)]
+    return [Source.of(*layer) for layer in layers]
 
 
 def _planes(sources: Sequence[Source]) -> list[Planes]:

@@ -13,7 +13,7 @@ from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.charts import Charts
 from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import LayerList, ResultPicker, VariancePicker
+from napari_gcbd.plugin.widgets.pickers import LayerList, ResultPicker
 
 _KINDS = [("GAN", "gan"), ("Gaussian mixture", "gmm"), ("the blocks alone", "blocks")]
 
@@ -29,15 +29,13 @@ class ExtractBlocks(Panel):
         self.draw_button = QPushButton("Draw rectangles")
         self.form.addRow(QLabel("Images that share one noise, and their axes"))
         self.form.addRow(self.images)
-        self.variance = VariancePicker(self.viewer, self.form)
         self.form.addRow("Preset", self.preset.native)
         self.add_below(parts.Text("To add blocks of your own, draw over empty background:"))
         self.add_below(parts.row(self.blocks, self.draw_button))
         self.draw_button.clicked.connect(self._draw)
 
     def start(self) -> Job:
-        options = {"preset": self.preset.value, "variance": self.variance.layer}
-        return stages.extract_blocks(self.viewer, *self.images.ticked, **options)
+        return stages.extract_blocks(self.viewer, *self.images.ticked, preset=self.preset.value)
 
     def outcome(self, result: str) -> str:
         return (
