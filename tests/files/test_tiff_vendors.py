@@ -220,7 +220,7 @@ def test_an_lsm_stack_gives_its_axes_and_not_its_thumbnails(tmp_path, pixels, po
     info = {f"Dimension{name}": length for name, length in sizes.items()}
     info |= {"VoxelSizeX": 1e-6, "VoxelSizeY": 1e-6, "VoxelSizeZ": 2e-6, "TimeIntervall": 1.5}
     info |= {"MagicNumber": 67127628, "StructureSize": np.dtype(tifffile.TIFF.CZ_LSMINFO).itemsize}
-    tags = [record_tag(34412, tifffile.TIFF.CZ_LSMINFO, **info)]
+    tags = [record_tag(34412, tifffile.TIFF.CZ_LSMINFO, ScanType=6, **info)]  # TZCYX
     options = {"photometric": "minisblack", "planarconfig": "separate", "metadata": None}
     with tifffile.TiffWriter(tmp_path / "a.lsm") as file:
         for page in data.reshape(-1, 3, 8, 9):

@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import ome_types
 import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
+from yaozarrs import validate_zarr_store
 
 import napari_gcbd as gcbd
 
@@ -82,3 +84,73 @@ def test_a_folder_of_other_things_is_never_overwritten(tmp_path, pixels):
 def test_nothing_is_written_inside_the_input(store):
     with pytest.raises(gcbd.GCBDError, match="never replaced"):
         gcbd.write(store / "clean.zarr", gcbd.read(store))
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape"), [("YX", (8, 9)), ("YXS", (8, 9, 3)), ("QZCYX", (2, 3, 2, 8, 9))]
+)
+def test_an_image_is_valid_ome_zarr(tmp_path, pixels, axes, shape):
+    units = tuple("micrometer" if letter in "ZYX" else "pixel" for letter in axes)
+    image = gcbd.Image(pixels(shape), axes, units=units, channel_names=("a", "b"))
+    coarse = np.empty([-(-n // 2) if a in "YX" else n for a, n in zip(axes, shape, strict=True)])
+    gcbd.write(tmp_path / "a.zarr", replace(image, levels=(coarse,)))
+    validate_zarr_store(tmp_path / "a.zarr")
+
+
+def test_several_images_are_listed_and_described_in_ome_xml(tmp_path, pixels):
+    units = ("second", "pixel", "micrometer", "micrometer")
+    movie = gcbd.Image(pixels((3, 2, 8, 9), "f4"), "QCYX", "<é>", (2, 1, 0.5, 0.5), units)
+    images = [replace(movie, channel_names=("a", "b")), gcbd.Image(pixels((4, 5, 3), "i8"), "YXS")]
+    for _ in range(2):
+        gcbd.write(tmp_path / "a.zarr", images, overwrite=True)
+    validate_zarr_store(tmp_path / "a.zarr")
+    assert ome_of(tmp_path / "a.zarr" / "OME")["series"] == ["0", "1"]
+    first, second = ome_types.from_xml(
+        tmp_path / "a.zarr/OME/METADATA.ome.xml", validate=True
+    ).images
+    assert (first.name, first.pixels.physical_size_x, second.pixels.size_c) == ("<é>", 0.5, 3)
+    assert [channel.name for channel in first.pixels.channels] == ["a", "b"]
+
+
+FIELDS = ["A/1/0", "A/1/1", "B/2/0"]
+
+
+@pytest.fixture(params=[2, 3], ids=["0.4", "0.5"])
+def plate(request, tmp_path, pixels):
+    def attributes(**ome):
+        return {"ome": {"version": "0.5", **ome}} if request.param == 3 else ome
+
+    wells = [{"path": "A/1", "rowIndex": 0, "columnIndex": 0}]
+    wells += [{"path": "B/2", "rowIndex": 1, "columnIndex": 1}]
+    grid = {"rows": [{"name": "A"}, {"name": "B"}], "columns": [{"name": "1"}, {"name": "2"}]}
+    root = zarr.open_group(tmp_path / "in.zarr", mode="w", zarr_format=request.param)
+    root.attrs.update(attributes(plate={"name": "screen", "wells": wells, **grid}), barcode="7")
+    for well, fields in (("A/1", "01"), ("B/2", "0")):
+        listed = {"images": [{"path": field} for field in fields]}
+        root.create_group(well, attributes=attributes(well=listed))
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1]}]}
+    for number, place in enumerate(FIELDS):
+        ome = attributes(multiscales=[{"axes": axes, "datasets": [level]}])
+        root.create_group(place, attributes=ome).create_array("0", data=pixels((8, 9)) + number)
+    return tmp_path / "in.zarr"
+
+
+@pytest.mark.parametrize(("chosen", "wells"), [([0, 1, 2], ["A/1", "B/2"]), ([1, 0], ["A/1"])])
+def test_a_plate_stays_one(plate, tmp_path, pixels, chosen, wells):
+    images, out = gcbd.read(plate), tmp_path / "out.zarr"
+    for _ in range(2):
+        gcbd.write(out, [images[number] for number in chosen], overwrite=True)
+    validate_zarr_store(out)
+    assert [well["path"] for well in ome_of(out)["plate"]["wells"]] == wells
+    root = zarr.open_group(out, mode="r")
+    assert (ome_of(out)["plate"]["name"], root.attrs["barcode"]) == ("screen", "7")
+    assert len(gcbd.read(out)) == len(chosen)
+    for number in chosen:
+        assert_array_equal(root[FIELDS[number]]["0"], pixels((8, 9)) + number)
+
+
+def test_one_field_of_a_plate_is_a_plain_image(plate, tmp_path):
+    gcbd.write(tmp_path / "out.zarr", gcbd.read(plate)[2])
+    validate_zarr_store(tmp_path / "out.zarr")
+    assert "multiscales" in ome_of(tmp_path / "out.zarr")

@@ -20,13 +20,20 @@ from napari_gcbd.files.zarr_contents import count_chunks
 RECORD = "napari-gcbd"  # the attribute that holds the provenance
 _TYPES = {"time": "T", "channel": "C"}
 
+Parents = dict[str, dict[str, Any]]  # the attributes of the groups above an image, by their places
+
 
 @dataclass(frozen=True)
 class ZarrOrigin(Origin):
-    folder: Path  # of the image's group or bare array
+    place: str  # of the image's group or bare array in the store
     zarr_format: int
     attributes: dict[str, Any]
     bare: bool
+    parents: Parents
+
+    @property
+    def folder(self) -> Path:
+        return self.files[0] / self.place
 
 
 def ome_part(attributes: Any) -> dict[str, Any]:
@@ -38,23 +45,27 @@ def read(path: Path, stem: str) -> list[Image]:
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
         return [_bare(path, stem, root)]
-    groups = list(_image_groups(root))
+    groups = list(_image_groups(root, {}))
     if not groups:
         raise GCBDError(
             f"{path} holds no OME-Zarr image: no group in it has multiscales. If it has bare "
             "arrays, copy the one you want to a folder whose name ends in .zarr."
         )
-    return [_ome(path, f"{stem} [{g.path}]" if len(groups) > 1 else stem, g) for g in groups]
+    return [
+        _ome(path, f"{stem} [{group.path}]" if len(groups) > 1 else stem, group, parents)
+        for group, parents in groups
+    ]
 
 
-def _image_groups(group: zarr.Group) -> Iterator[zarr.Group]:
+def _image_groups(group: zarr.Group, parents: Parents) -> Iterator[tuple[zarr.Group, Parents]]:
     """The group itself, or the images of a plate or of a converted file with several."""
     if "multiscales" in ome_part(group.attrs):
-        yield group
+        yield group, parents
         return
+    parents = parents | {group.path: group.attrs.asdict()}
     for name, child in sorted(group.groups(), key=lambda item: (len(item[0]), item[0])):
         if name != "labels":
-            yield from _image_groups(child)
+            yield from _image_groups(child, parents)
 
 
 def _array(path: Path, array: Any) -> LazyArray:
@@ -76,9 +87,13 @@ def _missing_chunks(path: Path, array: Any) -> tuple[str, ...]:
     )
 
 
-def _origin(path: Path, node: zarr.Array | zarr.Group, shape: tuple[int, ...]) -> ZarrOrigin:
+def _origin(
+    path: Path, node: zarr.Array | zarr.Group, shape: tuple[int, ...], parents: Parents
+) -> ZarrOrigin:
     bare, attributes = isinstance(node, zarr.Array), node.attrs.asdict()
-    return ZarrOrigin((path,), shape, path / node.path, node.metadata.zarr_format, attributes, bare)
+    return ZarrOrigin(
+        (path,), shape, node.path, node.metadata.zarr_format, attributes, bare, parents
+    )
 
 
 def _bare(path: Path, name: str, array: zarr.Array) -> Image:
@@ -88,13 +103,13 @@ def _bare(path: Path, name: str, array: zarr.Array) -> Image:
         data,
         axes_from_names(names or "Q" * data.ndim, data.shape),
         name,
-        origin=_origin(path, array, data.shape),
+        origin=_origin(path, array, data.shape, {}),
         provenance=Provenance.parse(attributes.get(RECORD)),
         notes=_missing_chunks(path, array),
     )
 
 
-def _ome(path: Path, name: str, group: zarr.Group) -> Image:
+def _ome(path: Path, name: str, group: zarr.Group, parents: Parents) -> Image:
     ome = ome_part(group.attrs)
     pyramid = ome["multiscales"][0]
     data, *levels = (_array(path, group[level["path"]]) for level in pyramid["datasets"])
@@ -112,7 +127,7 @@ def _ome(path: Path, name: str, group: zarr.Group) -> Image:
         **_placement(pyramid, units),
         channel_names=names if any(names) else None,
         levels=tuple(levels),
-        origin=_origin(path, group, data.shape),
+        origin=_origin(path, group, data.shape, parents),
         provenance=Provenance.parse(group.attrs.get(RECORD)),
         notes=_missing_chunks(path, group[pyramid["datasets"][0]["path"]]),
     )

@@ -16,6 +16,7 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import Computed, fill, reordered, tile_shape, without_unnamed
 from napari_gcbd.files.zarr_attributes import axis_name, multiscales, omero, versioned
+from napari_gcbd.files.zarr_layout import layout_of
 from napari_gcbd.files.zarr_reader import RECORD, ZarrOrigin
 from napari_gcbd.files.zarr_staging import Stage, check_replaceable, partial_folder, staged
 
@@ -38,14 +39,14 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     with staged(path, images, _ticket(images), overwrite) as stage:
         if _stays_bare(path, images):
             return _write_bare(stage, images[0], zarr_format)
-        for number, image in enumerate(images):
-            folder = stage.store / str(number) if len(images) > 1 else stage.store
-            named = replace(image, axes=without_unnamed(image, "OME-Zarr"))
-            _write_ome(stage, number, folder, named, zarr_format)
-        if len(images) > 1:
-            _make_group(
-                stage.store, versioned({"bioformats2raw.layout": 3}, zarr_format), zarr_format
-            )
+        images = [replace(image, axes=without_unnamed(image, "OME-Zarr")) for image in images]
+        layout = layout_of(images, zarr_format)
+        for number, (image, place) in enumerate(zip(images, layout.places, strict=True)):
+            _write_ome(stage, number, stage.store / place, image, zarr_format)
+        for place, attributes in layout.groups.items():
+            _make_group(stage.store / place, attributes, zarr_format)
+        for place, content in layout.files.items():
+            (stage.store / place).write_bytes(content)
 
 
 def _origin(image: Image) -> ZarrOrigin | None:
