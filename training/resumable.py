@@ -33,13 +33,14 @@ class Training:
         losses, began = [], time.monotonic()
         for step in range(int(self.done) + 1, steps + 1):
             loss = loss_at(step)
-            if loss.isfinite():  # a simulated crop is very rarely blank
-                self.network.zero_grad()
-                loss.backward()
+            self.network.zero_grad()
+            loss.backward()
+            gradients = [w.grad for w in self.network.parameters() if w.grad is not None]
+            if nn.utils.get_total_norm(gradients).isfinite():
                 self.optimiser.step(rate * min(step / _WARM_UP, 1.005 - step / steps))
                 losses.append(loss.item())
             else:
-                print(f"{step} is skipped: its loss is not finite", flush=True)
+                print(f"{step} is skipped: its gradient is not finite", flush=True)
             if step % _SAVE_EVERY == 0 or step == steps:
                 seconds = time.monotonic() - began
                 print(f"{step} {np.mean(losses[-_SAVE_EVERY:]):.4f} {seconds:.0f} s", flush=True)

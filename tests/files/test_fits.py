@@ -121,8 +121,9 @@ def test_a_large_gzip_is_unpacked_once(exposure, tmp_path, monkeypatch):
     assert_array_equal(image.data[3:], fits.getdata(exposure, 4)[3:])
 
 
-def test_a_long_provenance_runs_over_two_cards(tmp_path, pixels):
-    made_by = replace(MADE_BY, seed=2**62)
+@pytest.mark.parametrize("digits", range(1, 19))  # so that the card ends at every kind of letter
+def test_a_long_provenance_runs_over_two_cards(tmp_path, pixels, digits):
+    made_by = replace(MADE_BY, seed=10**digits, neighbours="T")
     gcbd.write(tmp_path / "a.fits", gcbd.Image(pixels((4, 5)), "YX", provenance=made_by))
     assert gcbd.read(tmp_path / "a.fits")[0].provenance == made_by
 
