@@ -138,7 +138,7 @@ def coverage() -> None:
 
 def noise_models() -> None:
     """Strength, spectrum and tails, for a model fitted on the left half of each image."""
-    header("Mismatch", "GAN, left half", "GAN, right half", "GMM", "Bare blocks")
+    header("Mismatch", "Default, left half", "Default, right half", "GMM", "Bare blocks")
     recipe = replace(PRESETS["standard"], tuning_steps=0)
     for name, pattern in (("fmd", "WideField_BPAE_R_4.*"), ("cafos", "*"), ("eb3", "*")):
         halves = np.array_split(next(pairs(name, pattern)).noisy, 2, axis=1)

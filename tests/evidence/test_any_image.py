@@ -1,6 +1,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from scipy import ndimage
 from synthetic import BASE, TINY_PAPER, blobs, noisy
 
 import napari_gcbd as gcbd
@@ -14,7 +15,7 @@ def test_each_channel_is_checked_in_its_own_units_and_named_when_it_fails(tmp_pa
     found = gcbd.report(model, stack, "TCYX")
     assert found.passed, found
     assert 50 < found.channels[1].faintest_flux / found.channels[0].faintest_flux < 200
-    stack[:, 1] *= 2
+    stack[:, 1] = ndimage.gaussian_filter(stack[:, 1], (0, 0.7, 0.7))
     assert "Channel 1: " in gcbd.report(model, stack, "TCYX", adapt=False).verdict
 
 
@@ -75,6 +76,8 @@ def test_the_paper_s_recipe_is_checked_too_and_fails_when_barely_trained(tmp_pat
     image = noisy(np.full((96, 96), 100.0))
     found = gcbd.report(gcbd.fit(image, preset=TINY_PAPER), image)
     assert found.outcome >= Outcome.DOUBTFUL
+    assert "the generator of the paper's GAN" in found.methods
+    assert "from scratch" in found.settings["Denoiser"]
     found.save(tmp_path / "paper.html")
 
 

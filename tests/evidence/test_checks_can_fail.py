@@ -1,4 +1,5 @@
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from synthetic import BASE, blobs, crowded_photons, gain_db, noisy
 from torch import nn
 
 import napari_gcbd as gcbd
+from napari_gcbd.evidence import noise_check
 from napari_gcbd.evidence.check import Outcome
+from napari_gcbd.noise.sampler import Sampler
 
 
 class Filter(nn.Module):
@@ -40,6 +43,31 @@ def erases_faint_sources(image, sigma):
 def with_filter(model, clean):
     denoisers = {c: replace(d, network=Filter(clean)) for c, d in model.denoisers.items()}
     return replace(model, denoisers=denoisers)
+
+
+class Wrapped(nn.Module):
+    def __init__(self, network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs):
+        return self.network(*inputs)
+
+
+def without_field(model):
+    """Like the paper's network, one of another class is not told how strong the noise is here."""
+    denoisers = {c: replace(d, network=Wrapped(d.network)) for c, d in model.denoisers.items()}
+    return replace(model, denoisers=denoisers)
+
+
+@dataclass
+class Scaled(Sampler):
+    sampler: Sampler
+    factor: float
+
+    def on(self, device):
+        draw = self.sampler.on(device)
+        return lambda sigma, chance: self.factor * draw(sigma, chance)
 
 
 def test_a_right_model_passes_every_check(report):
@@ -89,8 +117,6 @@ def correlated(rng, shape):
 
 
 NOISES = {
-    "stronger": ("strength", lambda rng, shape: 1.5 * rng.standard_normal(shape)),
-    "weaker": ("strength", lambda rng, shape: 0.65 * rng.standard_normal(shape)),
     "correlated": ("spectrum", correlated),
     "banded": ("spectrum", lambda rng, shape: rng.normal(rng.normal(size=(shape[0], 1)), 1, shape)),
     "heavy tails": ("tails", lambda rng, shape: rng.laplace(0, 0.5**0.5, shape)),
@@ -100,30 +126,58 @@ NOISES = {
 
 
 @pytest.mark.parametrize("name", NOISES)
-def test_a_noise_model_of_the_wrong_level_spectrum_or_tails_is_flagged(model, scene, name):
+def test_a_noise_model_of_the_wrong_spectrum_or_tails_is_flagged(model, scene, name):
     fault, draw = NOISES[name]
     image = (scene + 10 * draw(np.random.default_rng(1), scene.shape))[:192, :192]
     found = gcbd.report(model, image, adapt=False)
     faults = found.channels[0].noise.faults
     assert fault in faults
-    assert found.outcome == Outcome.FAILED or name not in ("stronger", "weaker", "correlated")
+    assert found.outcome == Outcome.FAILED or name != "correlated"
     assert fault == "spectrum" or list(faults) == [fault]
     assert not found.passed
 
 
-def test_a_flat_curve_fails_on_photon_noise(model):
-    ramp = np.broadcast_to(np.linspace(10, 400, 192), (192, 192))
-    found = gcbd.report(model, np.random.default_rng(0).poisson(ramp), adapt=False)
+@pytest.mark.parametrize(
+    ("sigma", "words"), [(15, r"is \d\d% stronger"), (6.5, r"is \d\d% weaker"), (2, "times weaker")]
+)
+def test_another_strength_fails_unless_it_is_followed(model, scene, sigma, words):
+    image = noisy(scene, sigma, seed=1)[:128, :128]
+    assert not gcbd.report(model, image, adapt=False).channels[0].noise.faults
+    found = gcbd.report(without_field(model), image, adapt=False)
+    assert found.channels[0].noise.faults == {"strength": Outcome.FAILED}
+    assert re.search(words, found.verdict)
+
+
+def test_a_model_that_sees_almost_none_of_the_noise_says_just_that(model, scene):
+    image = noisy(scene, 1400)[:128, :128]
+    found = gcbd.report(without_field(model), image, adapt=False)
+    assert found.outcome == Outcome.FAILED
+    assert found.channels[0].noise.sentence.startswith("The result is nearly the input")
+    assert not re.search(r"\d{4}%", found.methods + str(found.figures[noise_check.QUESTION][-1]))
+
+
+@pytest.mark.parametrize("factor", [0.6, 1.6])
+def test_a_sampler_of_the_wrong_strength_fails(model, image, factor):
+    samplers = {c: Scaled(own, factor) for c, own in model.samplers.items()}
+    found = gcbd.report(replace(model, samplers=samplers), image[:128, :128])
+    assert found.channels[0].noise.faults == {"strength": Outcome.FAILED}
+
+
+def test_a_flat_curve_fails_on_photon_noise_unless_it_is_followed(model):
+    ramp = np.broadcast_to(np.linspace(10, 400, 192), (128, 192))
+    image = np.random.default_rng(0).poisson(ramp)
+    assert not gcbd.report(model, image, adapt=False).channels[0].noise.faults
+    found = gcbd.report(without_field(model), image, adapt=False)
     assert found.channels[0].noise.faults["strength"] == Outcome.FAILED
 
 
-def test_the_table_shows_that_a_gmm_misses_correlation_and_the_gan_does_not(scene):
+def test_the_table_shows_that_a_gmm_misses_correlation_and_the_model_does_not(scene):
     image = scene + 10 * correlated(np.random.default_rng(0), scene.shape)
     found = gcbd.report(gcbd.fit(image, preset=BASE), image)
-    scores = found.channels[0].noise.scores()
+    used, gmm, blocks = found.channels[0].noise.scores().values()
     assert found.passed
-    assert scores["GMM"].spectrum > 0.2
-    assert max(scores["GAN (used)"].spectrum, scores["Bare blocks"].spectrum) < 0.05
+    assert gmm.spectrum > 0.2
+    assert max(used.spectrum, blocks.spectrum) < 0.05
 
 
 def test_another_noise_is_a_failed_check_and_another_gain_is_adapted_to(model, scene, image):

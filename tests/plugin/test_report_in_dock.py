@@ -8,6 +8,7 @@ from napari_gcbd.plugin.widgets import dialogs
 from napari_gcbd.plugin.widgets.denoising import Denoise
 from napari_gcbd.plugin.widgets.figures import PlotView
 from napari_gcbd.plugin.widgets.report import CheckResult
+from napari_gcbd.plugin.widgets.training import TrainDenoiser, TrainNoiseModel
 
 
 @pytest.fixture
@@ -62,6 +63,18 @@ def test_one_button_ends_with_the_verdict_and_its_result_is_not_taken_as_noisy(d
     dock.image.pick(result)
     dock.run_button.click()
     assert "Choose the noisy image" in dock.problem.text()
+
+
+def test_the_training_docks_say_what_was_really_made(viewer, noisy, press, qtbot):
+    untrained = gcbd.Recipe(gan_steps=0, tuning_steps=0)
+    gcbd.results["cells"] = gcbd.extract_blocks(noisy(96, 96), preset=untrained)
+    for kind, words in (
+        (TrainNoiseModel, "without the GAN's generator"),
+        (TrainDenoiser, "not fine-tuned"),
+    ):
+        qtbot.addWidget(panel := kind(viewer))
+        press(panel)
+        assert words in panel.headline.text()
 
 
 def test_the_console_runs_a_report_in_the_background(viewer, model, noisy, done):

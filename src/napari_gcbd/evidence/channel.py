@@ -63,7 +63,8 @@ def check_channel(
     if not windows:
         blank = Remark("Is there noise?", Outcome.UNTESTED, "It is blank, so nothing is tested.")
         return ChannelReport(label, pixels, 0.0, blank, blank, blank, blank)
-    noise, residual = check_noise(windows, options.offset, options.seed), check_residual(windows)
+    noise = check_noise(windows, options.offset, options.seed, monitor)
+    residual = check_residual(windows)
     monitor.advance()
     gain = check_gain(
         windows, residual.surplus if isinstance(residual, ResidualCheck) else 0, monitor

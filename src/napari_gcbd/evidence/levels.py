@@ -1,5 +1,6 @@
-"""Noise against level as measured on the image, and the detector's gain where that is a line."""
+"""Noise against level as read on the image, and the detector's gain where that is a line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,14 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.blocks.curve import level_bins
+from napari_gcbd.blocks.profile import Units
+from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.evidence.figures import Table, rounded
-from napari_gcbd.evidence.mismatch import fine_variance, log_ratio, mean_spectrum, past_chance
-from napari_gcbd.evidence.patches import Patches
+from napari_gcbd.evidence.trial import Simulated
+from napari_gcbd.reading.cells import Reading, in_cells
 
-_FEWEST = 12  # blocks in a bin
-_TOO_BUSY = 3.0  # scene over noise, past which even the finest detail may be scene
+_FEWEST = 128  # cells in a bin
 _STRAIGHT = 0.12  # the rms share by which variances may miss a line
 _RISE = 1.5  # of the variance, below which a slope says nothing
+
+
+def past(gap: NDArray, leeway: NDArray) -> NDArray:
+    return gap - gap.clip(-leeway, leeway)
 
 
 class Detector(NamedTuple):
@@ -43,28 +49,20 @@ class Levels:
     level: NDArray
     modelled: NDArray  # sigma
     measured: NDArray
-    error: NDArray  # of log(measured)
+    uncertainty: NDArray  # of log(measured). Nearby cells err alike, so pooling does not lessen it
     count: NDArray
 
     @staticmethod
-    def of(patches: Patches, spectrum_from: Patches, sample: int) -> "Levels":
-        spectrum = mean_spectrum(spectrum_from.generated)[sample]
-        calm = patches[patches.busy <= max(_TOO_BUSY, 2 * spectrum_from.busy.max())]
-        rows = []
-        for members in level_bins(calm.level[:, sample], _FEWEST):
-            own = calm[members].quietest(max(_FEWEST, len(members) // 2))
-            ratio, error = log_ratio(
-                *(fine_variance(b[:, sample], spectrum) for b in (own.real, own.generated))
-            )
-            # The generator need not draw noise of exactly the curve's sigma.
-            sigma = np.sqrt(np.mean(own.sigma[:, sample] ** 2) * spectrum.mean())
-            level = own.level[:, sample].mean()
-            rows.append((level, sigma, sigma * np.exp(ratio), error, len(members)))
-        return Levels(*np.transpose(rows))
+    def by_sample(
+        units: Units, readings: Sequence[Reading], windows: Sequence[Simulated]
+    ) -> list["Levels"]:
+        pairs = zip(readings, windows, strict=True)
+        cells = np.concatenate([_cells(units, *pair) for pair in pairs], axis=-1).swapaxes(0, 1)
+        return list(map(_binned, cells, units.offset, units.scale))
 
     @property
     def gaps(self) -> NDArray:
-        return past_chance(np.log(self.measured / self.modelled), self.error)
+        return past(np.log(self.measured / self.modelled), self.uncertainty)
 
     @property
     def weights(self) -> NDArray:
@@ -75,10 +73,32 @@ class Levels:
         variance = self.measured**2
         if len(variance) < 4 or variance[-2:].mean() < _RISE * variance[:2].mean():
             return None
-        weight = 1 / (variance * np.hypot(2 * self.error, 0.03))
+        weight = 1 / (variance * np.hypot(2 * self.uncertainty, 0.03))
         line = np.polynomial.Polynomial.fit(self.level, variance, 1, w=weight)
-        missed = past_chance(line(self.level) / variance - 1, self.error)
+        missed = past(line(self.level) / variance - 1, self.uncertainty)
         if np.sqrt(np.mean(missed**2)) > _STRAIGHT or (gain := line.deriv()(offset)) <= 0:
             return None
         dark = line(offset)
         return Detector(float(gain), float(np.sqrt(dark)) if dark > 0 else None, offset)
+
+
+def _cells(units: Units, reading: Reading, window: Simulated) -> NDArray:
+    """(7, samples, n), in working units. The level is the result's, which is free of the noise."""
+    told = window.sigma / units.scale[:, None, None]
+    good = np.broadcast_to(window.trial.good, told.shape)
+    pixels = units.convert(window.trial.result), told**2, window.unit_noise**2, good
+    parts = [in_cells(uploaded(own, CPU)) for own in pixels]
+    parts += [reading.log_sigma, reading.uncertainty, reading.weight]
+    return np.stack([part.numpy() for part in parts])[..., (reading.usable[0] > 0).numpy()]
+
+
+def _binned(cells: NDArray, offset: float, scale: float) -> Levels:
+    rows = []
+    for members in level_bins(cells[0], _FEWEST):
+        level, told, drawn, good, read, uncertainty, weight = cells[:, members].astype(np.float64)
+        weight /= weight.sum()
+        # A sampler need not draw noise of exactly the sigma that it is told.
+        modelled = np.sqrt(np.exp(weight @ np.log(told)) * drawn.sum() / good.sum() + 1e-30)
+        sigmas = scale * modelled, scale * np.exp(weight @ read)
+        rows.append((offset + scale * (weight @ level), *sigmas, weight @ uncertainty, good.sum()))
+    return Levels(*np.transpose(rows))

@@ -1,105 +1,124 @@
-"""How far generated blocks are from real ones, in strength, spectrum and tails.
+"""How far a model's noise is from the image's, in strength, spectrum and tails.
 
-Real blocks hold some faint scene, which adds power at low frequencies and never takes any. So
-strength is read from fine detail, and coarse power counts only where the model has too much.
+The image's noise lies under a scene, so the reader reads it. A draw of the model's is bare, and is
+measured as it is. Laid on the result, it would take on any noise that a wrong model had left there.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import ndimage, special
 
 from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import RADIUS, to_opponent
+from napari_gcbd.blocks.profile import RADIUS, Profile, to_opponent
+from napari_gcbd.evidence.levels import Levels, past
+from napari_gcbd.evidence.trial import Simulated
+from napari_gcbd.network.reader import CELL
+from napari_gcbd.reading.cells import Reading
 
-_DETAIL, _PAST_SPOTS = 3, 9  # radii in the DCT
-_FINE_BANDS = bands.pool(RADIUS) >= 9
+_DETAIL = RADIUS >= 3  # past shading
 _SHARES = special.ndtr(np.linspace(-2.75, 2.75, 23))
 _RUNS = 8
-_MATTERS = 0.1  # of the power; the shape of fine bands that hold less does little harm
+_ENOUGH = 32  # blocks
 
 
 class Mismatch(NamedTuple):
-    """Each is zero for a perfect model, and counts only what is past two standard errors."""
+    """Each is zero for a perfect model, and counts only what is past its uncertainty."""
 
     strength: float  # the log of real over generated sigma
     spectrum: float  # the share of the power that lies at the wrong frequencies
     tails: float  # the mean gap between quantiles, in sigmas
 
 
-def power(blocks: NDArray) -> NDArray:
-    return bands.dct2(blocks).astype(np.float64) ** 2
+@dataclass(frozen=True)
+class Comparison:
+    """What the reader found in some windows, beside the noise that is drawn for them."""
+
+    profile: Profile
+    readings: Sequence[Reading]
+    windows: Sequence[Simulated]
+    places: NDArray  # among the windows' usable blocks: those whose tails are compared
+
+    def levels(self) -> list[Levels]:
+        return Levels.by_sample(self.profile.units, self.readings, self.windows)
+
+    def spectra(self) -> tuple[NDArray, NDArray]:
+        """Real and generated, each (samples, 7, 7) with a mean power of one."""
+        drawn = to_opponent(_blocks([w.unit_noise for w in self.windows], self.windows))
+        powers = bands.pool(np.stack([self.profile.spectrum, np.mean(bands.dct2(drawn) ** 2, 0)]))
+        powers[..., 0, 0] = 0  # a block's mean cannot be told from the scene
+        real, generated = (p / (np.mean(bands.unpool(p)) + 1e-30) for p in powers)
+        return real, generated
+
+    def blocks(self) -> tuple[NDArray, NDArray]:
+        """Real and generated, each (n, samples, 16, 16), less their means and in sigmas."""
+        real, generated = (
+            _blocks(planes, self.windows)[self.places]
+            for planes in zip(*((_bared(w), w.unit_noise) for w in self.windows), strict=True)
+        )
+        return real, generated
+
+    def mismatch(self) -> Mismatch:
+        return Mismatch(self._strength(), self._misplaced_power(), _quantile_gap(*self.blocks()))
+
+    def _strength(self) -> float:
+        """The mean gap over all levels, with the sign of the larger part."""
+        gaps, weights = np.hstack([(own.gaps, own.weights) for own in self.levels()])
+        return float(np.copysign(np.average(np.abs(gaps), weights=weights), gaps @ weights))
+
+    def _misplaced_power(self) -> float:
+        """What is too much in one band is too little in others, so half of all the gaps."""
+        real, generated = self.spectra()
+        leeway = np.exp(self.profile.spectrum_uncertainty)
+        gaps = generated - generated.clip(real / leeway, real * leeway)
+        return float(bands.unpool(np.abs(gaps)).mean() / 2)
 
 
-def fine_variance(blocks: NDArray, spectrum: NDArray) -> NDArray:
-    """The power of each block's finest detail, weighted to where `spectrum` still has some."""
-    weight = RADIUS**4 * np.minimum(spectrum / spectrum.mean(), 1) / spectrum
-    return (power(blocks) * weight).sum((-2, -1)) / (spectrum * weight).sum((-2, -1))
+def _usable(window: Simulated) -> NDArray:
+    """A lone bad pixel is let by, or a detector full of them would have no block."""
+    return bands.grid(window.trial.good[None]).mean((2, 3, 4)) > 0.95
 
 
-def mean_spectrum(blocks: NDArray) -> NDArray:
-    """(samples, 16, 16), smoothed over the bands."""
-    pooled = bands.unpool(bands.pool(power(blocks).mean(0)))
-    return pooled + 1e-6 * pooled.mean() + 1e-30
+def _blocks(planes: Sequence[NDArray], windows: Sequence[Simulated]) -> NDArray:
+    pairs = zip(planes, windows, strict=True)
+    blocks = np.concatenate([bands.grid(plane)[_usable(w)] for plane, w in pairs], dtype="f4")
+    return blocks - blocks.mean((2, 3), keepdims=True)
 
 
-def log_ratio(real: NDArray, generated: NDArray) -> tuple[float, float]:
-    """The log of the ratio of sigmas and its standard error, from variances of single blocks."""
-    # A cosmic ray must not set the level, but ordinary heavy tails must count.
-    both = [np.minimum(v, 4 * np.quantile(v, 0.75)) + 1e-12 for v in (real, generated)]
-    error = np.hypot(*(v.std() / v.mean() / np.sqrt(v.size) for v in both))
-    return float(np.log(both[0].mean() / both[1].mean()) / 2), float(error / 2)
+def _bared(window: Simulated) -> NDArray:
+    """The input less its scene. That is smoothed, since the result may have kept outliers."""
+    trial = window.trial
+    scene = ndimage.gaussian_filter(trial.result, (0, 1, 1))
+    return np.where(trial.good, (trial.values - scene) / window.sigma, 0)
 
 
-def past_chance(gap: NDArray | float, error: NDArray | float) -> NDArray:
-    return np.sign(gap) * np.maximum(np.abs(gap) - 2 * error, 0)
+def surest_places(readings: Sequence[Reading], windows: Sequence[Simulated]) -> NDArray:
+    """The surest quarter of the usable blocks, in order, so that a run of them is one area."""
+    side, doubts = bands.SIZE // CELL, []
+    for reading, window in zip(readings, windows, strict=True):
+        # With the neighbours: choosing on a block's own pixels would choose its noise too.
+        around = ndimage.uniform_filter(reading.uncertainty.numpy().mean(0), 3 * side)
+        rows, columns = np.nonzero(_usable(window))
+        doubts.append(around[side * rows + side // 2, side * columns + side // 2])
+    order = np.argsort(np.concatenate(doubts), kind="stable")
+    return np.sort(order[: max(_ENOUGH, len(order) // 4)])
 
 
-def detail(blocks: NDArray, radius: int = _DETAIL) -> NDArray:
-    """Blocks without their coarsest frequencies, where scene lies."""
-    return bands.idct2(bands.dct2(blocks) * (radius <= RADIUS))
-
-
-def mismatch(real: NDArray, generated: NDArray, crowded: bool = False) -> Mismatch:
-    """Of two sets of blocks (n, samples, 16, 16). In crowded ones, spots would pass for tails."""
-    radius = _PAST_SPOTS if crowded else _DETAIL
-    spectrum = mean_spectrum(generated)
-    ratio, error = log_ratio(fine_variance(real, spectrum), fine_variance(generated, spectrum))
-    return Mismatch(
-        float(past_chance(ratio, error)),
-        _misplaced_power(real, generated),
-        _quantile_gap(detail(real, radius), detail(generated, radius)),
-    )
-
-
-def _misplaced_power(real: NDArray, generated: NDArray) -> float:
-    """Among the fine bands, or wherever the model has too much, if that is more."""
-    ours, theirs = (bands.pool(power(to_opponent(blocks))) for blocks in (real, generated))
-    strength = np.median((ours.mean(0) / (theirs.mean(0) + 1e-30))[:, _FINE_BANDS])
-
-    def gap(scaled: NDArray) -> NDArray:
-        error = np.hypot(*(p.std(0) / np.sqrt(len(p)) for p in (ours, scaled)))
-        return past_chance(ours.mean(0) - scaled.mean(0), error)
-
-    def total(powers: NDArray) -> float:
-        return float((powers * bands.BAND_SIZES).sum()) + 1e-30
-
-    alike, no_stronger = theirs * strength, theirs * min(strength, 1)
-    fine = total(np.maximum(ours.mean(0), alike.mean(0)) * _FINE_BANDS)
-    return max(
-        total(np.abs(gap(alike)) * _FINE_BANDS) / max(fine, _MATTERS * total(theirs.mean(0))),
-        total(np.maximum(-gap(no_stronger), 0)) / total(no_stronger.mean(0)),
-    )
+def detail(blocks: NDArray) -> NDArray:
+    return bands.idct2(bands.dct2(blocks) * _DETAIL)
 
 
 def _quantile_gap(real: NDArray, generated: NDArray) -> float:
+    runs = min(_RUNS, len(real))
     ours, theirs = (
-        np.array([_quantiles(run) for run in np.array_split(blocks, min(_RUNS, len(blocks)))])
+        np.array([_quantiles(run) for run in np.array_split(detail(blocks), runs)])
         for blocks in (real, generated)
     )
-    error = np.hypot(*(q.std(0) / np.sqrt(len(q) - 1) for q in (ours, theirs)))
-    return float(np.abs(past_chance(ours.mean(0) - theirs.mean(0), error)).mean())
+    error = np.hypot(ours.std(0), theirs.std(0)) / np.sqrt(runs - 1)
+    return float(np.abs(past(ours.mean(0) - theirs.mean(0), 2 * error)).mean())
 
 
 def _quantiles(values: NDArray) -> NDArray:

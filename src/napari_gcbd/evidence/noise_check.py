@@ -1,66 +1,69 @@
-"""Is the noise model right? The image's quietest blocks, beside generated ones."""
+"""Is the noise model right? What the reader finds in the image, beside generated noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks import bands
 from napari_gcbd.blocks.profile import RADIUS
+from napari_gcbd.blocks.windows import Window
 from napari_gcbd.evidence.check import Outcome, Remark
-from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, picture
+from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, picture, rounded
 from napari_gcbd.evidence.levels import Detector, Levels
-from napari_gcbd.evidence.mismatch import Mismatch, detail, mismatch, power
-from napari_gcbd.evidence.patches import Patches, cut_patches
-from napari_gcbd.evidence.trial import Simulated
-from napari_gcbd.noise.generator import NoiseGAN
-from napari_gcbd.noise.paper import DCGAN
-from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
+from napari_gcbd.evidence.mismatch import Comparison, Mismatch, detail, surest_places
+from napari_gcbd.evidence.trial import Simulated, Trial
+from napari_gcbd.noise.model import description_of
+from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
+from napari_gcbd.progress import Monitor
+from napari_gcbd.reading.measure import measure
 
 QUESTION = "Is the noise model right?"
 STRENGTH_LIMITS = (np.log(1.15), np.log(1.35))
 SPECTRUM_LIMITS = (0.1, 0.2)
 TAIL_LIMITS = (0.1, 0.2)
-_FEWEST, _ENOUGH = 8, 72  # blocks
-_EMPTY = 0.15  # the scene's variance over the noise's
-_KINDS = {NoiseGAN: "GAN", DCGAN: "GAN", GaussianMixture: "GMM", BareBlocks: "Blocks"}
+_FEWEST = 8  # blocks
+_NEARLY_NOTHING = 0.2  # of the noise's sigma; removing that gains under 2 dB
+_UNTESTED = Remark(
+    QUESTION, Outcome.UNTESTED, "The image has too few blocks to test the noise model."
+)
 
 
-def kind_of(sampler: Sampler) -> str:
-    return _KINDS.get(type(sampler), "Filtered noise")
+def check_noise(
+    windows: Sequence[Simulated], offset: float, seed: int, monitor: Monitor
+) -> "NoiseCheck | Remark":
+    found = measure([_to_read(w.trial, index) for index, w in enumerate(windows)], monitor)
+    if found is None:
+        return _UNTESTED
+    read = [windows[window.region.image] for window in found.windows]
+    if len(places := surest_places(found.readings, read)) < _FEWEST:
+        return _UNTESTED
+    return NoiseCheck(Comparison(found.profile, found.readings, read, places), offset, seed)
 
 
-def check_noise(windows: Sequence[Simulated], offset: float, seed: int) -> "NoiseCheck | Remark":
-    patches = cut_patches(windows)
-    if len(patches) < _FEWEST:
-        return Remark(
-            QUESTION, Outcome.UNTESTED, "The image has too few blocks to test the noise model."
-        )
-    empty = max(_ENOUGH, int(np.sum(patches.busy < _EMPTY)))
-    quiet = patches.quietest(max(2 * _FEWEST, min(empty, len(patches) // 4)))
-    levels = [Levels.of(patches, quiet, sample) for sample in range(patches.real.shape[1])]
-    return NoiseCheck(quiet, levels, kind_of(windows[0].trial.sampler), offset, seed)
+def _to_read(trial: Trial, index: int) -> Window:
+    region = Region(index, (), 0, 0, *trial.good.shape)
+    return Window(region, trial.values, trial.denoiser.profile.sparse, left_out=~trial.good)
 
 
 @dataclass(frozen=True, repr=False)
 class NoiseCheck:
-    quiet: Patches
-    levels: list[Levels]  # one for each sample
-    kind: str  # of the model's generator
+    comparison: Comparison
     offset: float
     seed: int
     question = QUESTION
 
     @cached_property
     def mismatch(self) -> Mismatch:
-        """Its strength is the mean gap over all levels, with the sign of the larger part."""
-        gaps = np.concatenate([levels.gaps for levels in self.levels])
-        weights = np.concatenate([levels.weights for levels in self.levels])
-        strength = np.copysign(np.average(np.abs(gaps), weights=weights), gaps @ weights)
-        found = mismatch(self.quiet.real, self.quiet.generated, self.quiet.crowded)
-        return found._replace(strength=float(strength))
+        return self.comparison.mismatch()
+
+    @cached_property
+    def levels(self) -> list[Levels]:
+        """One for each sample."""
+        return self.comparison.levels()
 
     @property
     def detector(self) -> Detector | None:
@@ -83,53 +86,59 @@ class NoiseCheck:
         if not self.faults:
             return "The model's noise has the strength, spectrum and tails of the image's."
         strength = self.mismatch.strength
+        if "strength" in self.faults and self._share_removed < _NEARLY_NOTHING:
+            return "The result is nearly the input: almost none of its noise was removed."
         words = {
-            "strength": f"is {abs(np.expm1(strength)):.0%} "
-            + ("stronger" if strength > 0 else "weaker"),
-            "spectrum": "has another spectrum",
-            "tails": "has other tails",
+            "strength": f"is {_amount(strength)} {'stronger' if strength > 0 else 'weaker'} than",
+            "spectrum": "has another spectrum than",
+            "tails": "has other tails than",
         }
-        differences = " and ".join(words[name] for name in self.faults)
-        return f"The image's noise {differences} than the model's."
+        return f"The image's noise {' and '.join(words[name] for name in self.faults)} the model's."
 
-    @cached_property
-    def held_out(self) -> tuple[Patches, dict[str, NDArray]]:
-        """Half of the quiet blocks, and what each kind of noise model gives in their place."""
-        held = np.arange(len(self.quiet)) * 8 // len(self.quiet) % 2 == 0
-        test, training = self.quiet[held], self.quiet[~held].real
-        rng = np.random.default_rng(self.seed)
-        mixture = GaussianMixture.fit(detail(training), rng).draw(test.real, rng)
-        return test, {
-            f"{self.kind} (used)": test.generated,
-            "GMM": mixture - mixture.mean((2, 3), keepdims=True),
-            "Bare blocks": training,
-        }
+    @property
+    def _share_removed(self) -> float:
+        trials = [window.trial for window in self.comparison.windows]
+        removed = np.hstack([trial.residual[:, trial.good] for trial in trials])
+        noise = np.mean([np.average(own.measured**2, weights=own.count) for own in self.levels])
+        return float(np.sqrt(np.mean(removed**2) / noise))
 
     def scores(self) -> dict[str, Mismatch]:
-        """Each kind of noise model, on the same held-out blocks."""
-        test, drawn = self.held_out
-        return {name: mismatch(test.real, blocks, test.crowded) for name, blocks in drawn.items()}
+        """The model's own noise, then two simple models made from half of the surest blocks."""
+        own, rng = self.comparison, np.random.default_rng(self.seed)
+        held = np.arange(len(own.places)) * 8 // len(own.places) % 2 == 0
+        training, test = own.blocks()[0][~held], replace(own, places=own.places[held])
+        scores = {f"Used: {description_of(own.windows[0].trial.sampler)}": test.mismatch()}
+        others = {"GMM": GaussianMixture.fit(training, rng), "Bare blocks": BareBlocks(training)}
+        for name, sampler in others.items():
+            windows = [Simulated.of(replace(w.trial, sampler=sampler), rng) for w in own.windows]
+            scores[name] = replace(test, windows=windows).mismatch()
+        return scores
 
     def figures(self) -> list[Figure]:
-        test = self.held_out[0]
-        pair = {"Real": test.real, "Generated": test.generated}
+        pair = dict(zip(("Real", "Generated"), self.comparison.blocks(), strict=True))
         mosaics = {f"{name} blocks": picture(_mosaic(b), (-3, 3)) for name, b in pair.items()}
+        spectra = _spectra(dict(zip(pair, self.comparison.spectra(), strict=True)))
         curves = [_curve(levels, s, len(self.levels)) for s, levels in enumerate(self.levels)]
         tables = [self._table(), *([self.detector.table()] if self.detector else [])]
-        return [Pictures(mosaics), _histograms(pair), _spectra(pair), *curves, *tables]
+        return [Pictures(mosaics), _histograms(pair), spectra, *curves, *tables]
 
     def _table(self) -> Table:
         rows: list[tuple[str, ...]] = [
-            (name, f"{abs(np.expm1(m.strength)):.0%}", f"{m.spectrum:.0%}", f"{m.tails:.2f}")
+            (name, _amount(m.strength), f"{m.spectrum:.0%}", f"{m.tails:.2f}")
             for name, m in self.scores().items()
         ]
         caption = (
-            f"Mismatch beyond chance on {len(self.held_out[0])} held-out blocks; zero is best. "
-            "Faint scene adds to their low frequencies, and is not counted. The GMM and the bare "
-            "blocks are made from the other quiet blocks. A model that was fitted on this very "
-            "image has seen some of both."
+            "Mismatch beyond uncertainty; zero is best. The GMM and the bare blocks are made from "
+            "half of the surest blocks, and tails are scored on the other half. A model that was "
+            "fitted on this very image has seen some of both."
         )
         return Table(("Model", "Strength", "Spectrum", "Tails, σ"), rows, caption)
+
+
+def _amount(log_ratio: float) -> str:
+    """Of a difference in strength."""
+    factor = np.exp(abs(log_ratio))
+    return f"{abs(np.expm1(log_ratio)):.0%}" if factor < 2 else f"{rounded(factor)} times"
 
 
 def _mosaic(blocks: NDArray) -> NDArray:
@@ -153,21 +162,19 @@ def _spectra(pair: dict[str, NDArray]) -> Plot:
     ring = np.rint(RADIUS).astype(int).ravel()
     frequency = np.arange(1, ring.max() + 1) / (2 * bands.SIZE)
     means = {
-        name: (np.bincount(ring, power(blocks).mean((0, 1)).ravel()) / np.bincount(ring))[1:]
-        for name, blocks in pair.items()
+        name: np.bincount(ring, bands.unpool(power).mean(0).ravel()) / np.bincount(ring)
+        for name, power in pair.items()
     }
-    series = (
-        Series("Real, with scene", frequency, means["Real"]),
-        Series("Generated", frequency, means["Generated"]),
-    )
+    series = tuple(Series(name, frequency, mean[1:]) for name, mean in means.items())
     return Plot(
         "Power spectrum", "Cycles per pixel", "Power, σ²", series, log_y=True, span=(0.5, 2)
     )
 
 
 def _curve(levels: Levels, sample: int, samples: int) -> Plot:
+    error = levels.measured * levels.uncertainty
     series = (
-        Series("Real", levels.level, levels.measured, levels.measured * levels.error, "points"),
+        Series("Real", levels.level, levels.measured, error, "points"),
         Series("Generated", levels.level, levels.modelled, style="both"),
     )
     title = "Noise against level" + f": {'RGB'[sample]}" * (samples == 3)

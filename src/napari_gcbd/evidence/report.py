@@ -16,11 +16,10 @@ from napari_gcbd.denoiser.job import Job
 from napari_gcbd.denoiser.model import Model
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.evidence import maps, verdict
+from napari_gcbd.evidence import maps, origin, verdict
 from napari_gcbd.evidence.channel import STEPS, ChannelReport, check_channel
 from napari_gcbd.evidence.check import Check, Outcome
 from napari_gcbd.evidence.figures import Figure
-from napari_gcbd.evidence.noise_check import kind_of
 from napari_gcbd.evidence.options import FWHM, Options
 from napari_gcbd.evidence.residual_check import ResidualCheck
 from napari_gcbd.evidence.subject import Subject
@@ -79,7 +78,9 @@ class Report:
 
     @property
     def reasons(self) -> str:
-        return verdict.reasons(self.subject.fit, self.channels, self.outcome)
+        found = verdict.reasons(self.subject.fit, self.channels, self.outcome)
+        match = self.subject.match
+        return f"{found} {origin.of_variance(match)}" if match.variance_note else found
 
     @property
     def verdict(self) -> str:
@@ -88,14 +89,13 @@ class Report:
     @property
     def methods(self) -> str:
         """A paragraph for a paper."""
-        subject = self.subject
-        return verdict.methods(self.model, subject.fit, self.channels, subject.borrowing.letter)
+        return verdict.methods(self.model, self.subject, self.channels)
 
     @property
     def settings(self) -> dict[str, str]:
         model, planes, borrowing = self.model, self.subject.planes, self.subject.borrowing
         stored = planes.stored
-        kinds = ", ".join(dict.fromkeys(map(kind_of, model.samplers.values())))
+        variance = origin.of_variance(self.subject.match)
         tested = max(channel.pixels for channel in self.channels)
         share = tested * planes.channels * planes.samples / math.prod(planes.shape)
         sample = f"{tested:,} pixels of each channel ({100 * share:.2g}%)"
@@ -104,7 +104,9 @@ class Report:
             **({"Mosaic": "Its sites are channels, row by row"} if stored.is_mosaic else {}),
             "Tested on": sample if share < 1 else "The whole image",
             "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
-            "Noise model": kinds,
+            "Noise model": origin.of_noise(model),
+            "Denoiser": origin.of_denoiser(model),
+            **({"Variance": variance} if variance else {}),
             "Fit to the image": (self.subject.fit or self.subject.match).sentence,
             **({"Neighbours": borrowing.sentence} if borrowing.sentence else {}),
             "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_gcbd.evidence.check import Outcome, Remark
-from napari_gcbd.evidence.figures import Figure, Pictures, picture
+from napari_gcbd.evidence.figures import Figure, Pictures, picture, rounded
 from napari_gcbd.evidence.trial import Simulated
 
 QUESTION = "Was only noise removed?"
@@ -83,9 +83,10 @@ class ResidualCheck:
         if self.outcome == Outcome.PASSED:
             share = np.floor(1000 * (1 - self.flagged_share)) / 10
             return f"What was removed looks like noise on {share:g}% of the area."
+        surplus = f"{self.surplus:.0%} of" if self.surplus < 2 else f"{rounded(self.surplus)} times"
         return (
             f"More than noise was removed on {self.flagged_share:.1%} of the area, with "
-            f"{self.surplus:.0%} of the noise's energy."
+            f"{surplus} the noise's energy."
         )
 
     def figures(self) -> list[Figure]:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from napari_gcbd import __version__
 from napari_gcbd.denoiser.model import Model
+from napari_gcbd.evidence import origin
 from napari_gcbd.evidence.channel import ChannelReport
 from napari_gcbd.evidence.check import Check, Outcome
 from napari_gcbd.evidence.figures import rounded
 from napari_gcbd.evidence.residual_check import ResidualCheck
 from napari_gcbd.evidence.source_check import SourceCheck
+from napari_gcbd.evidence.subject import Subject
 
 HEADLINES = {
     Outcome.PASSED: "Checks passed.",
@@ -54,15 +56,18 @@ def _figures(channels: Sequence[ChannelReport]) -> str:
     )
 
 
-def methods(
-    model: Model, fit: Check | None, channels: Sequence[ChannelReport], borrowed: str
-) -> str:
+def methods(model: Model, subject: Subject, channels: Sequence[ChannelReport]) -> str:
+    fit, borrowed = subject.fit, subject.borrowing.letter
     sentences = [
         f"Images were denoised with napari-gcbd {__version__} (preset {model.preset}, seed "
         f"{model.seed}, model {model.fingerprint}), which follows GCBD (Chen et al., CVPR 2018): "
-        "a noise model is learned from smooth parts of noisy images, and a network is trained to "
-        "remove its noise from other, clean images. No reference image was used."
+        "the noise is modelled from the noisy images themselves, and removed by a network that "
+        "learned from other, clean images. No reference image was used.",
+        f"The noise model was {origin.of_noise(model)}.",
+        f"The denoiser was {origin.of_denoiser(model)}.",
     ]
+    if variance := origin.of_variance(subject.match):
+        sentences.append(variance)
     if borrowed:
         sentences.append(f"Each plane was denoised with up to six neighbours along {borrowed}.")
     if fit and fit.outcome == Outcome.FAILED:

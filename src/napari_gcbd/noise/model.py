@@ -1,5 +1,6 @@
 """Stage 2: learn to make more of the noise."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,11 +17,37 @@ from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise import paper
 from napari_gcbd.noise.gan import train_gan
+from napari_gcbd.noise.generator import NoiseGAN
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler, side_by_side
 from napari_gcbd.presets import Paper, Preset, Settings, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
 
 KINDS = ("gan", "gmm", "blocks")
+
+
+def description_of(sampler: Sampler) -> str:
+    """What really draws the noise, which is not always the kind that was asked for."""
+    if isinstance(sampler, paper.DCGAN):
+        return "the generator of the paper's GAN"
+    if isinstance(sampler, NoiseGAN) and sampler.refiner is not None:
+        return "a GAN's generator"
+    if isinstance(sampler, NoiseGAN):
+        return "random noise of the measured spectrum and histogram, without the GAN's generator"
+    if isinstance(sampler, GaussianMixture):
+        return "a Gaussian mixture"
+    if isinstance(sampler, BareBlocks):
+        return "stored blocks of noise"
+    return "Gaussian noise of the measured spectrum"
+
+
+def by_channel(words: Mapping[Channel, str]) -> str:
+    """Said once if it holds for all, and else with the channels that each holds for."""
+    channels: dict[str, list[str]] = {}
+    for channel, own in words.items():
+        channels.setdefault(own, []).append(str(channel))
+    if len(channels) == 1:
+        return next(iter(channels))
+    return "; ".join(f"{own} ({', '.join(names)})" for own, names in channels.items())
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +62,12 @@ class NoiseModel:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     def __repr__(self) -> str:
-        return f"<noise model {self.kind!r} from {len(self.blocks)} blocks>"
+        return f"<noise model from {len(self.blocks)} blocks: {self.description}>"
+
+    @property
+    def description(self) -> str:
+        """What draws the noise. A GAN's generator is kept only where it proves to be better."""
+        return by_channel({c: description_of(own) for c, own in self.samplers.items()})
 
     def sample(self, clean: NDArray, channel: int = 0, seed: int = 0) -> NDArray:
         """Noise for a clean plane, YX or YXS, in the image's units.

@@ -84,7 +84,8 @@ class TrainNoiseModel(_Training):
         return stages.train_noise_model(self.blocks.currentText(), self.kind.value, **self.options)
 
     def outcome(self, result: str) -> str:
-        return f"Made “{result}”. Go to step 3."
+        made = f": {results[result].description}" if result in results else ""
+        return f"Made “{result}”{made}. Go to step 3."
 
 
 class TrainDenoiser(_Training):
@@ -107,7 +108,10 @@ class TrainDenoiser(_Training):
         return stages.train_denoiser(self.noise.currentText(), *self.clean.ticked, **self.options)
 
     def outcome(self, result: str) -> str:
-        return f"Made “{result}”. Go to step 4."
+        from napari_gcbd.evidence.origin import of_denoiser  # it imports torch
+
+        made = f": {of_denoiser(results[result])}" if result in results else ""
+        return f"Made “{result}”{made}. Go to step 4."
 
     def _save(self) -> None:
         if not (name := self.model.currentText()):

@@ -1,0 +1,54 @@
+"""What a model was really made from, in words. Either stage of training may have been discarded."""
+
+import torch
+from torch import nn
+
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.model import Match, Model
+from napari_gcbd.network.base import base_merger, base_network
+from napari_gcbd.network.unet import UNet
+from napari_gcbd.noise.model import by_channel, description_of
+from napari_gcbd.noise.sampler import BareBlocks
+
+
+def of_noise(model: Model) -> str:
+    words = {}
+    for channel, sampler in model.samplers.items():
+        words[channel] = description_of(sampler)
+        # A file keeps the paper's GAN as blocks drawn from it, and does not say so.
+        if isinstance(sampler, BareBlocks) and not _has_base(model.denoisers[channel]):
+            words[channel] += ", either extracted or drawn by the paper's GAN"
+    return by_channel(words)
+
+
+def of_denoiser(model: Model) -> str:
+    return by_channel({channel: _training(own) for channel, own in model.denoisers.items()})
+
+
+def of_variance(match: Match) -> str:
+    """Empty where the image has no map of variance, or the model can use none."""
+    used = {c: own.map_meaning is not None for c, own in match.model.denoisers.items()}
+    if not any(used.values()) and not match.variance_note:
+        return ""
+    unused = "not used, as it does not agree with the noise" if match.variance_note else "not used"
+    words = {channel: "used" if own else unused for channel, own in used.items()}
+    return f"The image's map of variance was {by_channel(words)}."
+
+
+def _has_base(denoiser: ChannelDenoiser) -> bool:
+    return isinstance(denoiser.network, UNet)
+
+
+def _training(denoiser: ChannelDenoiser) -> str:
+    if not _has_base(denoiser):
+        return "a network trained from scratch on the modelled noise"
+    if not _same(denoiser.network, base_network(len(denoiser.profile.curves))):
+        return "a pretrained network, fine-tuned on the modelled noise"
+    if denoiser.merger and not _same(denoiser.merger, base_merger()):
+        return "the shipped base network, with only its merging of neighbours fine-tuned"
+    return "the shipped base network, told the measured noise and not fine-tuned"
+
+
+def _same(network: nn.Module, base: nn.Module) -> bool:
+    weights = network.state_dict()
+    return all(torch.equal(weights[name].cpu(), own) for name, own in base.state_dict().items())
