@@ -89,10 +89,13 @@ def inject(window: Simulated, fwhm: float, noise_gain: float, done: int, rng: Ge
     usable = grid.mean(trial.good) > 0.8
     rung = np.zeros(len(usable), int)
     rung[usable] = (done + rng.permutation(np.count_nonzero(usable))) % len(SNRS)
-    background = np.stack([grid.mean(plane) for plane in trial.result])[..., None]
+    background, field = (
+        np.stack([grid.mean(plane) for plane in planes])[..., None]
+        for planes in (trial.result, trial.field)
+    )
     peak = np.zeros(len(usable))
     for _ in range(8):  # a brighter source brings more noise, and so must be brighter still
-        error = noise_gain * trial.sigma(background + 2 / 3 * peak[:, None]).mean((0, 2))
+        error = noise_gain * trial.sigma(background + 2 / 3 * peak[:, None], field).mean((0, 2))
         peak = SNRS[rung] * error
     truth = grid.draw(peak * usable) * trial.good
     own_variance = trial.sigma(trial.result + truth) ** 2 - window.sigma**2

@@ -47,10 +47,10 @@ class Trial:
         result = filled(values - residual, known)
         return Trial(denoiser, sampler, values, good, residual, result, company, field)
 
-    def sigma(self, clean: NDArray) -> NDArray:
-        """The model's noise at these levels."""
-        units = self.denoiser.profile.units
-        return self._working_sigma(clean) * self.field * units.scale[:, None, None]
+    def sigma(self, clean: NDArray, field: NDArray | None = None) -> NDArray:
+        """The model's noise at these levels: of the whole window, or of places with this field."""
+        scale = self.denoiser.profile.units.scale[:, None, None]
+        return self._working_sigma(clean) * (self.field if field is None else field) * scale
 
     def _working_sigma(self, clean: NDArray) -> NDArray:
         profile = self.denoiser.profile
