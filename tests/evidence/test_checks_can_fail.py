@@ -10,6 +10,7 @@ from synthetic import BASE, blobs, crowded_photons, gain_db, noisy
 from torch import nn
 
 import napari_gcbd as gcbd
+from napari_gcbd.blocks.curve import Curve
 from napari_gcbd.evidence import noise_check
 from napari_gcbd.evidence.check import Outcome
 from napari_gcbd.noise.sampler import Sampler
@@ -164,6 +165,10 @@ def test_a_sampler_of_the_wrong_strength_fails(model, image, factor):
 
 
 def test_a_flat_curve_fails_on_photon_noise_unless_it_is_followed(model):
+    ((channel, denoiser),) = model.denoisers.items()
+    flat = Curve.flat((10 / denoiser.profile.units.scale[0]) ** 2)
+    denoiser = replace(denoiser, profile=replace(denoiser.profile, curves=(flat,)))
+    model = replace(model, denoisers={channel: denoiser})
     ramp = np.broadcast_to(np.linspace(10, 400, 192), (128, 192))
     image = np.random.default_rng(0).poisson(ramp)
     assert not gcbd.report(model, image, adapt=False).channels[0].noise.faults
