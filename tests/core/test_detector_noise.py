@@ -11,8 +11,8 @@ SHAPE = (384, 384)
 GAN_ALONE = gcbd.Recipe(tuning_steps=0)
 
 
-def learned(image, preset=GAN_ALONE, seed=0):
-    return gcbd.train_noise_model(gcbd.extract_blocks(image, preset=preset), seed=seed)
+def learned(image, preset=GAN_ALONE):
+    return gcbd.train_noise_model(gcbd.extract_blocks(image, preset=preset))
 
 
 def share_in_squares(noise):
@@ -25,9 +25,12 @@ def test_the_gan_learns_clusters_that_its_start_misses(white_model, tmp_path):
     hot = ndimage.maximum_filter(60.0 * (np.random.default_rng(1).random(SHAPE) < 0.005), 2)
     image, flat = noisy(blobs(SHAPE), 8) + hot, np.full(SHAPE, 100.0)
     assert share_in_squares(learned(image, BASE).sample(flat)) < 0.2
-    noise = learned(image, seed=2)  # how well depends on the seed: from not at all to 0.65
+    blocks = gcbd.extract_blocks(image, preset=gcbd.Recipe(gan_steps=100, tuning_steps=0))
+    models = [gcbd.train_noise_model(blocks, seed=seed) for seed in range(5)]
+    shares = [share_in_squares(model.sample(flat[:-1])) for model in models]
+    assert sum(share > 0.5 for share in shares) >= 4, shares
+    noise = models[np.argmax(shares)]
     drawn = noise.sample(flat[:-1])
-    assert share_in_squares(drawn) > 0.5
     assert abs(drawn.mean()) < 0.02 * drawn.std()
     gcbd.train_denoiser(noise).save(tmp_path / "clusters.gcbd")
     (loaded,), (own,) = (

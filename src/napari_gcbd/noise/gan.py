@@ -16,6 +16,7 @@ from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
 from napari_gcbd.learning.state import State, restore
 from napari_gcbd.noise.critic import Critic
+from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Generator, NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, side_by_side
@@ -25,9 +26,10 @@ _SCORED = 512
 _SCORE_EVERY = 20
 _CRITIC_FIRST = 20  # steps in which the critic alone learns
 _FIRST_VERDICT = 120  # steps, by which a generator that will win has drawn ahead
-_CLEAR_FAULT = 1.25  # the start's distance from held-out blocks, over that of other real blocks
+_CLEAR_FAULT = 1.14  # the start's distance from held-out blocks, over that of a better sample
 _PROMISING = 0.88
 _CLEAR_GAIN = 0.8  # of the start's distance; a smaller gain is within chance
+_SAME_SIGMA = 0.15  # blocks whose sigmas differ by less than this share may go to either group
 _THRIFT = 0.003
 _RATE, _CRITIC_RATE = 0.03, 0.05
 _BETAS = (0.8, 0.95)
@@ -37,7 +39,10 @@ class _Examples:
     """Some of the pure blocks, dealt out as a darker and a brighter group."""
 
     def __init__(self, real: NDArray, sigma: NDArray, device: torch.device) -> None:
-        order = np.argsort(sigma[:, 0, 0, 0], kind="stable")
+        # A block's own noise moves its level. In strict order, those with events would make the
+        # brighter group and those without the darker, and no generator could match both.
+        blur = np.random.default_rng(0).lognormal(0, _SAME_SIGMA, len(sigma))
+        order = np.argsort(sigma[:, 0, 0, 0] * blur)
         self.real, self.sigma = uploaded(real[order], device), uploaded(sigma[order], device)
 
     def _choose(self, count: int, chance: Chance) -> Tensor:
@@ -64,16 +69,23 @@ class Contest:
         self.chance, device = chance, chance.device
         real, level = blocks.examples
         sigma = blocks.profile.sigma(level)[..., None, None]
+        # Neighbouring blocks overlap, so those held out are whole runs of them.
+        apart = np.arange(len(real)) * 16 // len(real) % 4 == 0
+        taught = ~apart | apart.all()
         with seeded(seed):
-            self.refiner = Refiner(real.shape[1]).to(device)
-            self.critic = Critic(real.shape[1]).to(device)
+            refiner, critic = Refiner(real.shape[1]), Critic(real.shape[1])
+        # Not the examples: they have lost the scene's coarse power, which makes stars look sharp.
+        if hold_sources(blocks.noise[blocks.pure] / sigma):
+            refiner.forgo_events()
+        elif events := Events.find(real[taught]):
+            refiner.begin_with(events)
+        self.refiner, self.critic = refiner.to(device), critic.to(device)
+        self.first_critic = deepcopy(self.critic)
         limits, one = np.stack([sigma.min(0), sigma.max(0)]), np.ones((1, 1, 1, 1), np.float32)
         self.start = NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
         self.generator = Generator(self.start.start, self.refiner, limits, device)
-        # Neighbouring blocks overlap, so those held out are whole runs of them.
-        apart = np.arange(len(real)) * 16 // len(real) % 4 == 0
         self.training, self.held = (
-            _Examples(real[these], sigma[these], device) for these in (~apart | apart.all(), apart)
+            _Examples(real[these], sigma[these], device) for these in (taught, apart)
         )
         self.generating = Adam(self.refiner.parameters(), _BETAS)
         self.judging = Adam(self.critic.parameters(), _BETAS, maximize=True)
@@ -91,6 +103,7 @@ class Contest:
         return {
             "refiner": self.weights,
             "critic": self.critic.state_dict(),
+            "first_critic": self.first_critic.state_dict(),
             "generating": self.generating.state_dict(),
             "judging": self.judging.state_dict(),
             "candidates": self.candidates,
@@ -116,6 +129,10 @@ class Contest:
     def _candidate(self, index: int) -> State:
         return {name: weights[index] for name, weights in self.candidates.items()}
 
+    def keep_critic(self) -> None:
+        """It knows the start's faults now, and will forget them as it seeks the generator's."""
+        restore(self.first_critic.state_dict(), self.critic.state_dict())
+
     def keep_candidate(self) -> None:
         restore(self._candidate(int(self.kept)), self.weights)
         self.kept += 1
@@ -128,15 +145,25 @@ class Contest:
     @torch.no_grad()
     def _against_start(self, samples: list[Tensor]) -> list[float]:
         """Each one's distance from the held-out blocks, as a share of the start's."""
-        start = self.critic(self.unseen, self.from_start)
-        return [(self.critic(self.unseen, sample) / start).item() for sample in samples]
+        start, *others = (
+            self.first_critic(self.unseen, sample) + self.critic(self.unseen, sample)
+            for sample in (self.from_start, *samples)
+        )
+        return [(distance / start).item() for distance in others]
 
+    @torch.no_grad()
     def start_is_faulty(self) -> bool:
-        return self._against_start([self.training.true(_SCORED, self.chance)])[0] < 1 / _CLEAR_FAULT
+        """Whether other real blocks, or the untrained generator, are nearer to those held out.
+
+        Where events are rare, two sets of real blocks can differ by chance as much as the start.
+        """
+        real = self.training.true(_SCORED, self.chance)
+        fake = self.held.fake(self.generator, _SCORED, self.chance)
+        return min(self._against_start([real, fake])) < 1 / _CLEAR_FAULT
 
     @torch.no_grad()
     def best(self) -> tuple[float, State]:
-        """Of the candidates, by the latest critic, which has seen the most."""
+        """Of the candidates, scored together since the critic changes."""
         candidates, latest = list(map(self._candidate, range(self.kept))), deepcopy(self.weights)
         samples = []
         for candidate in candidates:
@@ -169,7 +196,9 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
         step = done + 1
         rate = _RATE * min(1, 1.5 * (1 - step / steps) + 0.02)
         loop.report(both(rate) if step > _CRITIC_FIRST else critic_alone(0), contest.preview)
-        if step % _SCORE_EVERY == 0:
+        if step == _CRITIC_FIRST:
+            contest.keep_critic()
+        elif step % _SCORE_EVERY == 0:
             contest.keep_candidate()
         if (step == _CRITIC_FIRST and not contest.start_is_faulty()) or (
             step == _FIRST_VERDICT and contest.best()[0] > _PROMISING

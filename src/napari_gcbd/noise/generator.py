@@ -8,6 +8,7 @@ Few weights stand for each part, so that a few hundred blocks and steps can set 
 from copy import deepcopy
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
@@ -15,16 +16,15 @@ from torch import Tensor, nn
 
 from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.chance import Chance
+from napari_gcbd.noise.events import SHARP, SIDE, Events
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, Sampler, shifted
 
-_MARGIN = 2  # pixels that the kernels see to each side; a whole period of a mosaic
-_SIDE = 2 * _MARGIN + 1
+_MARGIN = SIDE // 2  # pixels that the kernels see to each side; a whole period of a mosaic
 _EVENT_FROM = (3.0, 4.0, 5.0, 6.0, 7.0)  # exponential deviates: one pixel in 20 to one in 1,100
 _LINE_FROM = (0.0, 0.8, 1.3, 1.7, 2.1)  # Gaussian deviates
 _EVENT_KINDS = 2
 _VISIBLE = 1.0  # sigmas, for the largest events
-_SHARP = 0.9  # of a detector's event lies in 2×2 pixels; light from the optics spreads further
 
 
 def _ramps(deviates: Tensor, starts: tuple[float, ...], length: float) -> Tensor:
@@ -40,7 +40,7 @@ class Refiner(nn.Module):
         self.mixing = nn.Parameter(
             torch.cat([share * torch.eye(samples) for share in (0.1, 0.2, 0.5)], 1)
         )
-        self.shared = nn.Parameter(torch.zeros(samples, samples, _SIDE, _SIDE))
+        self.shared = nn.Parameter(torch.zeros(samples, samples, SIDE, SIDE))
         self.mosaic = nn.Parameter(torch.zeros(samples, 2, 2, samples, 3, 3))
         self.event_sizes = nn.Parameter(
             torch.tensor([[0.02, 0.02, 0.1, 0.3, 0.3], [0.02, 0.02, 0.02, 0.02, 0.3]])
@@ -49,6 +49,18 @@ class Refiner(nn.Module):
         self.event_shapes = nn.Parameter(shapes)
         self.line_sizes = nn.Parameter(torch.full((2, len(_LINE_FROM), samples), 0.05))
         self.by_level = nn.Parameter(torch.zeros(samples, 1, 1))
+
+    @torch.no_grad()
+    def begin_with(self, events: Events) -> None:
+        """Make these the first kind. A batch holds too few events to set their shape well."""
+        ramp_ends = events.size_at(np.exp(-1 - np.array(_EVENT_FROM)))
+        self.event_sizes[0] = torch.from_numpy(np.diff(ramp_ends, prepend=0) / 3)
+        self.event_shapes[:, 0] = torch.from_numpy(events.shape).flip(1, 2)
+
+    @torch.no_grad()
+    def forgo_events(self) -> None:
+        """For good: sizes count by their magnitude, which has no gradient at zero."""
+        self.event_sizes.zero_()
 
     def _filtered(self, fields: Tensor) -> Tensor:
         mixed = torch.einsum(
@@ -89,7 +101,7 @@ class Refiner(nn.Module):
         shapes = self.event_shapes.mean(0)
         total, core = shapes.sum((1, 2)), 4 * F.avg_pool2d(shapes, 2, 1).amax((1, 2))
         height = 3 * self.event_sizes.abs().sum(1) * shapes.amax((1, 2))
-        return bool(((height > _VISIBLE) & (core < _SHARP * total)).any())
+        return bool(((height > _VISIBLE) & (core < SHARP * total)).any())
 
     def forward(self, fields: Tensor, level: Tensor, chance: Chance) -> Tensor:
         """`fields` are the start, its Gaussian form and their white source, with a margin."""

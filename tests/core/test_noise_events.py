@@ -1,0 +1,54 @@
+"""The peaks of the blocks give the GAN its first events, unless they are stars."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from synthetic import noisy
+
+from napari_gcbd.blocks import bands
+from napari_gcbd.learning.chance import Chance
+from napari_gcbd.noise.events import Events, hold_sources
+from napari_gcbd.noise.generator import Refiner
+
+SHAPE, RATE = (320, 320), 0.004
+POINTS = 1.0 * (np.random.default_rng(1).random(SHAPE) < RATE)
+NOISE = noisy(np.zeros(SHAPE), 1)
+
+
+def cut(image):
+    blocks = bands.grid(image[None]).reshape(-1, 1, bands.SIZE, bands.SIZE)
+    return blocks - blocks.mean((2, 3), keepdims=True)
+
+
+@pytest.mark.parametrize("size", [7, -7])
+@pytest.mark.parametrize("cluster", [(1, 1), (1, 2), (2, 1), (2, 2)])
+def test_clusters_are_measured(cluster, size):
+    blocks = cut(NOISE + size * ndimage.maximum_filter(POINTS, cluster))
+    assert not hold_sources(blocks)
+    events, expected = Events.find(blocks), np.zeros((5, 5))
+    expected[2 : 2 + cluster[0], 2 : 2 + cluster[1]] = size
+    np.testing.assert_allclose(events.shape[0] * events.size_at(RATE / 2), expected, atol=0.6)
+    assert len(events.sizes) / events.pixels == pytest.approx(RATE, rel=0.2)
+
+
+def test_plain_noise_has_no_events():
+    assert Events.find(cut(NOISE)) is None
+
+
+@pytest.mark.parametrize(("width", "peak"), [(0.7, 6), (1.1, 2), (2, 3)])
+def test_faint_stars_are_sources(width, peak):
+    stars = 2 * np.pi * width**2 * peak * ndimage.gaussian_filter(POINTS, width)
+    assert hold_sources(cut(NOISE + stars))
+
+
+def test_hot_pixels_in_correlated_noise_are_not_sources():
+    assert not hold_sources(cut(ndimage.gaussian_filter(3 * NOISE, 0.8) + 15 * POINTS))
+
+
+def test_events_that_were_forgone_cannot_grow_back():
+    refiner = Refiner(1)
+    refiner.forgo_events()
+    fields, level = torch.zeros(4, 3, 20, 20), torch.zeros(4, 1, 16, 16)
+    refiner(fields, level, Chance(0)).sum().backward()
+    assert not refiner.event_sizes.grad.any()
