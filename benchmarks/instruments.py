@@ -56,8 +56,8 @@ def uneven_noise() -> None:
         "Gain in dB",
         "Best blur",
         "GCBD",
-        "With the variance given",
-        "Worst part, against even noise",
+        "Told the variance",
+        "Worst part, against even",
     )
     for name, scene in UNEVEN.items():
         rng, drizzled = np.random.default_rng(1), scene is scenes.shallow_rim

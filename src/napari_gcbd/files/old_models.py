@@ -10,7 +10,8 @@ from napari_gcbd.blocks.curve import UNREAD
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import MomentMatched
 
-Entry, Arrays = dict[str, Any], dict[str, NDArray]
+Entry = dict[str, Any]
+Arrays = dict[str, NDArray]
 
 
 def migrated(version: int, entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
@@ -31,7 +32,7 @@ def _with_sampler(entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
 def _for_matching(arrays: Arrays, samples: int) -> Arrays:
     """Formats 2 and 3 hold the tails and the variance at each level, from an older estimator."""
     unread = np.full((samples, bands.BANDS, bands.BANDS), UNREAD)
-    new = {"spectrum_uncertainty": unread}
+    new: Arrays = {"spectrum_uncertainty": unread}
     for s in range(samples):
         levels = arrays[f"curve.{s}"][0]
         new[f"uncertainty.{s}"] = np.full(len(levels), UNREAD)

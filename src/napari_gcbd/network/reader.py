@@ -94,7 +94,7 @@ class _Ends(nn.Module):
             nn.Linear(_HIDDEN, 2 * spectrum),
         )
         for layer in (self.sigma, self.vote, self.spectrum[-1]):
-            nn.init.zeros_(layer.weight)
+            nn.init.zeros_(layer.get_parameter("weight"))
 
 
 class Reader(nn.Module):
