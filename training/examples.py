@@ -31,6 +31,7 @@ _CONTENT = {
 _BUSY = {"busy": ((5, 2), (0.002, 0.04))}
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
+    pipelines.smoothed_by_a_camera: (0.02, 0.35),
     pipelines.clipped: (0.07, 0.05),
     pipelines.coarse_steps: (0.1, 0.05),
     pipelines.compressed: (0.03, 0.45),

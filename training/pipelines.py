@@ -22,6 +22,29 @@ def _with_added_variance(crop: Crop, noisy: np.ndarray, variance: float) -> Crop
     return Crop(crop.clean, noisy, np.sqrt(crop.sigma**2 + variance))
 
 
+def _remeasured(crop: Crop) -> Crop:
+    """Where no formula gives sigma. One draw says little of any one place, so it counts by half."""
+    error = ((crop.noisy - crop.clean) / crop.sigma) ** 2
+    local = ndimage.uniform_filter(error, (0, 25, 25)).clip(0) + error.mean((1, 2), keepdims=True)
+    return crop._replace(sigma=crop.sigma * np.sqrt(local / 2))
+
+
+def smoothed_by_a_camera(rng: Generator, crop: Crop) -> Crop:
+    """Flat parts are blurred and detail is spared, noise and all. Then the whole is sharpened."""
+    width, spared = rng.uniform(0.8, 2), log_uniform(rng, 0.5, 2.5)
+    both = np.stack([crop.clean, crop.noisy])
+    blurred = ndimage.gaussian_filter(both, width, axes=(2, 3))
+    detail = ndimage.uniform_filter(((both - blurred)[1] / crop.sigma).mean(0) ** 2, 3).clip(0)
+    kept = np.maximum(detail / (detail + spared**2 * np.median(detail)), rng.uniform(0, 0.5))
+    both = blurred + kept * (both - blurred)
+    grey = both.mean(1, keepdims=True)
+    both += rng.uniform(0, 1.5) * (grey - ndimage.gaussian_filter(grey, 1, axes=(2, 3)))
+    # Over many exposures, what the noise decides averages out.
+    steady = ndimage.gaussian_filter(kept, 1.5)
+    clean = both[0] + (steady - kept) * (crop.clean - blurred[0]) / 2
+    return _remeasured(Crop(clean, both[1], crop.sigma))
+
+
 def coarse_steps(rng: Generator, crop: Crop) -> Crop:
     step = np.quantile(crop.sigma, 0.2) * log_uniform(rng, 0.4, 2.5)
     origin = rng.uniform(0, step)
@@ -57,8 +80,7 @@ def compressed(rng: Generator, crop: Crop) -> Crop:
     )
     unpacked = np.atleast_3d(imagecodecs.jpeg8_decode(packed)).transpose(2, 0, 1)
     noisy = low + step * unpacked[:, -side:, -side:].astype(np.float32)
-    error = ((noisy - crop.clean) / crop.sigma) ** 2
-    return Crop(crop.clean, noisy, crop.sigma * np.sqrt(ndimage.gaussian_filter(error, (0, 6, 6))))
+    return _remeasured(Crop(crop.clean, noisy, crop.sigma))
 
 
 def hot_pixels(rng: Generator, crop: Crop) -> Crop:

@@ -13,6 +13,7 @@ from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.learning.state import restore, snapshot
 
 _WARM_UP, _SAVE_EVERY = 200, 500
+_AVERAGED = 200  # steps over which the weights that are written are averaged
 
 
 class Training:
@@ -31,6 +32,7 @@ class Training:
 
     def run(self, loss_at: Callable[[int], Tensor], steps: int, rate: float) -> None:
         losses, began = [], time.monotonic()
+        average = {name: own.clone() for name, own in self.network.state_dict().items()}
         for step in range(int(self.done) + 1, steps + 1):
             loss = loss_at(step)
             self.network.zero_grad()
@@ -41,10 +43,12 @@ class Training:
                 losses.append(loss.item())
             else:
                 print(f"{step} is skipped: its gradient is not finite", flush=True)
+            for name, weight in self.network.state_dict().items():
+                average[name].lerp_(weight, 1 / _AVERAGED)
             if step % _SAVE_EVERY == 0 or step == steps:
                 seconds = time.monotonic() - began
                 print(f"{step} {np.mean(losses[-_SAVE_EVERY:]):.4f} {seconds:.0f} s", flush=True)
                 self.done.fill_(step)
                 save_file(snapshot(self.state), self.checkpoint)
-                weights = snapshot(self.network.state_dict())
+                weights = snapshot(average)
                 save_file({name: weight.half() for name, weight in weights.items()}, self.output)

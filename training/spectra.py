@@ -11,10 +11,13 @@ def _correlated(rng: Generator, fy: np.ndarray, fx: np.ndarray, width: float) ->
         2 * np.pi * width * np.hypot(fy * rng.uniform(0.85, 1.15), fx * rng.uniform(0.85, 1.15))
     )
     power = np.exp(-(radius ** rng.uniform(1.3, 2.6)))
-    if rng.random() < 0.7:  # demosaicing and in-camera smoothing leave a long tail of correlation
-        tail = (radius * rng.uniform(1.5, 5)) ** rng.uniform(0.7, 1.8)
-        power += log_uniform(rng, 0.3, 10) * np.exp(-tail)
     return power / power.mean() + log_uniform(rng, 0.003, 0.4)
+
+
+def _blotches(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
+    """A factor for the long tail of correlation that demosaicing and in-camera smoothing leave."""
+    radius = 2 * np.pi * log_uniform(rng, 1.2, 6) * np.hypot(fy, fx)
+    return 1 + log_uniform(rng, 0.5, 10) * np.exp(-(radius ** rng.uniform(0.8, 2)))
 
 
 def _lines(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
@@ -102,11 +105,11 @@ def _grainy(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
 
 # Each kind's odds in grey, and in colour.
 _KINDS = {
-    _white: (52, 24),
+    _white: (48, 20),
     _grainy: (19, 14),
-    _interpolated: (10, 3),
+    _interpolated: (13, 6),
     _beam: (5, 0),
-    _reconstructed: (6, 0),
+    _reconstructed: (7, 0),
     _scanned: (6, 0),
     _sharpened: (2, 1),
     _camera: (2, 58),
@@ -121,6 +124,8 @@ def random_spectrum(rng: Generator, side: int, channels: int, white: bool = Fals
     odds = np.array(list(_KINDS.values()))[:, int(channels == 3)]
     kind = list(_KINDS)[rng.choice(len(odds), p=odds / odds.sum())]
     power = kind(rng, fy, fx)
+    if rng.random() < {_grainy: 0.7, _interpolated: 0.6, _camera: 0.5}.get(kind, 0):
+        power = power * _blotches(rng, fy, fx)
     if power.ndim == 2:
         power = np.stack([power / power.mean()] * channels)
         if kind is not _white or rng.random() < 0.2:  # colour is smoothed more than brightness

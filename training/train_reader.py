@@ -91,9 +91,9 @@ def main(
         if step % 8 == 0:
             (colour if step % 40 == 0 else grey).renew_one()
         # Many small crops learn fastest. Large ones teach what lies away from an edge.
-        early = step < 0.3 * steps
-        side, count = (64, 16) if early else (96, 10) if step % 4 else (160, 5)
-        batches = grey.batch(count, side), colour.batch(round(0.35 * count), side)
+        early = step < 0.25 * steps
+        side, count = (64, 16) if early else (96, 10) if step % 3 else (160, 4)
+        batches = grey.batch(count, side), colour.batch(round(0.4 * count), side)
         first, second = (loss_of(reader, batch, training.rng) for batch in batches)
         return first + 0.5 * second
 
