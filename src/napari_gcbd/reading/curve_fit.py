@@ -9,6 +9,7 @@ _FEWEST = 24  # cells in a bin
 _MOST = 2**16  # cells in all
 # Uncertainties, from full trust to none. Past them the reader guesses, as on the core of a star.
 _TRUSTED = (0.15, 0.3)
+_TRUSTED_OVER_LEAST = np.array([2.5, 4])  # the same, in an image where no level is sure
 _LEAST_ERROR = 0.02  # in log sigma
 
 
@@ -33,7 +34,7 @@ def fit_curve(level: NDArray, log_sigma: NDArray, uncertainty: NDArray, usable: 
     x, first = np.unique(x, return_index=True)
     variance, error = np.exp(2 * log[first]), error[first]
 
-    trust = np.interp(error / max(1, error.min() / _TRUSTED[0]), _TRUSTED, (1, 0))
+    trust = np.interp(error, np.maximum(_TRUSTED, error.min() * _TRUSTED_OVER_LEAST), (1, 0))
     sure, top = trust > 0.5, x[trust > 0.5].max()
     errors = 2 * np.maximum(error, _LEAST_ERROR) * variance
     height, slope, slope_error = _line(x[sure], variance[sure], errors[sure], top)
