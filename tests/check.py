@@ -1,12 +1,15 @@
 """Run every check: ruff on all the code, mypy on the source, then pytest with any arguments."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest", *sys.argv[1:]])
+PYTEST = ["pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:]]
+CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], PYTEST)
 
 if __name__ == "__main__":
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests' images are too small for more
     root = Path(__file__).parents[1]
     statuses = [subprocess.call([sys.executable, "-m", *check], cwd=root) for check in CHECKS]
     sys.exit(any(statuses))

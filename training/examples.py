@@ -9,7 +9,7 @@ import torch
 from clean_images import micrographs, photographs, random_crop
 from scipy import ndimage
 from simulated_noise import SimulatedNoise
-from textures import textured_scene
+from textures import stippled, textured_scene
 from torch import Tensor
 
 from napari_gcbd.blocks import bands
@@ -28,7 +28,7 @@ _CONTENT = {
     "photographs": ((2, 10), (0.005, 0.12)),
 }
 # Dense, sharp detail with little noise. It is what the reader must not take for noise.
-_BUSY = {"busy": ((5, 2), (0.002, 0.04))}
+_BUSY = {"busy": ((5, 2), (0.0015, 0.04))}
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
     pipelines.smoothed_by_a_camera: (0.02, 0.35),
@@ -96,6 +96,8 @@ class Examples:
     def _busy_crop(self, side: int) -> np.ndarray:
         """The roughest of a few crops, with its tones bent. Some lie over another."""
         rng = self.rng
+        if rng.random() < 0.25:
+            return stippled(rng, side, self.channels)
         kind = rng.choice(
             ["photographs", "textures", "micrographs", "scenes"], p=[0.5, 0.3, 0.1, 0.1]
         )
@@ -166,7 +168,7 @@ class Examples:
             (1, 2, 3)
         )
         for i in np.flatnonzero((finest < 0.15).numpy() & (self.rng.random(len(clean)) < 0.7)):
-            width = self.rng.uniform(0.1, 0.22) * -np.log(finest[i].item())
+            width = self.rng.uniform(0.1, 0.22) * -np.log(max(finest[i].item(), 1e-4))
             clean[i] = torch.from_numpy(
                 ndimage.gaussian_filter(clean[i].numpy(), (0, width, width))
             )

@@ -61,12 +61,12 @@ def _camera(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
 def _beam(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
     """An interferometer's image, or a smoothed one: the noise has the shape of the beam."""
     turned = (fx + 1j * fy) * np.exp(1j * rng.uniform(0, np.pi))
-    width = log_uniform(rng, 0.6, 2.2)
+    width = log_uniform(rng, 0.7, 3.3)
     radius = 2 * np.pi * width * np.hypot(turned.real * log_uniform(rng, 1, 1.7), turned.imag)
     power = np.exp(-(radius**2) / 2)
     if rng.random() < 0.4:  # no short baselines
         power *= 1 - rng.uniform(0.5, 1) * np.exp(-((radius / rng.uniform(0.1, 0.5)) ** 2))
-    return power / power.mean() + log_uniform(rng, 1e-4, 0.02)
+    return power / power.mean() + log_uniform(rng, 1e-8, 0.02)
 
 
 def _reconstructed(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
@@ -108,7 +108,7 @@ _KINDS = {
     _white: (48, 20),
     _grainy: (19, 14),
     _interpolated: (13, 6),
-    _beam: (5, 0),
+    _beam: (8, 0),
     _reconstructed: (7, 0),
     _scanned: (6, 0),
     _sharpened: (2, 1),

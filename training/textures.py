@@ -33,6 +33,24 @@ def _grains(rng: Generator, size: int) -> np.ndarray:
     return np.exp(rng.uniform(0.05, 0.5) * field.clip(-4, 4))
 
 
+def stippled(rng: Generator, size: int, samples: int) -> np.ndarray:
+    """Correlated noise to the eye, but skewed or patchy as no detector's is: dense tissue."""
+    grain = ndimage.gaussian_filter(
+        rng.standard_normal((size, size), "f4"), log_uniform(rng, 0.6, 2.5)
+    )
+    patches = ndimage.gaussian_filter(
+        rng.standard_normal((size, size), "f4"), log_uniform(rng, 3, 12)
+    )
+    skew, patchiness = rng.uniform(0.3, 0.8), rng.uniform(0.25, 0.7)
+    grain /= grain.std()
+    if (kind := rng.random()) < 0.5:
+        grain = np.expm1(skew * grain) / skew
+    if kind > 0.35:
+        grain *= np.exp(patchiness * patches / patches.std())
+    grain = log_uniform(rng, 0.05, 0.3) * grain / grain.std()
+    return (grain - grain.min()) * rng.uniform(0.5, 1, (samples, 1, 1))
+
+
 def textured_scene(rng: Generator, size: int, samples: int) -> np.ndarray:
     """One to three regions of their own texture, brightness and colour, some of them plain."""
     image = np.zeros((samples, size, size))

@@ -17,10 +17,11 @@ class Recipe:
     gan_steps: int = 300  # at most
     tuning_steps: int = 650  # at most
     tuning_rate: float = 0.012
-    trial_steps: int = 150  # after which tuning ends, unless it has gained clearly
+    trial_steps: int = 60  # after which tuning ends, unless it has gained clearly
     views: int = 1  # shifted copies of the image that are denoised and averaged
     merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
     must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
+    safeguard: bool = True  # training that gains little over the base weights is undone
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
@@ -96,7 +97,6 @@ PRESETS: dict[str, Settings] = {
         gan_steps=1_000,
         tuning_steps=3_000,
         tuning_rate=0.012,
-        trial_steps=3_000,
         views=4,
         merger_steps=2_000,
     ),

@@ -32,8 +32,9 @@ def test_other_noise_is_skipped_unless_overridden(run, tiff, grainy, model_file)
     assert "louder: The model is adapted" in said
     assert [path.name for path in Path("out").iterdir()] == ["louder.tif"]
     assert "applied anyway" in run("apply", model_file, grainy, "-o", "out", "--check", "warn")
-    run("apply", model_file, louder, "-o", "off.tif", "--check", "off")
-    assert tifffile.imread("off.tif").std() > 2 * tifffile.imread("out/louder.tif").std()
+    assert "adapted" not in run("apply", model_file, louder, "-o", "off.tif", "--check", "off")
+    for name in ("off.tif", "out/louder.tif"):  # the noise's strength is read in either case
+        assert tifffile.imread(name).std() < 0.1 * tifffile.imread(louder).std()
     assert "no check" in run("apply", model_file, louder, "-o", "x.tif", "--check", "no", status=1)
 
 

@@ -7,6 +7,7 @@ import tifffile
 from astropy.io import fits
 from distributed import LocalCluster
 
+import napari_gcbd as gcbd
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 
 
@@ -58,7 +59,7 @@ def test_maps_are_checked_first_and_never_replaced(run, tiff, model_file, fits_m
         ("apply", model_file, "in.tif", "-o", "out.tif"),
         ("report", model_file, "in.tif", "-o", "r.html"),
     ):
-        for option in ("--variance", "--mask"):
+        for option in ["--mask"] if command[0] == "fit" else ["--mask", "--variance"]:
             assert "small.tif has shape (32, 32)" in run(*command, option, "small.tif", status=1)
     command = "denoise", "in.tif", "--variance", "var.tif", "-o", "var.tif", "--overwrite"
     assert "never" in run(*command, status=1) and not fits_made
@@ -68,3 +69,18 @@ def test_an_image_of_nothing_but_nan_is_set_aside_before_training(run, tiff):
     tifffile.imwrite("z.tif", np.full((64, 64), np.nan, "f4"))
     said = run("denoise", tiff("a.tif"), "z.tif", "-o", "out", status=1)
     assert said.index("no valid pixel") < said.index("Fitting")
+
+
+def test_a_science_frames_variance_and_a_boolean_mask_serve(run, tiff, model_file, monkeypatch):
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, company, variance: variance)
+    planes = {"SCI": np.full((64, 64), 100.0), "VAR": np.full((64, 64), 2.0)}
+    hdus = [fits.ImageHDU(data, name=name) for name, data in planes.items()]
+    fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto("frame.fits")
+    np.save("mask.npy", np.eye(64, dtype=bool))
+    maps = "--variance", "frame.fits", "--mask", "mask.npy"
+    said = run(
+        "apply", model_file, tiff("in.tif", (64, 64)), *maps, "-o", "out.mrc", "--keep-dtype"
+    )
+    (result,) = gcbd.read("out.mrc")
+    assert result.data.dtype.name in said
+    np.testing.assert_allclose(result.data, tifffile.imread("in.tif") - 2, 1e-6)

@@ -8,6 +8,7 @@ from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks import search
 from napari_gcbd.blocks.channels import read_sample
 from napari_gcbd.progress import Monitor
+from napari_gcbd.reading.measure import measure
 
 
 def count_along(length, side, stride):
@@ -26,7 +27,7 @@ def test_paper_block_count_follows_the_formula(length):
 def test_default_candidates_follow_the_formula(length):
     image = Planes(noisy(np.zeros((length, 41))))
     (window,) = read_sample([image], 0, 10**6, 8, Monitor("blocks"))
-    found, _ = search.cut_blocks(window, search.working_units([window]))
+    found = search.candidates(measure([window], Monitor("blocks")))[0].blocks
     assert len(found) == (count_along(length, 16, 8) * 5 if length >= 16 else 0)
     assert length < 16 or found.places[-1][2:4] == (length - 16, 41 - 16)
 
@@ -114,3 +115,17 @@ def test_deleting_every_pure_block_is_refused():
     (own,) = blocks.sets.values()
     with pytest.raises(gcbd.GCBDError, match="No block of pure noise"):
         blocks.edited(np.flatnonzero(~own.pure))
+
+
+def test_keep_may_be_a_mask_and_edits_that_mean_nothing_are_refused():
+    blocks = gcbd.extract_blocks(noisy(blobs()))
+    left = np.array([place.left < 48 for place in blocks.places])
+    assert set(blocks.edited(left).places) == set(blocks.edited(np.flatnonzero(left)).places)
+    assert len(blocks.edited(left)) == left.sum()
+    for keep in ([0, 9_999], left[1:], [0.5]):
+        with pytest.raises(gcbd.GCBDError, match="indices of the"):
+            blocks.edited(keep)
+    sky = gcbd.Region(0, (), 0, 32, 32, 32)
+    for change in ({"plane": (0,)}, {"image": 2}, {"top": 1.5}):
+        with pytest.raises(gcbd.GCBDError, match="Region"):
+            blocks.edited(drawn=[sky._replace(**change)])

@@ -76,7 +76,7 @@ def test_every_phase_of_the_recipe_resumes_to_the_same_bits(folder, monkeypatch)
     for name, value in settings.items():
         monkeypatch.setattr(gan, name, value)
     monkeypatch.setattr(tuning, "_WORTH_MORE_DB", -100)
-    preset = gcbd.Recipe(gan_steps=8, trial_steps=2, tuning_steps=5)
+    preset = gcbd.Recipe(gan_steps=8, trial_steps=2, tuning_steps=5, safeguard=False)
     expected, _ = fitted(preset)
     for stage, done in [("noise", 2), ("noise", 6), ("denoiser", 2), ("denoiser", 4)]:
         cancel(stage, done, preset)

@@ -179,10 +179,10 @@ def test_bleaching_below_the_models_levels_is_followed():
     clean = 10 * blobs(SHAPE) * np.geomspace(1, 0.02, 4)[:, None, None]
     stack = photons(clean)
     model = gcbd.fit(stack[0], preset=BASE)
-    followed, fixed = (model.apply(stack, check=check)[-1] for check in ("stop", "off"))
     refitted = gcbd.denoise(stack[-1], preset=BASE)
-    assert rms(followed - clean[-1]) < 1.1 * rms(refitted - clean[-1])
-    assert rms(followed - clean[-1]) < 0.9 * rms(fixed - clean[-1])
+    for check in ("stop", "off"):  # unchecked, the field follows it
+        followed = model.apply(stack, check=check)[-1]
+        assert rms(followed - clean[-1]) < 1.1 * rms(refitted - clean[-1])
 
 
 @pytest.mark.parametrize("whole", [1024, 64], ids=["read whole", "read in windows"])

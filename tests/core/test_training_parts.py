@@ -1,4 +1,5 @@
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from napari_gcbd.denoiser.paper import _SGD
 from napari_gcbd.devices import CPU
 from napari_gcbd.learning.adam import Adam
 from napari_gcbd.learning.chance import Chance
+from napari_gcbd.presets import PRESETS
 
 
 def test_crops_are_every_turn_of_every_window_with_planes_together():
@@ -59,3 +61,10 @@ def test_the_optimisers_are_torchs(kind):
         own.step(torch.tensor(0.1))
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-7, rtol=1e-6)
+
+
+@pytest.mark.parametrize("preset", ["quick", "standard", "thorough"])
+def test_training_that_gains_nothing_is_undone_in_every_preset(preset):
+    image = noisy(blobs((96, 96)))
+    recipe = replace(PRESETS[preset], gan_steps=0, trial_steps=3, views=1)
+    assert gcbd.fit(image, preset=recipe).fingerprint == gcbd.fit(image, preset=BASE).fingerprint

@@ -103,3 +103,13 @@ def test_many_small_planes_are_fitted():
     assert gain_db(gcbd.denoise(image, "ZYX", preset=BASE, neighbours="off"), image, clean) > 9
     with pytest.raises(gcbd.GCBDError, match="1,024 pixels between them"):
         gcbd.fit(image[0])
+
+
+def test_a_map_that_changes_from_pixel_to_pixel_is_believed_and_its_inverse_is_not(capsys):
+    sigma = np.where(X % 8 == 0, 15.0, 3)
+    image = noisy(SKY, sigma)
+    blind, told = (gcbd.denoise(image, variance=v, preset=BASE) for v in (None, sigma**2))
+    assert "does not agree" not in capsys.readouterr().err
+    assert gain_db(told, blind, SKY) > 0.5
+    np.testing.assert_array_equal(gcbd.denoise(image, variance=sigma**-2, preset=BASE), blind)
+    assert "does not agree" in capsys.readouterr().err

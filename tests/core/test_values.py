@@ -19,7 +19,7 @@ def test_a_model_applies_at_any_size(white_model, shape):
 
 def test_fitting_works_from_32_pixels():
     image = noisy(np.full((32, 32), 100.0))
-    recipe = gcbd.Recipe(gan_steps=20, tuning_steps=3)
+    recipe = gcbd.Recipe(gan_steps=20, tuning_steps=3, safeguard=False)
     assert gain_db(gcbd.denoise(image, preset=recipe), image, 100) > 8
 
 

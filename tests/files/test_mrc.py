@@ -81,3 +81,11 @@ def test_an_image_from_another_format(tmp_path, pixels, axes, back):
 def test_what_mrc_cannot_hold(tmp_path, pixels, axes, dtype, reason):
     with pytest.raises(gcbd.GCBDError, match=reason):
         gcbd.write(tmp_path / "a.mrc", gcbd.Image(pixels((2, 8, 9), dtype), axes))
+
+
+def test_doubles_that_float32_would_flatten_are_refused(tmp_path):
+    values = np.random.default_rng(0).normal(0, 5, (8, 8))
+    gcbd.write(tmp_path / "fine.mrc", gcbd.Image(values + 1000, "YX"))
+    with pytest.raises(gcbd.GCBDError, match="only float32"):
+        gcbd.write(tmp_path / "flat.mrc", gcbd.Image(values + 2**30, "YX"))
+    assert [path.name for path in tmp_path.iterdir()] == ["fine.mrc"]

@@ -10,6 +10,7 @@ from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map
 from napari_gcbd.batch.options import Options
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
+from napari_gcbd.files.datasets import SeveralDatasets, listing
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, LazyArray
 
@@ -19,7 +20,7 @@ class KnownPixels:
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self._maps = {path: formats.read(path) for path in options.maps}
+        self._maps = {path: _read(path) for path in options.maps}
         origins = (image.origin for images in self._maps.values() for image in images)
         self.files = {file for origin in origins if origin for file in origin.files}
 
@@ -32,6 +33,8 @@ class KnownPixels:
             image = replace(image, mosaic=options.mosaic and (image.mosaic or True))
         if path := options.variance:
             own = self._map(path, number, count)
+            if own.variance is not None:  # a science frame, with its own error plane
+                own = replace(own, data=own.variance)
             variance = pixel_map(own, f"variance in {path}", "uif", shape, image.axes)
             check_is_positive(variance)
             image = replace(image, variance=LazyArray(path, shape, float, variance.__getitem__))
@@ -49,6 +52,16 @@ class KnownPixels:
                 "one for each."
             )
         return maps[number if len(maps) > 1 else 0]
+
+
+def _read(path: Path) -> list[Image]:
+    try:
+        return formats.read(path)
+    except SeveralDatasets as error:
+        raise GCBDError(
+            f"{path} holds several images ({listing(error.names)}), and --dataset chooses only "
+            "among the inputs'. Save the map in a file of its own."
+        ) from error
 
 
 def _bad(image: Image, mask: PixelMap, box: Box) -> NDArray:

@@ -186,7 +186,8 @@ def _denoise_and_write(
 def _summary(item: Item, results: Sequence[Image]) -> str:
     result = next(image for image in results if isinstance(image.data, Denoised))
     dtype = result.data.dtype
-    words = [f"{len(results)} images" if len(results) > 1 else f"axes {result.axes}", dtype.name]
+    words = [f"{len(results)} images" if len(results) > 1 else f"axes {result.axes}"]
+    words.append(formats.stored_type(item.output, dtype))
     if dtype.kind != "f":
         because = " because PNG holds no floats" * (formats.suffix_of(item.output) == ".png")
         words.append(f"rounded and clipped{because}")

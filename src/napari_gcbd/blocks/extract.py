@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,9 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.presets import Paper, Preset, Settings, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.reading.differences import measure_differences, misjudged
-from napari_gcbd.reading.measure import measure
+from napari_gcbd.reading.measure import doubt_of, measure
 
 FEWEST_PIXELS = 32**2
-_UNSURE = 0.25  # the reader's uncertainty at its surest level, from which the user is told
 _MOST_DRAWN_PIXELS = 2**24
 
 
@@ -49,10 +49,12 @@ class Blocks:
         return [self.images[place.image].stored_region(place) for place in places]
 
     def edited(self, keep: Iterable[int] | None = None, drawn: Iterable[Region] = ()) -> "Blocks":
-        """These blocks after editing: `keep` indexes `places`; `drawn` regions are pure noise."""
-        kept = np.isin(np.arange(len(self)), range(len(self)) if keep is None else list(keep))
+        """These blocks after editing: `keep` indexes or masks `places`; `drawn` is pure noise."""
+        kept = self._kept(keep)
         masks = np.split(kept, np.cumsum([len(blocks) for blocks in self.sets.values()]))
-        drawn = [own for r in drawn for own in self.images[r.image].site_regions(self._inside(r))]
+        drawn = [
+            own for r in map(self._inside, drawn) for own in self.images[r.image].site_regions(r)
+        ]
         sets = {}
         if sum(region.height * region.width for region in drawn) > _MOST_DRAWN_PIXELS:
             raise GCBDError("The rectangles cover more than 16 million pixels. Draw smaller ones.")
@@ -73,6 +75,16 @@ class Blocks:
             sets[channel] = blocks
         return replace(self, sets=sets)
 
+    def _kept(self, keep: Iterable[int] | None) -> NDArray:
+        kept = np.full(len(self), keep is None)
+        try:
+            kept[list(() if keep is None else keep)] = True
+        except IndexError as error:
+            raise GCBDError(
+                f"`keep` must hold indices of the {len(self)} blocks, or a flag for each ({error})."
+            ) from error
+        return kept
+
     def _edited(self, channel: Channel, kept: NDArray, drawn: list[Window]) -> BlockSet | None:
         found, settings = self.sets[channel], self.settings
         if kept.all() and not drawn:
@@ -86,6 +98,11 @@ class Blocks:
         return edits.edited(found, self.windows[channel], kept, drawn)
 
     def _inside(self, region: Region) -> Region:
+        whole = all(isinstance(n, Integral) for n in (region.image, *region.plane, *region[2:]))
+        if not whole or region.image not in range(len(self.images)):
+            raise GCBDError(f"{region} must hold whole numbers, and name one of the images.")
+        if len(region.plane) != len(shape := self.images[region.image].stored.plane_shape):
+            raise GCBDError(f"{region} needs an index for each axis of its planes, {shape}.")
         image, side = self.images[region.image].stored, _block_side(self.settings)
         if image.is_mosaic:  # whole cells of 2×2, and a block in each site
             side *= 2
@@ -174,6 +191,10 @@ def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
             "pixels between them. Check the axes, or fit on a larger image from the same "
             "instrument and apply that model."
         )
+    check_same_channels(images)
+
+
+def check_same_channels(images: Sequence[Planes]) -> None:
     if len({image.stored.is_mosaic for image in images}) > 1:
         raise GCBDError(
             "Only some of the images are raw colour mosaics, so they cannot share a noise model. "
@@ -203,7 +224,7 @@ def _search(
     if (found := measure(windows, monitor)) is None:
         return None, windows
     surer = measure_differences(images, channel, windows, monitor)
-    if surer and misjudged(found.profile, surer.profile):
+    if surer and (doubt_of(found.profile) or misjudged(found.profile, surer.profile)):
         monitor.note(
             "Single planes mix the noise up with fine detail, so it is taken from the differences "
             "between planes. A fixed pattern, if there is one, is kept."
@@ -232,10 +253,10 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
         sentence += f" {blocks.clipped_share:.0%} of the pixels are clipped or blank, and are kept."
     monitor.note(sentence)
     profiles = [own.profile for own in blocks.sets.values() if own.follows_level]
-    if any(curve.uncertainty.min() > _UNSURE for own in profiles for curve in own.curves):
+    if any(doubt_of(own) > 0.5 for own in profiles):
         monitor.note(
-            "Even the smoothest parts are mostly detail, so the noise is hard to tell from it. "
-            "Look at what is removed, or fit on an image with some empty background."
+            "Noise cannot be told from detail here, even in the smoothest parts, so the image is "
+            "left nearly unchanged. Fitting on an image with some empty background may remove more."
         )
     if any(len(own.curves) == 1 and own.is_correlated for own in profiles):
         monitor.note(

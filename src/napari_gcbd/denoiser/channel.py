@@ -18,6 +18,7 @@ from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import precision
 from napari_gcbd.denoiser.flux import without_flux
+from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.network.maps import NoiseTable
@@ -26,7 +27,7 @@ from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import MOST_VIEWS
 from napari_gcbd.reading.cells import SMALLEST_SIDE, in_cells, read_cells
-from napari_gcbd.reading.field import log_field, on_pixels
+from napari_gcbd.reading.field import log_field, on_pixels, widened
 from napari_gcbd.reading.known_variance import MapMeaning
 
 # The network's strides make its errors depend on where the pixel grid starts.
@@ -38,6 +39,7 @@ class Options:
     """How a network is applied. A model file that does not name one has its default."""
 
     views: int = 1  # the result is the mean over this many shifted copies of the image
+    margin: bool = False  # on sigma, where the reader was unsure of it
 
     def __post_init__(self) -> None:
         if self.views not in range(1, MOST_VIEWS + 1):
@@ -142,6 +144,8 @@ class ChannelDenoiser:
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
             field = field_of(plane, kept)
+            if self.options.margin:
+                field = field * margin(plane, field, self.table)
             others = self._neighbours(known, good, company.distinct(values)) if company else None
             shifts = _SHIFTS[: self.options.views]
             views = [self._predict(plane, field, others, *at) for at in shifts]
@@ -164,9 +168,9 @@ class ChannelDenoiser:
         reading = read_cells(plane, good.float(), self.profile.spectrum)
         expected = self.table.sigma(reading.level[None])[0].log()
         if variance is None or self.map_meaning is None:
-            return on_pixels(log_field(reading, expected).exp(), *plane.shape[1:])
+            return on_pixels(widened(log_field(reading, expected)).exp(), *plane.shape[1:])
         given = self.map_meaning.log_field(variance, self.table.sigma(local_mean(plane[None]))[0])
-        rest = log_field(reading, expected + in_cells(given))
+        rest = widened(log_field(reading, expected + in_cells(given)))
         return given.add_(on_pixels(rest, *plane.shape[1:])).exp_()
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:

@@ -17,7 +17,7 @@ from napari_gcbd.learning.chance import Chance
 SIDE = 64
 BATCH = 12
 _STAR_FIELDS = 1
-_PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
+PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
 
 
 class Levels(NamedTuple):
@@ -50,7 +50,7 @@ class Crops:
         device: torch.device,
     ) -> None:
         photos = content.photographs(len(profile.curves))
-        if sum(image[0].size for image in clean) >= _PLENTY:
+        if sum(image[0].size for image in clean) >= PLENTY:
             mix = [(scenes, 1), (clean, 9)]
         elif clean:
             mix = [(scenes, 1), (photos, 2), (clean, 4)]

@@ -73,7 +73,8 @@ def train_denoiser(
             paper.seconds_needed(len(c.samples), settings, where, monitor) for c in images
         )
         monitor.note(f"The paper's DnCNN will take about {duration(seconds)}.")
-    denoisers, options = {}, Options(1 if isinstance(settings, Paper) else settings.views)
+    denoisers = {}
+    options = Options() if isinstance(settings, Paper) else Options(settings.views, margin=True)
     run = Run(where, monitor, Checkpoints(noise.checkpoints))
     for channel, own in blocks.sets.items():
         pairs, windows = Pairs(own, noise.samplers[channel], seed, where), blocks.windows[channel]

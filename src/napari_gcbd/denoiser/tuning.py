@@ -12,7 +12,7 @@ from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.blocks.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.crops import Crops, Levels
+from napari_gcbd.denoiser.crops import PLENTY, Crops, Levels
 from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
@@ -26,10 +26,10 @@ from napari_gcbd.presets import Recipe
 from napari_gcbd.progress import Monitor
 
 _TRIAL_BATCHES = 4
-_CLEAR_GAIN_DB = 1.0
-_LEAST_KEPT = 0.5
-_WORTH_MORE_DB = 0.7
-_LONG = 500  # steps, after which the weights are too far from the base to be mixed with it
+# Gains over the base weights. The noise model is itself a little wrong, and a gain as small as the
+# first is a fit to its faults: on real images it loses. From the second, all of it is kept.
+_EARNED_DB = (0.1, 0.5)
+_WORTH_MORE_DB = 0.3
 _FIRST_PASS_PIXELS = 2**20
 _WIDER_ON_CUDA = 4  # batches after the trial; a GPU is nearly idle on twelve crops
 
@@ -121,14 +121,19 @@ def fine_tune(
     crops = train(trial, settings.tuning_rate / 2, 1)
     gain = _gain_db(network, base, crops, pairs)
     # No noise model follows a colour camera's processing well enough to train on for long.
-    if rest and gain > _WORTH_MORE_DB and not (samples == 3 and profile.is_correlated):
+    odd_noise = gain > _WORTH_MORE_DB and not (samples == 3 and profile.is_correlated)
+    own_specimens = sum(image[0].size for image in clean) >= PLENTY
+    if rest and (odd_noise or own_specimens):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
-        train(rest, settings.tuning_rate, _WIDER_ON_CUDA if run.device.type == "cuda" else 1)
-        return network, crops.levels
-    monitor.skip(rest)
-    # The noise model is itself a little wrong, so a small gain is partly a fit to its faults.
-    earned = float(np.clip(gain / _CLEAR_GAIN_DB, _LEAST_KEPT, 1)) if trial < _LONG else 1
-    with torch.no_grad():
-        for weight, start in zip(network.parameters(), base.parameters(), strict=True):
-            weight.lerp_(start, 1 - earned)
+        times = _WIDER_ON_CUDA if run.device.type == "cuda" else 1
+        crops = train(rest, settings.tuning_rate, times)
+        gain = _gain_db(network, base, crops, pairs)
+    else:
+        monitor.skip(rest)
+    # What clean images of the user's own specimens teach is no fit to the noise model's faults.
+    earned = float(gain > 0 if own_specimens else np.interp(gain, _EARNED_DB, (0, 1)))
+    if settings.safeguard:
+        with torch.no_grad():
+            for weight, start in zip(network.parameters(), base.parameters(), strict=True):
+                weight.lerp_(start, 1 - earned)
     return network, crops.levels

@@ -155,6 +155,11 @@ def check(path: Path, images: Image | Sequence[Image], *, overwrite: bool) -> li
     return images
 
 
+def stored_type(path: Path, dtype: np.dtype) -> str:
+    """What values of this type become, in a format that lacks it."""
+    return np.dtype(getattr(_writer(path), "STORED_TYPES", {}).get(dtype.name, dtype)).name
+
+
 def _tidied(image: Image) -> Image:
     if not isinstance(image, Image):
         raise GCBDError("write takes images, not bare arrays. Pass gcbd.Image(array, axes).")

@@ -123,8 +123,6 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
     ):
         raise ValueError(f"its channels are past the limit of {MAX_CHANNELS}")
     entries, version = description["denoisers"], description["format"]
-    if version > 1 and _checksum(entries, arrays) != description["checksum"]:
-        raise ValueError(_ALTERED)
     denoisers, samplers, readings = {}, {}, {}
     for number, stored in enumerate(entries):
         channel = Channel(stored["index"], tuple(stored["samples"]))
@@ -140,6 +138,8 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", own))
         if read := _under("read.", own):
             readings[channel] = _profile(read, len(channel.samples), entry["sparse"])
+    if version > 1 and _checksum(entries, arrays) != description["checksum"]:
+        raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
     if model.fingerprint != description["fingerprint"]:

@@ -15,7 +15,7 @@ from napari_gcbd.files.lazy import Box, LazyArray, RawArray
 
 def read(path: Path, stem: str) -> list[Image]:
     mapped = open_memmap(path, mode="r")  # it never unpickles
-    if mapped.ndim < 2 or not mapped.size or mapped.dtype.kind not in "uif":
+    if mapped.ndim < 2 or not mapped.size or mapped.dtype.kind not in "buif":
         raise GCBDError(
             f"{path} holds no image: its array has shape {mapped.shape} and type {mapped.dtype}. "
             "Save real numbers along two or more axes."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.blocks.extract import check_same_channels
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.progress import Monitor
 from napari_gcbd.reading.profiles import read_profiles
@@ -20,6 +21,7 @@ class Group(NamedTuple):
 
 def groups_by_noise(images: Sequence[Planes], monitor: Monitor) -> list[Group]:
     """One group, unless an image stands out from all of them pooled. A mixture would suit none."""
+    check_same_channels(images)
     rest = list(range(len(images)))
     pooled = _surveys(images, images, monitor) if len(images) > 1 else []
     if all(_is_alike(found) for found in pooled):

@@ -33,6 +33,10 @@ class NoiseTable:
             return torch.tensor(values, dtype=torch.float32).reshape(shape).to(device)
 
         self._sigma, self._slope = placed(sigma, -1), placed(profile.slope(levels) / sigma, -1)
+        own = zip(profile.curves, levels[0], strict=True)
+        self._uncertainty = placed(
+            np.array([np.interp(x, c.levels, c.uncertainty) for c, x in own]), -1
+        )
         self._scale, self._start = placed(1 / step, -1, 1, 1), placed(0.5 - low / step, -1, 1, 1)
         self._first = placed(_ENTRIES * np.arange(len(low)), -1, 1, 1)
         self.signature = placed(bands.signature(profile.spectrum), 1, -1)
@@ -45,6 +49,9 @@ class NoiseTable:
     def sigma(self, level: Tensor) -> Tensor:
         """Standard deviation at finite levels of shape (n, samples, height, width)."""
         return self._sigma.index_select(0, self._entries(level)).view(level.shape)
+
+    def uncertainty(self, level: Tensor) -> Tensor:
+        return self._uncertainty.index_select(0, self._entries(level)).view(level.shape)
 
     def maps(self, level: Tensor, field: Tensor | None = None) -> NoiseMaps:
         """`field` is a factor on sigma. It scales the gain by its square, and so the slope too."""

@@ -37,7 +37,7 @@ class Votes(NamedTuple):
     weight: Tensor
 
 
-def _mean_around(cells: Tensor, side: int) -> Tensor:
+def mean_around(cells: Tensor, side: int) -> Tensor:
     padded = F.pad(cells, (side // 2,) * 4, mode="replicate")
     return F.avg_pool2d(F.avg_pool2d(padded, (1, side), 1), (side, 1), 1)
 
@@ -123,11 +123,11 @@ class Reader(nn.Module):
         level, fine = F.avg_pool2d(image, CELL), _less_its_neighbours(image)
         own = F.avg_pool2d(fine.abs(), CELL).add_(_LEAST_SCALE)
         grey = own.mean(1, keepdim=True)
-        near, wide = _mean_around(grey, 3), _mean_around(grey, 9)
+        near, wide = mean_around(grey, 3), mean_around(grey, 9)
         scale = near + 0.3 * wide
         inverse = _enlarged(1 / scale)
         pixels = _softened(torch.cat([fine * inverse, (image - _enlarged(level)) * inverse / 2], 1))
-        above = (asinh((level - _mean_around(level, side)) / scale) for side in (3, 9))
+        above = (asinh((level - mean_around(level, side)) / scale) for side in (3, 9))
         cells = torch.cat([*above, (own / scale + 0.02).log(), (near / wide).log()], dim=1)
         block_scale = F.avg_pool2d(scale, 2).log()
         powers = (_band_powers(image) * (-2 * block_scale).exp()).clamp_(1e-4, 1e4).log_()

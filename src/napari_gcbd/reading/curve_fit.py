@@ -43,6 +43,13 @@ def fit_curve(level: NDArray, log_sigma: NDArray, uncertainty: NDArray, usable: 
     bounded = np.minimum(variance, np.maximum(bound, variance[sure].min()))
     variance = variance**trust * bounded ** (1 - trust)
 
+    # Levels closer than the noise are one level: which of them a cell shows is the noise's doing.
+    width = np.sqrt(variance[sure].max()) / 2
+    apart = np.minimum(((x[:, None] - x) / width) ** 2, 100)
+    errors = np.maximum(error, _LEAST_ERROR) * variance * np.exp(apart / 4)
+    lines = [_line(x, variance, own, at)[0] for own, at in zip(errors, x, strict=True)]
+    variance = np.clip(lines, variance.min(), variance.max())
+
     # Single pixels reach further than the bins' means do, so the line goes on at both ends.
     span, sigma = x[-1] - x[0], np.sqrt(variance)
     below, above = max(sigma[0], 0.3 * span), max(sigma[-1], 2 * span)

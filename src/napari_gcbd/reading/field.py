@@ -13,6 +13,7 @@ from napari_gcbd.reading.cells import Reading
 _WIDTHS = (9, 3)  # of the boxes, in cells. Twice over, they smooth by 15 pixels and by 5
 _IGNORED = 0.05  # in log sigma: a smaller error costs the denoiser nothing
 _SIGNIFICANT = 2.0  # uncertainties. Nearby cells err alike, so smoothing does not lessen them
+_GUESSING = 0.2, 0.3  # uncertainties, from where a cell counts less to where it does not count
 _PRIOR_WEIGHT = 0.2**-2  # of no departure; it outweighs what is read on a star or in dense texture
 
 
@@ -28,7 +29,8 @@ def log_field(reading: Reading, expected: Tensor) -> Tensor:
 
     From wide to narrow, each smoothing adds what is clearly left (the non-negative garrote).
     """
-    weight, left = reading.weight, reading.log_sigma - expected
+    trust = (_GUESSING[1] - reading.uncertainty) / (_GUESSING[1] - _GUESSING[0])
+    weight, left = reading.weight * trust.clamp_(0, 1), reading.log_sigma - expected
     field = torch.zeros_like(left)
     for width in _WIDTHS:
         sums = _smoothed(torch.cat([weight * (left - field), weight, reading.usable]), width)
@@ -37,6 +39,11 @@ def log_field(reading: Reading, expected: Tensor) -> Tensor:
         least = (_SIGNIFICANT**2 * (usable + 1e-6) / (mass + 1e-9)).clamp_(min=_IGNORED**2)
         field += mean * (1 - least / (mean.square() + 1e-12)).clamp_(min=0)
     return field
+
+
+def widened(log_field: Tensor) -> Tensor:
+    """Smoothing blurs a border, and too low a sigma on its noisier side leaves false peaks."""
+    return F.max_pool2d(log_field, 3, 1, 1)
 
 
 def on_pixels(cells: Tensor, height: int, width: int) -> Tensor:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
@@ -14,9 +15,12 @@ from napari_gcbd.blocks.windows import Window
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.network.unet import local_mean
 from napari_gcbd.reading.cells import in_cells, read_cells
+from napari_gcbd.reading.field import on_pixels
 from napari_gcbd.reading.measure import log_sigma_at, tensors
 
-_LEEWAY = 0.03  # in log sigma, by which a map may fit the reading worse than no map does
+_LEEWAY = 0.01  # in log likelihood for each pixel, by which a map may fit worse than no map does
+_LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])[None]
+_MOST_PIXELS = 2**17
 
 
 class MapMeaning(NamedTuple):
@@ -47,24 +51,48 @@ def log_sigma_of(variance: NDArray, device: torch.device) -> Tensor:
 def meaning_of(
     windows: Sequence[Window], variances: Sequence[NDArray], profile: Profile
 ) -> MapMeaning | None:
-    """None if the noise follows the curve alone clearly better than it follows the map."""
-    columns = []
-    for window, variance in zip(windows, variances, strict=True):
-        reading = read_cells(*tensors(window, profile.units), profile.spectrum)
-        curve, given = (
-            log_sigma_at(profile.curves, reading.level),
-            in_cells(log_sigma_of(variance, CPU)),
-        )
-        own = torch.stack([reading.log_sigma, reading.weight, curve, given]).flatten(1)
-        columns.append(own[:, given.flatten().isfinite()].numpy())
-    read, weight, curve, given = np.hstack(columns).astype(np.float64)
-    if not weight.any():
+    """None if the image's finest detail is clearly likelier under the curve alone.
+
+    That is judged pixel by pixel, since a map may change faster than the reader can follow.
+    """
+    parts = [_compared(*pair, profile) for pair in zip(windows, variances, strict=True)]
+    cells, pixels = (np.hstack(own) for own in zip(*parts, strict=True))
+    if not cells[0].any() or not pixels[0].any():
         return None
+    weight, squares, *expected = pixels[:, :: 1 + pixels.shape[1] // _MOST_PIXELS | 1]
+    curve, given, both = (_misfit(squares / own, own, weight) for own in expected)
+    if min(given, both) > curve + _LEEWAY:
+        return None
+    left = cells[1] if given <= both else cells[2]
+    offset = np.quantile(left, 0.5, weights=cells[0], method="inverted_cdf")
+    return MapMeaning(float(offset), holds_curve=given <= both)
 
-    def fit(expected: NDArray) -> tuple[float, float]:
-        """The mean error that is left by the best offset, and that offset."""
-        offset = np.quantile(read - expected, 0.5, weights=weight, method="inverted_cdf")
-        return np.average(np.abs(read - expected - offset), weights=weight), float(offset)
 
-    error, offset, holds_curve = min((*fit(given), True), (*fit(given + curve), False))
-    return MapMeaning(offset, holds_curve) if error <= fit(curve)[0] + _LEEWAY else None
+def _compared(window: Window, variance: NDArray, profile: Profile) -> tuple[NDArray, NDArray]:
+    """Rows for the cells: weight, and the log sigma that is left by the map and by map × curve.
+
+    Rows for the pixels: weight, squared detail, and what curve, map and both would make that.
+    """
+    plane, good = tensors(window, profile.units)
+    reading = read_cells(plane, good, profile.spectrum)
+    left = reading.log_sigma - in_cells(log_sigma_of(variance, CPU))
+    cells = torch.stack([reading.weight, left, left - log_sigma_at(profile.curves, reading.level)])
+    curve = np.exp(2 * log_sigma_at(profile.curves, local_mean(plane[None])[0]).double().numpy())
+    given = np.where(window.good, variance, np.nan)
+    expected = (ndimage.correlate(own, _LAPLACIAN**2) for own in (curve, given, curve * given))
+    squares = ndimage.correlate(plane.double().numpy(), _LAPLACIAN) ** 2
+    pixels = np.stack([on_pixels(reading.weight, *window.good.shape), squares, *expected])
+    return _known(cells.double().numpy()), _known(pixels)
+
+
+def _known(rows: NDArray) -> NDArray:
+    return rows[:, np.isfinite(rows).all(0)]
+
+
+def _misfit(ratios: NDArray, variance: NDArray, weight: NDArray) -> float:
+    """The negative log likelihood at the best factor. Student's t lets detail and outliers by."""
+    factor = np.mean(np.sqrt(ratios)) ** 2 + 1e-300
+    for _ in range(20):
+        factor = np.average(5 * ratios / (4 + ratios / factor), weights=weight) + 1e-300
+    each = (np.log(variance) + np.log(factor)) / 2 + 2.5 * np.log1p(ratios / (4 * factor))
+    return float(np.average(each, weights=weight))

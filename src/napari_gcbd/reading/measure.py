@@ -30,6 +30,9 @@ from napari_gcbd.reading.field import log_field
 from napari_gcbd.reading.tails import with_tails
 
 _VOTING_PIXELS = 2**19
+# The surest level's uncertainty, from where the noise may all be detail to where that is assumed.
+# In colour it may be larger, since detail is alike in R, G and B and so is seldom taken for noise.
+_UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
 _ROUNDS = 2  # of taking the field out and fitting the curve again
 
 
@@ -65,7 +68,7 @@ def tensors(window: Window, units: Units) -> tuple[Tensor, Tensor]:
     if window.against is not None:
         units = replace(units, offset=0 * units.offset)
     values = units.convert(window.noisy).clip(-1e9, 1e9)
-    values = filled(values, ~np.isnan(values))
+    values = filled(values, np.broadcast_to(window.good, values.shape))
     return uploaded(values, CPU), uploaded(window.counted[None], CPU)
 
 
@@ -88,7 +91,25 @@ def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
         return None
     curves, log_fields = pooled(readings)
     profile = Profile(units, curves, spectrum, windows[0].sparse, uncertainty)
-    return Measurement(with_tails(profile, windows, readings), windows, readings, log_fields)
+    profile = _least_that_fits(with_tails(profile, windows, readings))
+    return Measurement(profile, windows, readings, log_fields)
+
+
+def doubt_of(profile: Profile) -> float:
+    """From 0 to 1, as the reader becomes unable to tell noise from detail anywhere."""
+    least = min(curve.uncertainty.min() for curve in profile.curves)
+    return float(np.interp(least, _UNSURE[len(profile.curves)], (0, 1)))
+
+
+def _least_that_fits(profile: Profile) -> Profile:
+    """In doubt, the noise is taken to be white, and no stronger than its weakest band."""
+    if not (doubt := doubt_of(profile)):
+        return profile
+    spectrum = (
+        profile.spectrum ** (1 - doubt) * profile.spectrum.min((1, 2), keepdims=True) ** doubt
+    )
+    curves = tuple(replace(c, variances=c.variances * spectrum.mean()) for c in profile.curves)
+    return replace(profile, curves=curves, spectrum=spectrum / spectrum.mean())
 
 
 @torch.inference_mode()

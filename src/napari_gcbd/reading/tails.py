@@ -1,4 +1,4 @@
-"""The noise's tails at each level, from the blocks where the reader is surest."""
+"""The noise's tails at each level, from the blocks that hold no more than the reader's noise."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,39 +14,38 @@ from napari_gcbd.network.reader import CELL
 from napari_gcbd.reading.cells import Reading
 
 _FEWEST = 12  # blocks in a bin
+_BARE = 1.3  # the most variance, over the noise's, in a block that counts
 _MOST_WINDOWS = 64
 _SHADING = 4  # the lowest frequencies along each axis, which are left out
 
 
-def log_kurtosis(blocks: NDArray) -> NDArray:
-    """Over 3, for each of (..., 16, 16) blocks."""
+def _blocks(window: Window, reading: Reading, profile: Profile) -> NDArray:
+    """Each whole block's level, its log kurtosis over 3, and its variance over the noise's."""
+    whole = bands.grid(window.counted[None]).all((2, 3, 4))
+    level, blocks = (
+        profile.units.convert(bands.grid(own)[whole]).clip(-1e9, 1e9)
+        for own in (window.values, window.noisy)
+    )
     coefficients = bands.dct2(blocks)
     coefficients[..., :_SHADING, :_SHADING] = 0
     squares = bands.flat(bands.idct2(coefficients)) ** 2
-    squares /= squares.mean(-1, keepdims=True) + 1e-30
-    return np.log((squares**2).mean(-1) / 3 + 1e-6)
-
-
-def _blocks(window: Window, reading: Reading, profile: Profile) -> NDArray:
-    """The level, tails and uncertainty of each whole block, as (3, n, samples)."""
-    whole = bands.grid(window.counted[None]).all((2, 3, 4))
-    blocks = profile.units.convert(bands.grid(window.values)[whole]).clip(-1e9, 1e9)
+    variance = squares.mean(-1) + 1e-30
+    tails = np.log(((squares / variance[..., None]) ** 2).mean(-1) / 3 + 1e-6)
     (rows, columns), cells = whole.shape, bands.SIZE // CELL
-    uncertainty = reading.uncertainty.numpy()[:, : rows * cells, : columns * cells]
-    uncertainty = uncertainty.reshape(len(uncertainty), rows, cells, columns, cells).mean((2, 4))
-    return np.stack([blocks.mean((2, 3)), log_kurtosis(blocks), uncertainty[:, whole].T])
+    noise = np.exp(2 * reading.log_sigma.numpy()[:, : rows * cells, : columns * cells])
+    noise = noise.reshape(len(noise), rows, cells, columns, cells).mean((2, 4))
+    return np.stack([level.mean((2, 3)), tails, variance / noise[:, whole].T])
 
 
 def with_tails(profile: Profile, windows: Sequence[Window], readings: Sequence[Reading]) -> Profile:
     pairs = zip(windows[:_MOST_WINDOWS], readings, strict=False)
     every = np.concatenate([_blocks(*pair, profile) for pair in pairs], axis=1)
-    if every.shape[1] < _FEWEST:
-        return profile
     curves = []
-    for curve, (level, tails, uncertainty) in zip(
-        profile.curves, every.transpose(2, 0, 1), strict=True
-    ):
-        surest = [b[np.argsort(uncertainty[b])[: len(b) // 2]] for b in level_bins(level, _FEWEST)]
-        known = [level[b].mean() for b in surest], [np.median(tails[b]) for b in surest]
-        curves.append(replace(curve, tails=np.interp(curve.levels, *known)))
+    for curve, (level, tails, excess) in zip(profile.curves, every.transpose(2, 0, 1), strict=True):
+        level, tails = level[excess < _BARE], tails[excess < _BARE]
+        if len(level) >= _FEWEST:
+            bins = level_bins(level, _FEWEST)
+            known = [level[b].mean() for b in bins], [np.median(tails[b]) for b in bins]
+            curve = replace(curve, tails=np.interp(curve.levels, *known))
+        curves.append(curve)
     return replace(profile, curves=tuple(curves))

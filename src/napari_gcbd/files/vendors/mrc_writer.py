@@ -20,11 +20,12 @@ from napari_gcbd.files.stream import boxes, fill, tile_shape
 from napari_gcbd.files.vendors import mrc
 
 # The standard has no unsigned bytes and no doubles.
-_STORED = {
+STORED_TYPES = {
     **{"int8": "i1", "uint8": "u2", "int16": "i2", "uint16": "u2"},
     **{"float16": "f2", "float32": "f4", "float64": "f4"},
 }
 _VERSION = 20141
+_FINE_ENOUGH = 1e-3  # a step that loses nothing of counts, even in a blank image
 _LABELS = 10
 
 
@@ -35,9 +36,9 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
         raise GCBDError(
             f"{path} can hold one grey image, stack, volume or stack of volumes. Write a .ome.tif."
         )
-    if dtype.name not in _STORED:
+    if dtype.name not in STORED_TYPES:
         raise GCBDError(f"{path} cannot hold {dtype.name} values. Write floats, or a .tif.")
-    check_space(path, math.prod(image.shape) * np.dtype(_STORED[dtype.name]).itemsize)
+    check_space(path, math.prod(image.shape) * np.dtype(STORED_TYPES[dtype.name]).itemsize)
 
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -48,7 +49,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     byte_order = origin.byte_order if origin else "<"  # which the extended header is in
     content = bytearray(origin.header if origin else HEADER_DTYPE.itemsize)
     header, order = mrc.header_in(content, byte_order), _order(image)
-    dtype = np.dtype(byte_order + _STORED[np.dtype(image.data.dtype).name])
+    dtype = np.dtype(byte_order + STORED_TYPES[np.dtype(image.data.dtype).name])
     if not origin or (origin.axes, origin.scale) != (image.axes, image.scale):
         _set_geometry(header, image, order)
     if bytes(header.map)[:3] != MAP_ID[:3]:
@@ -64,8 +65,19 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
             file.truncate(array.offset + size_in_bytes(array))
         fill(array, image, order)
         header.dmin, header.dmax, header.dmean, header.rms = _statistics(array)
+        if np.dtype(image.data.dtype).itemsize > dtype.itemsize:
+            _check_precision(path, header)
         with scratch.open("r+b") as file:
             file.write(content)
+
+
+def _check_precision(path: Path, header: Any) -> None:
+    step = np.spacing(max(abs(header.dmin), abs(header.dmax)))
+    if step > max(0.01 * header.rms, _FINE_ENOUGH):
+        raise GCBDError(
+            f"{path} can hold only float32, which would round these values in steps of {step:.2g}. "
+            "Write a .tif or .h5."
+        )
 
 
 def _order(image: Image) -> list[int]:
