@@ -59,7 +59,12 @@ def short_and_separate(qapp, monkeypatch, tmp_path):
     from napari_gcbd.plugin.jobs import Job
 
     recipe = gcbd.Recipe(
-        "standard", sample_pixels=2**16, gan_steps=2, tuning_steps=2, merger_steps=2
+        "standard",
+        sample_pixels=2**16,
+        gan_steps=2,
+        tuning_steps=2,
+        merger_steps=2,
+        safeguard=False,
     )
     monkeypatch.setitem(presets.PRESETS, "standard", recipe)
     monkeypatch.setenv("GCBD_SCRATCH", str(tmp_path / "scratch"))
