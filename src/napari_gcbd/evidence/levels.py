@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from napari_gcbd.blocks.curve import level_bins
 from napari_gcbd.blocks.profile import Units
@@ -16,6 +17,7 @@ from napari_gcbd.reading.cells import Reading, in_cells
 
 _FEWEST = 128  # cells in a bin
 _STRAIGHT = 0.12  # the rms share by which variances may miss a line
+_OUTLIER = 6.0  # sigmas, past which a pixel is a cosmic ray or a star
 _RISE = 1.5  # of the variance, below which a slope says nothing
 
 
@@ -51,6 +53,8 @@ class Levels:
     measured: NDArray
     uncertainty: NDArray  # of log(measured). Nearby cells err alike, so pooling does not lessen it
     count: NDArray
+    # The reader leans towards the usual slope, which would bias a gain. So that takes this instead:
+    fine_variance: NDArray  # of the finest detail, over its share of the generated noise
 
     @staticmethod
     def by_sample(
@@ -70,7 +74,7 @@ class Levels:
         return self.count * np.maximum(self.measured, self.modelled)
 
     def detector(self, offset: float) -> Detector | None:
-        variance = self.measured**2
+        variance = self.fine_variance
         if len(variance) < 4 or variance[-2:].mean() < _RISE * variance[:2].mean():
             return None
         weight = 1 / (variance * np.hypot(2 * self.uncertainty, 0.03))
@@ -82,23 +86,38 @@ class Levels:
         return Detector(float(gain), float(np.sqrt(dark)) if dark > 0 else None, offset)
 
 
+def _finest(planes: NDArray) -> NDArray:
+    """The squared checkerboard at each pixel, where a scene has least power."""
+    return ndimage.correlate(planes, np.outer([1, -2, 1], [1, -2, 1])[None] / 6) ** 2
+
+
 def _cells(units: Units, reading: Reading, window: Simulated) -> NDArray:
-    """(7, samples, n), in working units. The level is the result's, which is free of the noise."""
+    """(9, samples, n), in working units. The level is the result's, which is free of the noise."""
     told = window.sigma / units.scale[:, None, None]
     good = np.broadcast_to(window.trial.good, told.shape)
-    pixels = units.convert(window.trial.result), told**2, window.unit_noise**2, good
+    pixels: tuple[NDArray, ...] = (
+        units.convert(window.trial.result),
+        told**2,
+        window.unit_noise**2,
+        good,
+    )
+    real = np.where(good, units.convert(window.trial.values), pixels[0])
+    pixels += (np.minimum(_finest(real), (_OUTLIER * told) ** 2), _finest(window.unit_noise))
     parts = [in_cells(uploaded(own, CPU)) for own in pixels]
     parts += [reading.log_sigma, reading.uncertainty, reading.weight]
     return np.stack([part.numpy() for part in parts])[..., (reading.usable[0] > 0).numpy()]
 
 
 def _binned(cells: NDArray, offset: float, scale: float) -> Levels:
-    rows = []
+    rows, drawn_share = [], cells[2].sum() / (cells[5].sum() + 1e-30)
     for members in level_bins(cells[0], _FEWEST):
-        level, told, drawn, good, read, uncertainty, weight = cells[:, members].astype(np.float64)
+        own = cells[:, members].astype(np.float64)
+        level, told, drawn, good, fine, _, read, uncertainty, weight = own
         weight /= weight.sum()
         # A sampler need not draw noise of exactly the sigma that it is told.
         modelled = np.sqrt(np.exp(weight @ np.log(told)) * drawn.sum() / good.sum() + 1e-30)
         sigmas = scale * modelled, scale * np.exp(weight @ read)
-        rows.append((offset + scale * (weight @ level), *sigmas, weight @ uncertainty, good.sum()))
+        variance = scale**2 * (weight @ fine) * drawn_share
+        centre = offset + scale * (weight @ level)
+        rows.append((centre, *sigmas, weight @ uncertainty, good.sum(), variance))
     return Levels(*np.transpose(rows))

@@ -39,7 +39,8 @@ def fit_curve(level: NDArray, log_sigma: NDArray, uncertainty: NDArray, usable: 
     errors = 2 * np.maximum(error, _LEAST_ERROR) * variance
     height, slope, slope_error = _line(x[sure], variance[sure], errors[sure], top)
     sure_slope = max(0.0, slope - slope_error)
-    bound = height + np.where(x > top, sure_slope, slope) * (x - top)
+    reach = 2 * np.ptp(x[sure]) * sure_slope / slope_error  # the surer, the further it holds
+    bound = height + np.where(x > top, sure_slope, slope) * np.minimum(x - top, reach)
     bounded = np.minimum(variance, np.maximum(bound, variance[sure].min()))
     variance = variance**trust * bounded ** (1 - trust)
 
@@ -55,8 +56,8 @@ def fit_curve(level: NDArray, log_sigma: NDArray, uncertainty: NDArray, usable: 
     below, above = max(sigma[0], 0.3 * span), max(sigma[-1], 2 * span)
     if sure_slope > 0:
         below = min(below, 0.5 * variance[0] / sure_slope)
-    falling = len(x) > 3 and variance[-1] < variance[-3]
-    last = variance[-1] if falling else variance[-1] + sure_slope * above
+    ends_flat = (len(x) > 3 and variance[-1] < variance[-3]) or x[-1] - top > reach
+    last = variance[-1] if ends_flat else variance[-1] + sure_slope * above
     return Curve(
         np.r_[x[0] - below, x, x[-1] + above],
         np.r_[variance[0] - sure_slope * below, variance, last],

@@ -33,6 +33,7 @@ _VOTING_PIXELS = 2**19
 # The surest level's uncertainty, from where the noise may all be detail to where that is assumed.
 # In colour it may be larger, since detail is alike in R, G and B and so is seldom taken for noise.
 _UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
+_SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _ROUNDS = 2  # of taking the field out and fitting the curve again
 
 
@@ -122,7 +123,9 @@ def _spectrum(planes: Sequence[tuple[Tensor, Tensor]], monitor: Monitor) -> tupl
             break
     total = Votes(*(torch.stack(parts).sum(0) for parts in zip(*votes, strict=True)))
     log_power, uncertainty = (part[0].double().numpy() for part in reader_on(CPU).spectrum(total))
-    return bands.unpool(np.exp(log_power)), uncertainty
+    # The reader gives each band's median. Its mean, which least squares needs, lies above that.
+    spectrum = bands.unpool(np.exp(log_power + 2 * (uncertainty - _SURE_BAND).clip(0, 0.5)))
+    return spectrum / spectrum.mean(), uncertainty
 
 
 def log_sigma_at(curves: Sequence[Curve], level: Tensor) -> Tensor:
