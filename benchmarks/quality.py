@@ -16,9 +16,15 @@ COLUMNS = (("fmd", "*"), ("fmd", "*_4.*"), ("cc15", "*"), ("cafos", "*"), ("eb3"
 CROPS = Path(__file__).parents[1] / "docs" / "images" / "peers.png"
 
 
+def _result(method: str, name: str, pair: Pair) -> np.ndarray | None:
+    if method == "blur":
+        return pair.best_blur()
+    return pair.noisy if method == "noisy" else stored.result(method, name, pair)
+
+
 def _score(method: str, name: str, chosen: list[Pair]) -> str:
     """Mean PSNR and SSIM, if the method was run on every one of these."""
-    results = [p.noisy if method == "noisy" else stored.result(method, name, p) for p in chosen]
+    results = [_result(method, name, pair) for pair in chosen]
     if any(result is None for result in results):
         return ""
     scores = [(p.psnr(r), p.ssim(r)) for p, r in zip(chosen, results, strict=True)]
@@ -29,6 +35,7 @@ def overview() -> None:
     sets = [(name, list(pairs(name, pattern))) for name, pattern in COLUMNS]
     header("PSNR / SSIM", *(f"`{name}` ({len(chosen)})" for name, chosen in sets), "Seconds")
     row("Noisy", *(_score("noisy", *one) for one in sets), "")
+    row("Best Gaussian blur (not blind)", *(_score("blur", *one) for one in sets), "")
     for method, title in NAMES.items():
         scores = [_score(method, *one) for one in sets]
         timed = [p for p in sets[1][1] if stored.result(method, "fmd", p) is not None]

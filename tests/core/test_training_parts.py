@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
@@ -68,3 +69,11 @@ def test_training_that_gains_nothing_is_undone_in_every_preset(preset):
     image = noisy(blobs((96, 96)))
     recipe = replace(PRESETS[preset], gan_steps=0, trial_steps=3, views=1)
     assert gcbd.fit(image, preset=recipe).fingerprint == gcbd.fit(image, preset=BASE).fingerprint
+
+
+def test_a_cameras_correlated_colour_noise_is_not_trained_on():
+    grain = ndimage.gaussian_filter(noisy(np.zeros((96, 96, 3)), 30), (0.9, 0.9, 0))
+    image, updates = blobs(width=8)[..., None] + grain, []
+    model = gcbd.fit(image, preset=gcbd.Recipe(gan_steps=0), progress=updates.append)
+    assert model.fingerprint == gcbd.fit(image, preset=BASE).fingerprint
+    assert all(update.loss is None for update in updates)

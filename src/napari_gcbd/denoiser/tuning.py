@@ -117,13 +117,15 @@ def fine_tune(
         descent.train(falling(rate, steps), (pairs.digest, crops.digests, times), preview)
         return crops
 
+    # No noise model follows a colour camera's processing well enough: training on one can lose.
+    if settings.safeguard and samples == 3 and profile.is_correlated and not clean:
+        monitor.skip(settings.tuning_steps)
+        return network, Levels.of(profile, own, run.device)
     base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial
     crops = train(trial, settings.tuning_rate / 2, 1)
     gain = _gain_db(network, base, crops, pairs)
-    # No noise model follows a colour camera's processing well enough to train on for long.
-    odd_noise = gain > _WORTH_MORE_DB and not (samples == 3 and profile.is_correlated)
     own_specimens = sum(image[0].size for image in clean) >= PLENTY
-    if rest and (odd_noise or own_specimens):
+    if rest and (gain > _WORTH_MORE_DB or own_specimens):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
         times = _WIDER_ON_CUDA if run.device.type == "cuda" else 1
         crops = train(rest, settings.tuning_rate, times)
