@@ -125,7 +125,8 @@ def fine_tune(
     crops = train(trial, settings.tuning_rate / 2, 1)
     gain = _gain_db(network, base, crops, pairs)
     own_specimens = sum(image[0].size for image in clean) >= PLENTY
-    if rest and (gain > _WORTH_MORE_DB or own_specimens):
+    # Generated noise is no whole number of photons, and long training on it unlearns single ones.
+    if rest and not profile.sparse and (gain > _WORTH_MORE_DB or own_specimens):
         scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
         times = _WIDER_ON_CUDA if run.device.type == "cuda" else 1
         crops = train(rest, settings.tuning_rate, times)
