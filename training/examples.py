@@ -12,7 +12,7 @@ from simulated_noise import SimulatedNoise
 from textures import stippled, textured_scene
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
 from napari_gcbd.denoiser.sources import point_sources
 from napari_gcbd.learning.chance import Chance

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from spectra import random_spectrum
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import log_uniform
 
 _DARK_PHOTONS = 0.02  # half a photon in a local mean's 25 pixels: the curve never reaches zero

@@ -15,11 +15,10 @@ from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.maps import NoiseMaps
-from napari_gcbd.network.unet import UNet, local_mean
+from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
 
 
 def start_from(network: UNet, weights: dict[str, Tensor]) -> None:

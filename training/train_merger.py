@@ -19,14 +19,14 @@ from textures import textured_scene
 from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
-from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser.merger_tuning import stack_loss
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.denoiser.sequences import MARGIN, Sequences
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.network.base import base_network
-from napari_gcbd.network.maps import NoiseMaps
-from napari_gcbd.network.merger import Merger, Sharing
+from napari_gcbd.network.merger import Merger
+from napari_gcbd.network.unet import NoiseMaps
+from napari_gcbd.profile.fixed_pattern import FixedPattern, stack_conditioning
 
 BATCH, SIDE = 12, 64
 
@@ -60,12 +60,12 @@ def loss_of(merger: Merger, network, stills: Tensor, rng: np.random.Generator, s
         for own, random in zip(shares, detector.measured_spectrum(), strict=True)
     ]
     measured = [FixedPattern(*own * rng.uniform(0.8, 1.2)) for own in shares]
-    sharing = Sharing.of(np.stack(spectra), measured, present.numpy())
+    conditioning = stack_conditioning(np.stack(spectra), measured, present.numpy())
 
     def maps_at(mean: Tensor) -> NoiseMaps:
-        return NoiseMaps(*detector.measured_curve(mean.detach()), sharing.signature)
+        return NoiseMaps(*detector.measured_curve(mean.detach()), conditioning.signature)
 
-    batch = (clean + noise)[:, None], noise[:, REACH, None], marks, present, *sharing
+    batch = (clean + noise)[:, None], noise[:, REACH, None], marks, present, *conditioning
     return stack_loss(network, merger, maps_at, *batch)
 
 

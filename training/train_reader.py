@@ -16,7 +16,7 @@ from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.network.reader import CELL, Reader, conditioning
 
 _FAINTEST_BAND = 0.003  # as in a signature
@@ -54,10 +54,10 @@ def loss_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
             mistaken, rng.uniform(1, 3) * mistaken[:, 3:6, 3:6].mean((1, 2), keepdims=True)
         )
         known[i] = mistaken / mistaken.mean()
-    told = torch.cat(
+    conditions = torch.cat(
         [conditioning(None if b else s, samples) for b, s in zip(blind, known, strict=True)]
     )
-    cells, votes = reader(noisy, told, usable)
+    cells, votes = reader(noisy, conditions, usable)
     truth = F.avg_pool2d((batch.sigma / unit).square(), CELL).log() / 2
     loss = (laplace_loss(cells.log_sigma - truth, cells.uncertainty) * usable).mean()
 

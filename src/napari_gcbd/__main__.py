@@ -7,7 +7,7 @@ import signal
 def main() -> None:
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _leave_at_once)
-    from napari_gcbd.cli import app
+    from napari_gcbd.shell.cli import app
 
     app(prog_name="gcbd")
 

@@ -75,7 +75,7 @@ def _tried(device: torch.device) -> str:
     )
 
 
-def doubt(device: torch.device) -> None:
+def distrust(device: torch.device) -> None:
     """After a failure, which may or may not last, it is tried again before its next use."""
     for known in list(_faults):
         if known.type == device.type and known in _once_worked:

@@ -24,7 +24,7 @@ _said: set[str] = set()
 
 
 def _failed(device: torch.device, error: Exception) -> str:
-    devices.doubt(device)
+    devices.distrust(device)
     return f"The GPU ({device}) failed: {devices.cause_of(error)}. The CPU takes over, more slowly."
 
 

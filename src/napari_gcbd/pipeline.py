@@ -11,14 +11,14 @@ from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_list, open_all
 from napari_gcbd.blocks.extract import Blocks, extract_blocks
 from napari_gcbd.denoiser import paper as dncnn
-from napari_gcbd.denoiser.model import Model
-from napari_gcbd.denoiser.train import train_denoiser
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import run_stage
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.check import check_of_own
 from napari_gcbd.matching.groups import Group, groups_by_noise
+from napari_gcbd.model.model import Model
+from napari_gcbd.model.train import train_denoiser
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.model import train_noise_model
 from napari_gcbd.presets import Paper, Preset, Recipe, checked_seed, for_neighbours

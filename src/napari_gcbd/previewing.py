@@ -5,13 +5,13 @@ from typing import Any
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.blocks.extract import check_fit_together, why_no_blocks
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
-from napari_gcbd.denoiser.model import Model
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.model.model import Model
 from napari_gcbd.network.base import base_network
 from napari_gcbd.presets import Recipe
+from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
-from napari_gcbd.reading.profiles import read_profiles
 
 AS_IT_IS: dict[str, Any] = {"check": "off", "neighbours": "off"}
 _RECIPE = Recipe("preview", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
@@ -57,7 +57,9 @@ def untrained_model(planes: Planes, monitor: Monitor) -> Model:
     if not (profiles := read_profiles([planes], _RECIPE.sample_pixels, monitor)):
         raise GCBDError(why_no_blocks(planes.has_valid_pixel(), _RECIPE))
     denoisers = {
-        channel: ChannelDenoiser(profile, base_network(len(channel.samples)), Options(margin=True))
+        channel: ChannelDenoiser(
+            profile, base_network(len(channel.samples)), NetworkOptions(margin=True)
+        )
         for channel, profile in profiles.items()
     }
     return Model(denoisers, planes.channels, planes.samples, _RECIPE.name, 0, {})

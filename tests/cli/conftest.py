@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline, presets
-from napari_gcbd.cli import app
+from napari_gcbd.shell.cli import app
 
 UNTRAINED = gcbd.Recipe("standard", gan_steps=0, tuning_steps=0)
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import napari_gcbd as gcbd
 from napari_gcbd.batch.denoised import Denoised
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_cluster_follows_drift_as_python_does(run, drifting, model_file):
 
 def test_a_resumed_run_adapts_as_a_whole_one_does(drifting, model_file):
     model = gcbd.load(model_file)
-    (_, last), *others = Denoised(model, drifting, Options(), None).tiles(3)
+    (_, last), *others = Denoised(model, drifting, BatchOptions(), None).tiles(3)
     assert not others
     np.testing.assert_array_equal(last[0], model.apply(drifting.data)[3])
 
@@ -66,4 +66,4 @@ def test_a_resumed_run_adapts_as_a_whole_one_does(drifting, model_file):
 def test_a_stream_without_a_valid_pixel_is_refused(model_file):
     blank = gcbd.Image(np.full((2, 40, 40), np.nan), "TYX")
     with pytest.raises(gcbd.GCBDError, match="no valid pixel"):
-        list(Denoised(gcbd.load(model_file), blank, Options(), None).tiles(0))
+        list(Denoised(gcbd.load(model_file), blank, BatchOptions(), None).tiles(0))

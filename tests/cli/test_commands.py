@@ -10,7 +10,8 @@ from astropy.io import fits
 from numpy.testing import assert_array_equal
 
 import napari_gcbd as gcbd
-from napari_gcbd import samples, terminal
+from napari_gcbd import samples
+from napari_gcbd.shell import terminal
 
 
 def test_the_result_is_float32_and_says_so_and_a_switch_keeps_the_type(run, tiff):

@@ -42,7 +42,9 @@ def test_a_mask_adds_to_the_files_flags(run, noisy):
 
 
 def test_the_variance_reaches_a_cluster(run, noisy, tiff, model_file, monkeypatch):
-    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, company, variance: variance)
+    monkeypatch.setattr(
+        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
+    )
     variance = np.random.default_rng(0).uniform(1, 2, (64, 64))
     fits.writeto("var.fits", variance)
     command = "apply", model_file, tiff("in.tif", (2, 64, 64)), "--variance", "var.fits"
@@ -72,7 +74,9 @@ def test_an_image_of_nothing_but_nan_is_set_aside_before_training(run, tiff):
 
 
 def test_a_science_frames_variance_and_a_boolean_mask_serve(run, tiff, model_file, monkeypatch):
-    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, company, variance: variance)
+    monkeypatch.setattr(
+        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
+    )
     planes = {"SCI": np.full((64, 64), 100.0), "VAR": np.full((64, 64), 2.0)}
     hdus = [fits.ImageHDU(data, name=name) for name, data in planes.items()]
     fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto("frame.fits")

@@ -14,23 +14,23 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_gcbd as gcbd
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
-from napari_gcbd.denoiser.job import Job
-from napari_gcbd.denoiser.tile import TileDenoiser
+from napari_gcbd.model.plan import Plan
+from napari_gcbd.model.tile import TileDenoiser
 
 SHAPE = (8, 40, 40)
 KILLED_AT_TILE_3 = """
 import os, signal, sys
 from pathlib import Path
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
 
 def progress(update):
     if update.stage == "apply" and update.done == 3:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", Options(progress=progress))
+apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", BatchOptions(progress=progress))
 """
 
 
@@ -41,7 +41,7 @@ def tiles(monkeypatch):
     class Log(list):
         fault = None
 
-    log, results = Log(), Job.results
+    log, results = Log(), Plan.results
 
     def logging(job, regions):
         regions = list(regions)
@@ -54,7 +54,7 @@ def tiles(monkeypatch):
                 log.append(region.plane[0])
                 yield values
 
-    monkeypatch.setattr(Job, "results", logging)
+    monkeypatch.setattr(Plan, "results", logging)
     return log
 
 
@@ -126,7 +126,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tiff, noi
                 killed.append(client.run(os.getpid)[holder])
                 os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
 
-        options = Options(scheduler=cluster.scheduler_address, progress=kill_a_worker_with_work)
+        options = BatchOptions(
+            scheduler=cluster.scheduler_address, progress=kill_a_worker_with_work
+        )
         failed = apply_files(model_file, [Path(tiff("in.tif", shape))], "out.tif", options)
     assert killed and not failed
     assert_allclose(tifffile.imread("out.tif"), gcbd.load(model_file).apply(noisy(shape)), 1e-5)

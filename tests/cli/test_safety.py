@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
 from napari_gcbd.batch import cluster, reporting
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files, denoise_files
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.version import version_of
@@ -44,7 +44,7 @@ def at_tile(number, action, said, **switches):
         if update.stage == "apply" and update.done == number:
             action()
 
-    return Options(progress=progress, **switches)
+    return BatchOptions(progress=progress, **switches)
 
 
 @pytest.fixture

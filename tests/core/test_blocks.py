@@ -4,11 +4,11 @@ from scipy import ndimage
 from synthetic import BASE, blobs, crowded_photons, gain_db, noisy, sigma_at
 
 import napari_gcbd as gcbd
+from napari_gcbd.arrays.channels import read_sample
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks import search
-from napari_gcbd.blocks.channels import read_sample
+from napari_gcbd.profile.measure import measure
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.measure import measure
 
 
 def count_along(length, side, stride):

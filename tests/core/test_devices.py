@@ -18,10 +18,10 @@ import napari_gcbd as gcbd
 from napari_gcbd import devices, fallback
 from napari_gcbd.denoiser import paper
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.workers import overlapped
 from napari_gcbd.devices import CPU, choose_device
 from napari_gcbd.fallback import TileDevice, run_stage
 from napari_gcbd.learning import proof
+from napari_gcbd.model.workers import overlapped
 from napari_gcbd.progress import Monitor
 
 IMAGE = noisy(blobs((64, 64)))

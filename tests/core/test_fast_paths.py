@@ -14,8 +14,8 @@ from synthetic import BASE, blobs, noisy, rms
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser import channel, precision
-from napari_gcbd.denoiser.workers import overlapped
-from napari_gcbd.network.maps import NoiseTable
+from napari_gcbd.model.workers import overlapped
+from napari_gcbd.profile.table import NoiseTable
 
 CPU = torch.device("cpu")
 

@@ -16,7 +16,9 @@ RNG = np.random.default_rng(0)
 @pytest.fixture
 def variance_as_noise(monkeypatch):
     """So that a result shows which variance each pixel was given."""
-    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, company, variance: variance)
+    monkeypatch.setattr(
+        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
+    )
 
 
 @pytest.mark.parametrize("shape", [(2, 31, 451), (31, 451), (2, 1, 1), (451,)], ids=str)

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from synthetic import BRIEF, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser.channel import Options
+from napari_gcbd.denoiser.channel import NetworkOptions
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -35,8 +35,10 @@ def test_every_kind_of_sampler_draws_the_same_after_loading(white_model, tmp_pat
 
 
 def test_options_are_kept_and_rename_the_model(white_model, tmp_path):
-    denoisers = {c: replace(d, options=Options(views=8)) for c, d in white_model.denoisers.items()}
-    plain = {c: replace(d, options=Options()) for c, d in denoisers.items()}
+    denoisers = {
+        c: replace(d, options=NetworkOptions(views=8)) for c, d in white_model.denoisers.items()
+    }
+    plain = {c: replace(d, options=NetworkOptions()) for c, d in denoisers.items()}
     loaded = through_a_file(replace(white_model, denoisers=denoisers), tmp_path)
     assert [d.options.views for d in loaded.denoisers.values()] == [8]
     assert loaded.fingerprint != replace(white_model, denoisers=plain).fingerprint

@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 from synthetic import noisy
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Refiner

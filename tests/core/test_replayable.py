@@ -18,9 +18,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser import paper as dncnn
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company, Options
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes, NetworkOptions
 from napari_gcbd.denoiser.crops import Crops, Levels
 from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.merger_examples import Examples
@@ -37,6 +36,7 @@ from napari_gcbd.noise.gan import Contest
 from napari_gcbd.noise.generator import Refiner
 from napari_gcbd.noise.model import bare_blocks
 from napari_gcbd.noise.sampler import GaussianMixture
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
 
 META = torch.device("meta")
@@ -166,9 +166,13 @@ def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, 
 
     monkeypatch.setattr("napari_gcbd.denoiser.channel.download", download)
     values = noisy(np.zeros((blocks.noise.shape[1], 37, 50)))
-    denoiser = ChannelDenoiser(blocks.profile, base_network(len(values)), Options(2), base_merger())
-    company = Company([None, values + 1, values - 1] * 2, FixedPattern()) if borrowing else None
-    assert denoiser.on(META).noise_in(values, company).shape == values.shape
+    denoiser = ChannelDenoiser(
+        blocks.profile, base_network(len(values)), NetworkOptions(2), base_merger()
+    )
+    neighbour_planes = (
+        NeighbourPlanes([None, values + 1, values - 1] * 2, FixedPattern()) if borrowing else None
+    )
+    assert denoiser.on(META).noise_in(values, neighbour_planes).shape == values.shape
     assert downloads == [META]
 
 

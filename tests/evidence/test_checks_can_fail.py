@@ -10,10 +10,10 @@ from synthetic import BASE, blobs, crowded_photons, gain_db, noisy
 from torch import nn
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.curve import Curve
 from napari_gcbd.evidence import noise_check
 from napari_gcbd.evidence.check import Outcome
 from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.profile.curve import Curve
 
 
 class Filter(nn.Module):

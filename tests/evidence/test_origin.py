@@ -7,7 +7,7 @@ import torch
 from synthetic import BASE, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.evidence import origin
 from napari_gcbd.evidence.noise_check import QUESTION
 from napari_gcbd.noise.generator import Refiner

@@ -148,7 +148,7 @@ def gate(monkeypatch):
     import threading
     from types import SimpleNamespace
 
-    from napari_gcbd.denoiser.job import Job
+    from napari_gcbd.model.plan import Job
 
     passes, regions, compute = threading.Semaphore(0), [], Job.compute
 

@@ -207,7 +207,7 @@ docks = [dock.get_callable()(viewer) for dock in docks]
 
 def test_help_in_the_shell_imports_no_torch():
     loaded = modules_after(
-        "from napari_gcbd.cli import app; app(['--help'], standalone_mode=False)"
+        "from napari_gcbd.shell.cli import app; app(['--help'], standalone_mode=False)"
     )
     assert "Usage:" in loaded
     assert "torch" not in loaded

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from napari_gcbd import __version__
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.denoiser.job import Job
-from napari_gcbd.denoiser.tile import Piece, TileDenoiser
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.model.plan import Plan
+from napari_gcbd.model.tile import Piece, TileDenoiser
 
 CONNECT_SECONDS = 10
 
@@ -23,7 +23,7 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def compute(self, job: Job, regions: Iterable[Region]) -> Generator[NDArray, None, None]:
+    def compute(self, job: Plan, regions: Iterable[Region]) -> Generator[NDArray, None, None]:
         """The regions' results in order, with two in flight for each of the workers' threads."""
         with _as_sentences():
             denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd import pipeline, samples
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.files import formats
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
@@ -14,14 +14,14 @@ from napari_gcbd.files.image import Image
 _SIDE, _GAP = 256, 6
 
 
-def write_demo(out: Path, options: Options) -> None:
+def write_demo(out: Path, options: BatchOptions) -> None:
     formats.check(out, Image(np.zeros((1, 1), np.uint8), "YX"), overwrite=options.overwrite)
     with claimed(out):
         formats.write(out, Image(_picture(options), "YX", "demo"), overwrite=options.overwrite)
     options.say(f"Wrote {out}: noisy on the left, denoised on the right.")
 
 
-def _picture(options: Options) -> NDArray:
+def _picture(options: BatchOptions) -> NDArray:
     scenes = {
         "microscope frame": samples.microscopy_stack(1, _SIDE)[0],
         "star field": samples.star_field(_SIDE),

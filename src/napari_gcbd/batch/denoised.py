@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 
 from napari_gcbd import __version__
 from napari_gcbd.batch.cluster import Cluster
-from napari_gcbd.batch.options import Options
-from napari_gcbd.denoiser.model import Model
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.matching.check import checked_check
+from napari_gcbd.model.model import Model
 from napari_gcbd.progress import Monitor, Update
 
 
 class Denoised:
     def __init__(
-        self, model: Model, image: Image, options: Options, cluster: Cluster | None
+        self, model: Model, image: Image, options: BatchOptions, cluster: Cluster | None
     ) -> None:
         self.model, self.image, self.options, self.cluster = model, image, options, cluster
         self.job = model.plan(

@@ -8,9 +8,8 @@ from napari_gcbd import pipeline
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.inputs import Batch, Item
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.blocks.extract import extract_blocks
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.formats import FITS_SUFFIXES, suffix_of
 from napari_gcbd.files.image import Image
@@ -18,6 +17,7 @@ from napari_gcbd.files.watch import Unreadable
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.check import Check, check_of_own
 from napari_gcbd.matching.groups import groups_by_noise
+from napari_gcbd.model.model import Model
 from napari_gcbd.progress import Monitor
 
 
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 
 class Fitter:
-    def __init__(self, batch: Batch, options: Options) -> None:
+    def __init__(self, batch: Batch, options: BatchOptions) -> None:
         self.batch, self.options = batch, options
         self._planes: Callable[[Image], Planes] = cache(Planes)
         self.items = list(batch.items)  # one that has failed since may still be in a group
@@ -106,7 +106,7 @@ class Fitter:
             raise
 
 
-def warn_if_mixed(images: Sequence[Image], options: Options) -> None:
+def warn_if_mixed(images: Sequence[Image], options: BatchOptions) -> None:
     """`gcbd fit` makes one model, whatever it is given."""
     planes = [Planes(image).sites for image in images]
     monitor = Monitor("files", options.progress, options.stop)

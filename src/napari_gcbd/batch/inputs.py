@@ -10,7 +10,7 @@ import numpy as np
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.known import KnownPixels
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
@@ -38,7 +38,7 @@ class Item:
         return own | self.map_files
 
 
-def items_of(sources: Sequence[Path], options: Options) -> list[Item]:
+def items_of(sources: Sequence[Path], options: BatchOptions) -> list[Item]:
     """With --stack, each folder or pattern is a stack, and the named files together are one."""
     sources = list({identity(source): source for source in sources}.values())
     if not options.stack:
@@ -52,7 +52,7 @@ def items_of(sources: Sequence[Path], options: Options) -> list[Item]:
 class Batch:
     """`items` holds the inputs that are still sound, and `failed` the paths of the others."""
 
-    def __init__(self, sources: Sequence[Path], options: Options) -> None:
+    def __init__(self, sources: Sequence[Path], options: BatchOptions) -> None:
         self.options, self.failed = options, list[Path]()
         self.items = items_of(sources, options)
         self._monitor = Monitor("files", options.progress, options.stop, total=len(self.items))

@@ -7,7 +7,7 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.datasets import SeveralDatasets, listing
@@ -18,7 +18,7 @@ from napari_gcbd.files.lazy import Box, LazyArray
 class KnownPixels:
     """The files of --variance and --mask, which serve every input."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: BatchOptions) -> None:
         self.options = options
         self._maps = {path: _read(path) for path in options.maps}
         origins = (image.origin for images in self._maps.values() for image in images)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_gcbd.batch.inputs import Item
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.formats import FITS_SUFFIXES, WRITE_SUFFIXES, suffix_of, usual_suffix
 from napari_gcbd.files.paths import check_no_loop, folded, real
@@ -13,7 +13,7 @@ from napari_gcbd.files.paths import check_no_loop, folded, real
 _CHOICES = ", ".join(WRITE_SUFFIXES)
 
 
-def single_output(out: str, inputs: int, options: Options) -> Path | None:
+def single_output(out: str, inputs: int, options: BatchOptions) -> Path | None:
     """`out`, if it names a file; None if it names a folder."""
     path = Path(out)
     check_no_loop(path)
@@ -35,7 +35,7 @@ def single_output(out: str, inputs: int, options: Options) -> Path | None:
     return None
 
 
-def output_name(item: Item, options: Options) -> str:
+def output_name(item: Item, options: BatchOptions) -> str:
     """The input's name, with another suffix where its format could not hold the result."""
     source = item.source.absolute()
     if item.parts:  # a stack is named after its files

@@ -9,7 +9,7 @@ from napari_gcbd.progress import Monitor, Progress, Stop
 
 
 @dataclass(frozen=True)
-class Options:
+class BatchOptions:
     axes: str | None = None
     dataset: str | None = None
     stack: bool = False  # numbered files are one stack

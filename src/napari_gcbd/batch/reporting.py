@@ -6,8 +6,7 @@ from typing import Any
 
 from napari_gcbd.batch.fitting import Choice
 from napari_gcbd.batch.inputs import Batch
-from napari_gcbd.batch.options import Options
-from napari_gcbd.denoiser.model import Model
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence import options as evidence
@@ -15,18 +14,21 @@ from napari_gcbd.evidence.report import Report, report
 from napari_gcbd.files.atomic import only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
+from napari_gcbd.model.model import Model
+from napari_gcbd.model.model_file import load
 
 
-def _report(model: Model, image: Image, options: Options, **choices: Any) -> Report:
+def _report(model: Model, image: Image, options: BatchOptions, **choices: Any) -> Report:
     keys = ("neighbours", "seed", "device", "progress", "stop")
     running = {key: getattr(options, key) for key in keys}
     return report(model, image, name=image.name, **running, **choices)
 
 
-def _reports(model: Model, images: list[Image], options: Options, **choices: Any) -> list[Report]:
+def _reports(
+    model: Model, images: list[Image], options: BatchOptions, **choices: Any
+) -> list[Report]:
     reports = []
     for image in images:
         try:
@@ -41,12 +43,12 @@ def _reports(model: Model, images: list[Image], options: Options, **choices: Any
 
 
 def report_file(
-    model_file: Path, source: Path, out: Path, options: Options, fwhm: float, offset: float
+    model_file: Path, source: Path, out: Path, options: BatchOptions, fwhm: float, offset: float
 ) -> None:
     """One page for all the images in a file that the model takes."""
     from napari_gcbd.evidence.page import check_destination, write_page
 
-    evidence.Options(fwhm, offset, options.seed), choose_device(options.device)
+    evidence.ReportOptions(fwhm, offset, options.seed), choose_device(options.device)
     check_destination(out, options.overwrite)
     model, batch = load(model_file), Batch([source], options)
     files = [file for item in batch.items for file in item.files]
@@ -63,7 +65,7 @@ def report_file(
 class Verdicts:
     """One for each model, from the first image that it denoised: a long batch stays fast."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: BatchOptions) -> None:
         self.options, self.counts = options, Counter[str]()
         self.first: dict[str, tuple[str, str]] = {}
 

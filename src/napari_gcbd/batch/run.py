@@ -14,20 +14,20 @@ from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised
 from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
 from napari_gcbd.batch.inputs import Batch, Item, items_of
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.atomic import check_writable, only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image, Provenance
-from napari_gcbd.files.model_file import load
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.matching.check import checked_check
+from napari_gcbd.model.model import Model
+from napari_gcbd.model.model_file import load
 from napari_gcbd.presets import checked_seed, for_neighbours
 from napari_gcbd.stacks.borrowing import axes_to_try
 
@@ -35,7 +35,7 @@ from napari_gcbd.stacks.borrowing import axes_to_try
 ModelFor = Callable[[Item, int], Choice | GCBDError]
 
 
-def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[Path]:
+def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> list[Path]:
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
     batch, watches = _prepared(sources, out, options)
@@ -51,7 +51,7 @@ def denoise_files(sources: Sequence[Path], out: str, options: Options) -> list[P
 
 
 def apply_files(
-    model_file: Path, sources: Sequence[Path], out: str, options: Options
+    model_file: Path, sources: Sequence[Path], out: str, options: BatchOptions
 ) -> list[Path]:
     """Denoise with a saved model."""
     model, check = load(model_file), checked_check(options.check)
@@ -73,7 +73,7 @@ def apply_files(
     return batch.failed
 
 
-def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
+def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions) -> None:
     """Fit one model on all the inputs, and save it. A bad input stops it before it trains."""
     _check_training(options)
     if out.suffix.lower() != ".gcbd":
@@ -94,20 +94,20 @@ def fit_files(sources: Sequence[Path], out: Path, options: Options) -> None:
     options.say(f"Wrote {out} (model {model.fingerprint}).")
 
 
-def _fit_on_all(images: Sequence[Image], options: Options) -> Model:
+def _fit_on_all(images: Sequence[Image], options: BatchOptions) -> Model:
     if len(images) > 1:
         options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
         warn_if_mixed(images, options)
     return pipeline.fit(list(images), **options.training)
 
 
-def _check_training(options: Options) -> None:
+def _check_training(options: BatchOptions) -> None:
     for_neighbours(options.preset, options.neighbours)
     checked_seed(options.seed), choose_device(options.device)
 
 
 def _prepared(
-    sources: Sequence[Path], out: str, options: Options, *other_inputs: Path
+    sources: Sequence[Path], out: str, options: BatchOptions, *other_inputs: Path
 ) -> tuple[Batch, dict[Item, Watch]]:
     """The inputs that can be read, each with an output that can be written, and a watch on it."""
     single = naming.single_output(out, len(items_of(sources, options)), options)
@@ -132,12 +132,12 @@ def _prepared(
     return batch, {item: Watch(item.files) for item in batch.items}
 
 
-def _check_writable(item: Item, options: Options) -> None:
+def _check_writable(item: Item, options: BatchOptions) -> None:
     outlines = [_outline(image, _keeps_dtype(item, options)) for image in item.images]
     formats.check(item.output, outlines, overwrite=options.overwrite)
 
 
-def _keeps_dtype(item: Item, options: Options) -> bool:
+def _keeps_dtype(item: Item, options: BatchOptions) -> bool:
     return options.keep_dtype or formats.suffix_of(item.output) == ".png"
 
 
@@ -148,7 +148,7 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
 
 
 def _write(
-    item: Item, watch: Watch, model_for: ModelFor, options: Options, cluster: Cluster | None
+    item: Item, watch: Watch, model_for: ModelFor, options: BatchOptions, cluster: Cluster | None
 ) -> list[tuple[Image, Choice]]:
     """Gives the images that were denoised, each with its model."""
     with claimed(item.output), only_if(watch.check):
@@ -158,7 +158,7 @@ def _write(
 
 
 def _denoise_and_write(
-    item: Item, model_for: ModelFor, options: Options, cluster: Cluster | None
+    item: Item, model_for: ModelFor, options: BatchOptions, cluster: Cluster | None
 ) -> list[tuple[Image, Choice]]:
     choices = [
         model_for(item, number) if Planes(image).has_valid_pixel() else GCBDError(NO_VALID_PIXEL)

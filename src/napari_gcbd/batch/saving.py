@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import only_if
 from napari_gcbd.files.claims import scratch_folder, writing
@@ -13,6 +12,7 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, reserve
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.learning import checkpoints
+from napari_gcbd.model.model import Model
 
 _BYTES_PER_CHANNEL = 2**23  # a little more than the default recipe's networks take
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile, Units, from_opponent, to_opponent
+from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
 
 _CLEAR_EXCESS = 1.2  # of a band's power over the profile's, from where it is scene
 
@@ -28,7 +28,9 @@ class BlockSet:
     places: list[Region]
     units: Units
     sparse: bool = False
-    measured: Profile | None = None  # none for the paper, whose noise is the same at every level
+    measured: NoiseProfile | None = (
+        None  # none for the paper, whose noise is the same at every level
+    )
 
     def __len__(self) -> int:
         return len(self.places)
@@ -50,12 +52,12 @@ class BlockSet:
         return power + 1e-9
 
     @cached_property
-    def profile(self) -> Profile:
+    def profile(self) -> NoiseProfile:
         """The reader gives each band's power, and the blocks say how it lies within the band."""
         if self.measured is None:
             curves = tuple(Curve.flat(v) for v in self.noise.var((0, 2, 3), dtype=np.float64))
             white = np.ones((len(curves), bands.SIZE, bands.SIZE))
-            return Profile(self.units, curves, white, self.sparse)
+            return NoiseProfile(self.units, curves, white, self.sparse)
         count = self.pure.sum()
         within = (self._power / bands.unpool(bands.pool(self._power))) ** (count / (count + 100))
         spectrum = self.measured.spectrum * within / bands.unpool(bands.pool(within))

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks import bands, search, spikes
+from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks import search, spikes
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.windows import Window
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.profile.cells import read_cells
+from napari_gcbd.profile.field import log_field
+from napari_gcbd.profile.measure import log_sigma_at, measure, tensors
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.cells import read_cells
-from napari_gcbd.reading.field import log_field
-from napari_gcbd.reading.measure import log_sigma_at, measure, tensors
 
 _MOST_EXCESS = 1.5  # of coarse power, in a rectangle that holds noise alone
 _CHANCE = 1.5  # the same, more, for a single block; it falls with the root of their number

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups, select
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, Region, open_all
-from napari_gcbd.blocks import bands, edits, paper, search
+from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks import edits, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
-from napari_gcbd.blocks.windows import Window
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.presets import Paper, Preset, Settings, settings_for
+from napari_gcbd.profile.differences import measure_differences, misjudged
+from napari_gcbd.profile.measure import ambiguity, measure
 from napari_gcbd.progress import Monitor, Progress, Stop
-from napari_gcbd.reading.differences import measure_differences, misjudged
-from napari_gcbd.reading.measure import doubt_of, measure
 
 FEWEST_PIXELS = 32**2
 _MOST_DRAWN_PIXELS = 2**24
@@ -224,7 +225,7 @@ def _search(
     if (found := measure(windows, monitor)) is None:
         return None, windows
     surer = measure_differences(images, channel, windows, monitor)
-    if surer and (doubt_of(found.profile) or misjudged(found.profile, surer.profile)):
+    if surer and (ambiguity(found.profile) or misjudged(found.profile, surer.profile)):
         monitor.note(
             "Single planes mix the noise up with fine detail, so it is taken from the differences "
             "between planes. A fixed pattern, if there is one, is kept."
@@ -253,7 +254,7 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
         sentence += f" {blocks.clipped_share:.0%} of the pixels are clipped or blank, and are kept."
     monitor.note(sentence)
     profiles = [own.profile for own in blocks.sets.values() if own.follows_level]
-    if any(doubt_of(own) > 0.5 for own in profiles):
+    if any(ambiguity(own) > 0.5 for own in profiles):
         monitor.note(
             "Noise cannot be told from detail here, even in the smoothest parts, so the image is "
             "left nearly unchanged. Fitting on an image with some empty background may remove more."

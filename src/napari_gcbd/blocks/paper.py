@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.windows import Window, starts
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.profile import Units
-from napari_gcbd.blocks.windows import Window, starts
 from napari_gcbd.presets import Paper
+from napari_gcbd.profile.noise_profile import Units
 
 _STRIP_PIXELS = 2**16  # so that a strip stays in the processor's cache
 

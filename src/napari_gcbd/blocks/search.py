@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 
-from napari_gcbd.blocks import bands, spikes
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks import spikes
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.curve import level_bins
-from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile, to_opponent
-from napari_gcbd.blocks.windows import Window
 from napari_gcbd.network.reader import CELL
-from napari_gcbd.reading.measure import Measurement
+from napari_gcbd.profile.curve import level_bins
+from napari_gcbd.profile.measure import Measurement
+from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile, to_opponent
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000
@@ -43,7 +44,7 @@ def _at_centres(cells: Tensor, corners: NDArray) -> NDArray:
 
 
 def cut_blocks(
-    window: Window, profile: Profile, log_field: Tensor, uncertainty: Tensor
+    window: Window, profile: NoiseProfile, log_field: Tensor, uncertainty: Tensor
 ) -> Candidates:
     patches, corners, usable = window.patches(bands.SIZE, STRIDE)
     usable &= (patches != patches[..., :1, :1]).any((-2, -1)).all(-1)
@@ -67,7 +68,7 @@ def candidates(found: Measurement) -> list[Candidates]:
     ]
 
 
-def coarse_excess(blocks: BlockSet, profile: Profile) -> NDArray:
+def coarse_excess(blocks: BlockSet, profile: NoiseProfile) -> NDArray:
     """Each block's coarse power over what the noise alone would give."""
     brightness = to_opponent(blocks.noise / profile.sigma(blocks.level)[..., None, None])[:, 0]
     weights = _COARSE / np.sum(_COARSE * profile.spectrum[0])

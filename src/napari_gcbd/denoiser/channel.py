@@ -13,29 +13,29 @@ from torch import Tensor, nn
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import as_floats
-from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import precision
 from napari_gcbd.denoiser.flux import without_flux
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
-from napari_gcbd.network.maps import NoiseTable
-from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
+from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import MOST_VIEWS
-from napari_gcbd.reading.cells import SMALLEST_SIDE, in_cells, read_cells
-from napari_gcbd.reading.field import log_field, on_pixels, widened
-from napari_gcbd.reading.known_variance import MapMeaning
+from napari_gcbd.profile.cells import SMALLEST_SIDE, in_cells, read_cells
+from napari_gcbd.profile.field import log_field, on_pixels, widened
+from napari_gcbd.profile.fixed_pattern import FixedPattern, stack_conditioning
+from napari_gcbd.profile.known_variance import MapMeaning
+from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.profile.table import NoiseTable
 
 # The network's strides make its errors depend on where the pixel grid starts.
 _SHIFTS = ((0, 0), (3, 5), (6, 3), (5, 6), (1, 4), (4, 1), (2, 2), (7, 7))
 
 
 @dataclass(frozen=True)
-class Options:
+class NetworkOptions:
     """How a network is applied. A model file that does not name one has its default."""
 
     views: int = 1  # the result is the mean over this many shifted copies of the image
@@ -47,16 +47,16 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Company:
+class NeighbourPlanes:
     """The same tile of the three planes before and the three after; None past the stack's ends."""
 
     planes: Sequence[NDArray | None]
     pattern: FixedPattern
 
-    def cut(self, *index: slice) -> "Company":
+    def cut(self, *index: slice) -> "NeighbourPlanes":
         return replace(self, planes=[None if p is None else p[index] for p in self.planes])
 
-    def distinct(self, own: NDArray) -> "Company":
+    def distinct(self, own: NDArray) -> "NeighbourPlanes":
         """A repeated frame brings no new noise, so it counts once, at its nearest place."""
         planes, seen = list(self.planes), [own]
         for i in np.argsort(np.abs(OFFSETS), kind="stable"):
@@ -76,9 +76,9 @@ def _same(first: NDArray, second: NDArray) -> bool:
 
 @dataclass(frozen=True)
 class ChannelDenoiser:
-    profile: Profile
+    profile: NoiseProfile
     network: nn.Module
-    options: Options = Options()
+    options: NetworkOptions = NetworkOptions()
     merger: Merger | None = None  # without one, it cannot borrow from neighbours
     bf16: bool = False
     map_meaning: MapMeaning | None = None  # of the image at hand's variance; none if not believed
@@ -103,7 +103,7 @@ class ChannelDenoiser:
         """In bf16, if that is faster on this device and gives the same result."""
         if not has_bf16(self.device):
             return self
-        exact, fast = (replace(self, options=Options(), bf16=flag) for flag in (False, True))
+        exact, fast = (replace(self, options=NetworkOptions(), bf16=flag) for flag in (False, True))
         return replace(self, bf16=precision.disagreement(exact, fast) < precision.AGREEMENT)
 
     def arrays(self) -> dict[str, NDArray]:
@@ -116,13 +116,16 @@ class ChannelDenoiser:
         return arrays | self.profile.arrays()
 
     def noise_in(
-        self, values: NDArray, company: Company | None = None, variance: NDArray | None = None
+        self,
+        values: NDArray,
+        neighbour_planes: NeighbourPlanes | None = None,
+        variance: NDArray | None = None,
     ) -> NDArray:
         """The noise to take from (samples, height, width), in its units; zero on bad pixels.
 
         `variance` has that shape too. It is right up to a factor, and NaN where it is unknown.
         """
-        return self._noise_in(values, company, partial(self._field, variance=variance))
+        return self._noise_in(values, neighbour_planes, partial(self._field, variance=variance))
 
     def field_in(self, values: NDArray, variance: NDArray | None = None) -> NDArray:
         """The factor on the curve's sigma at each pixel, as `noise_in` reads it."""
@@ -131,12 +134,17 @@ class ChannelDenoiser:
             plane, kept = upload(known, self.device), upload(good, self.device)
             return download(self._field(plane, kept, variance))
 
-    def noise_given(self, values: NDArray, company: Company | None, field: NDArray) -> NDArray:
+    def noise_given(
+        self, values: NDArray, neighbour_planes: NeighbourPlanes | None, field: NDArray
+    ) -> NDArray:
         """`noise_in`, with the field that `field_in` gave."""
-        return self._noise_in(values, company, lambda *_: upload(field, self.device))
+        return self._noise_in(values, neighbour_planes, lambda *_: upload(field, self.device))
 
     def _noise_in(
-        self, values: NDArray, company: Company | None, field_of: Callable[[Tensor, Tensor], Tensor]
+        self,
+        values: NDArray,
+        neighbour_planes: NeighbourPlanes | None,
+        field_of: Callable[[Tensor, Tensor], Tensor],
     ) -> NDArray:
         known, good = self._prepared(values)
         if not good.any():
@@ -146,7 +154,11 @@ class ChannelDenoiser:
             field = field_of(plane, kept)
             if self.options.margin:
                 field = field * margin(plane, field, self.table)
-            others = self._neighbours(known, good, company.distinct(values)) if company else None
+            others = (
+                self._neighbours(known, good, neighbour_planes.distinct(values))
+                if neighbour_planes
+                else None
+            )
             shifts = _SHIFTS[: self.options.views]
             views = [self._predict(plane, field, others, *at) for at in shifts]
             noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
@@ -191,21 +203,25 @@ class ChannelDenoiser:
         working = self.profile.units.convert(values)
         return working.clip(-1e9, 1e9, out=np.empty(values.shape, np.float32))
 
-    def _neighbours(self, known: NDArray, good: NDArray, company: Company) -> Neighbours:
-        shape = len(known), len(company.planes), *known.shape[1:]
+    def _neighbours(
+        self, known: NDArray, good: NDArray, neighbour_planes: NeighbourPlanes
+    ) -> Neighbours:
+        shape = len(known), len(neighbour_planes.planes), *known.shape[1:]
         values, usable = np.empty(shape, np.float32), np.zeros(shape, bool)
-        for i, stored in enumerate(company.planes):
+        for i, stored in enumerate(neighbour_planes.planes):
             if stored is not None:
                 plane = as_floats(stored)
                 values[:, i], usable[:, i] = self._working(plane), self._good(plane) & good
             if not usable[:, i].all():
                 np.copyto(values[:, i], known, where=~usable[:, i])
-        present = np.array([[plane is not None for plane in company.planes]])
-        sharing = Sharing.of(self.profile.spectrum[None], [company.pattern], present)
+        present = np.array([[plane is not None for plane in neighbour_planes.planes]])
+        conditioning = stack_conditioning(
+            self.profile.spectrum[None], [neighbour_planes.pattern], present
+        )
         return Neighbours(
             upload(values[None], self.device),
             upload(usable[None], self.device),
-            Sharing(*(part.to(self.device) for part in sharing)),
+            StackConditioning(*(part.to(self.device) for part in conditioning)),
         )
 
     def _predict(

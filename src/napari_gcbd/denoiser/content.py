@@ -10,8 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled
+from napari_gcbd.arrays.channels import Channel, read_sample
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel, read_sample
 from napari_gcbd.denoiser.scenes import coloured_scene
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.progress import Monitor

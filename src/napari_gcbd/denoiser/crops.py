@@ -7,12 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.sources import point_sources
 from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.chance import Chance
+from napari_gcbd.profile.noise_profile import NoiseProfile
 
 SIDE = 64
 BATCH = 12
@@ -29,7 +29,7 @@ class Levels(NamedTuple):
     sky_sigma: Tensor
 
     @staticmethod
-    def of(profile: Profile, own: list[NDArray], device: torch.device) -> "Levels":
+    def of(profile: NoiseProfile, own: list[NDArray], device: torch.device) -> "Levels":
         pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
         low, sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
         sky_sigma = profile.sigma(sky[None])[0]
@@ -43,7 +43,7 @@ class Crops:
 
     def __init__(
         self,
-        profile: Profile,
+        profile: NoiseProfile,
         own: list[NDArray],
         clean: list[NDArray],
         scenes: list[NDArray],

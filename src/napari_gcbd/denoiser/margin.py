@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.network.maps import NoiseTable
 from napari_gcbd.network.reader import CELL, mean_around
 from napari_gcbd.network.trunk import padded
-from napari_gcbd.reading.field import on_pixels
+from napari_gcbd.profile.field import on_pixels
+from napari_gcbd.profile.table import NoiseTable
 
 _EXPECTED, _MOST = 0.04, 0.12  # uncertainties. The base weights are trained to bear the first
 _PER_UNCERTAINTY = 3.0  # in log sigma
@@ -24,5 +24,5 @@ def margin(plane: Tensor, field: Tensor, table: NoiseTable) -> Tensor:
     variance = mean_around((cells - level[:, None]).square_().sum(1) / (CELL**2 - 1), 3)
     sigma = table.sigma(level[None])[0] * F.avg_pool2d(padded(field), CELL)
     share = (sigma.square() / (variance + 1e-12)).clamp_(max=1)
-    doubt = table.uncertainty(level[None])[0].clamp_(_EXPECTED, _MOST) - _EXPECTED
-    return on_pixels(torch.exp(_PER_UNCERTAINTY * share * doubt), *plane.shape[1:])
+    excess = table.uncertainty(level[None])[0].clamp_(_EXPECTED, _MOST) - _EXPECTED
+    return on_pixels(torch.exp(_PER_UNCERTAINTY * share * excess), *plane.shape[1:])

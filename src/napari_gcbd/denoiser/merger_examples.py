@@ -9,18 +9,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import OFFSETS, REACH
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.bank import Bank
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.denoiser.crops import SIDE, Levels
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.sequences import MARGIN, PLANES, Sequences
 from napari_gcbd.learning.state import digest
-from napari_gcbd.network.merger import Sharing
+from napari_gcbd.profile.fixed_pattern import FixedPattern, stack_conditioning
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.runs import read_runs
@@ -51,8 +50,8 @@ class Examples:
         # What the networks are told, for every choice of the neighbours that are there.
         choices = np.array(list(product((0, 1), repeat=len(OFFSETS))))
         spectra = np.broadcast_to(spectrum, (len(choices), *spectrum.shape))
-        self.sharing = [
-            p.to(device) for p in Sharing.of(spectra, [pattern] * len(choices), choices)
+        self.conditioning = [
+            p.to(device) for p in stack_conditioning(spectra, [pattern] * len(choices), choices)
         ]
         self.digits = 2 ** torch.arange(len(OFFSETS) - 1, -1, -1, device=device)
         self.digest = digest((self.scenes.digest, self.own and self.own.digest, pattern, flashing))
@@ -88,8 +87,8 @@ class Examples:
             :, None
         ]
         rows = (present * self.digits).sum(1).long()
-        sharing = (part.index_select(0, rows) for part in self.sharing)
-        return clean + noise, noise[:, :, REACH], marks, present, *sharing
+        conditioning = (part.index_select(0, rows) for part in self.conditioning)
+        return clean + noise, noise[:, :, REACH], marks, present, *conditioning
 
 
 def _own_sequences(
@@ -109,7 +108,7 @@ def _own_sequences(
         for at in range(len(values) if len(values) >= PLANES else 0):
             monitor.check()
             others = [values[at + o] if 0 <= at + o < len(values) else None for o in OFFSETS]
-            result = values[at] - denoiser.noise_in(values[at], Company(others, pattern))
+            result = values[at] - denoiser.noise_in(values[at], NeighbourPlanes(others, pattern))
             passed.append(filled(units.convert(result), run.good[at]).astype(np.float32))
         starts = (
             at for at in range(len(passed) - PLANES + 1) if run.good[at : at + PLANES].mean() > 0.5

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import REACH
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import Levels
@@ -25,10 +24,10 @@ from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.state import digest
 from napari_gcbd.network.base import base_merger
-from napari_gcbd.network.maps import NoiseMaps
-from napari_gcbd.network.merger import Merger, Neighbours, Sharing, noise_with_neighbours
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
+from napari_gcbd.network.unet import NoiseMaps, UNet
 from napari_gcbd.presets import Recipe
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.borrowing import choose_borrowing
 
 _WITH_OWN, _WITHOUT_OWN = (0.5, 200), (0.05, 60)  # a round's share of the U-Net's rate, and steps
@@ -46,14 +45,18 @@ def stack_loss(
     noise: Tensor,
     marks: Tensor,
     present: Tensor,
-    *sharing: Tensor,
+    *conditioning: Tensor,
 ) -> Tensor:
     """Of the middle plane of `noisy`, (n, samples, 7, side, side), which holds `noise`."""
     plane, usable = noisy[:, :, REACH], present[:, None, :, None, None]
     values = plane[:, :, None].lerp(without_middle(noisy), usable)
     with mixed_precision(noisy.device):
         predicted, sigma = noise_with_neighbours(
-            network, merger, plane, Neighbours(values, usable, Sharing(*sharing)), maps_at
+            network,
+            merger,
+            plane,
+            Neighbours(values, usable, StackConditioning(*conditioning)),
+            maps_at,
         )
     # As in applying, the plane's own flux is given back.
     weight = sigma.square() / sigma.square().mean((2, 3), keepdim=True)

@@ -7,9 +7,9 @@ from torch import Tensor
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.state import digest
-from napari_gcbd.network.maps import NoiseTable
 from napari_gcbd.noise.model import bare_blocks
 from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.profile.table import NoiseTable
 
 
 class Pairs:

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.channel import ChannelDenoiser

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
-from napari_gcbd.blocks.fixed import FixedPattern
 from napari_gcbd.learning.chance import Chance
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 
 MARGIN = 16  # pixels round a crop, which drift brings into view
 PLANES = 2 * REACH + 1

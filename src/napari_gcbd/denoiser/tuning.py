@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import PLENTY, Crops, Levels
@@ -20,9 +20,9 @@ from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.network.base import base_network
-from napari_gcbd.network.maps import NoiseTable
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import Recipe
+from napari_gcbd.profile.table import NoiseTable
 from napari_gcbd.progress import Monitor
 
 _TRIAL_BATCHES = 4

@@ -8,7 +8,7 @@ import numpy as np
 from napari_gcbd.evidence.check import Check, Outcome, Remark
 from napari_gcbd.evidence.levels import Detector
 from napari_gcbd.evidence.noise_check import NoiseCheck, check_noise
-from napari_gcbd.evidence.options import Options
+from napari_gcbd.evidence.options import ReportOptions
 from napari_gcbd.evidence.residual_check import ResidualCheck, check_residual
 from napari_gcbd.evidence.source_check import SourceCheck, check_sources
 from napari_gcbd.evidence.trial import Simulated, Trial
@@ -56,7 +56,7 @@ class ChannelReport:
 
 
 def check_channel(
-    label: str, trials: Sequence[Trial], options: Options, monitor: Monitor
+    label: str, trials: Sequence[Trial], options: ReportOptions, monitor: Monitor
 ) -> ChannelReport:
     rng, pixels = np.random.default_rng(options.seed), sum(trial.good.size for trial in trials)
     windows = [Simulated.of(trial, rng) for trial in trials if trial.good.any()]

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.blocks.curve import level_bins
-from napari_gcbd.blocks.profile import Units
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.evidence.figures import Table, rounded
 from napari_gcbd.evidence.trial import Simulated
-from napari_gcbd.reading.cells import Reading, in_cells
+from napari_gcbd.profile.cells import Reading, in_cells
+from napari_gcbd.profile.curve import level_bins
+from napari_gcbd.profile.noise_profile import Units
 
 _FEWEST = 128  # cells in a bin
 _STRAIGHT = 0.12  # the rms share by which variances may miss a line

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import as_floats, to_samples_first
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.denoiser.job import Job
-from napari_gcbd.denoiser.tile import Piece, TileDenoiser, Work
 from napari_gcbd.evidence.residual_check import excess_map
 from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.evidence.uncertainty import standard_error
+from napari_gcbd.model.plan import Plan
+from napari_gcbd.model.tile import Piece, TileDenoiser, Work
 from napari_gcbd.noise.sampler import Sampler
 
 Kind = Literal["residual", "excess", "standard_error"]
@@ -28,8 +28,8 @@ class Measure:
     seed: int
 
     def __call__(self, work: Work) -> NDArray:
-        channel, denoiser, values, company, variance = work
-        trial = Trial.of(denoiser, self.samplers[channel], values, company, variance)
+        channel, denoiser, values, neighbour_planes, variance = work
+        trial = Trial.of(denoiser, self.samplers[channel], values, neighbour_planes, variance)
         if self.kind == "residual":
             return np.where(np.isnan(values), np.nan, trial.residual)
         if self.kind == "standard_error":
@@ -55,9 +55,11 @@ class TileMeasurer(TileDenoiser):
         return measured[:, *piece.crop].astype(self.dtype)
 
 
-def plan_map(subject: Subject, measure: Measure, tile: int) -> Job:
+def plan_map(subject: Subject, measure: Measure, tile: int) -> Plan:
     denoisers, device = subject.match.model.denoisers, str(subject.device)
-    job = Job(denoisers, subject.planes, False, device, tile, subject.follower(), subject.borrowing)
+    job = Plan(
+        denoisers, subject.planes, False, device, tile, subject.follower(), subject.borrowing
+    )
     of = job.denoise_tile
     # A response is a small difference of two results, which bf16's rounding would swamp.
     large = of.large and measure.kind != "standard_error"

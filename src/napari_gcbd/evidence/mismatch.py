@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import RADIUS, Profile, to_opponent
+from napari_gcbd.arrays import bands
 from napari_gcbd.evidence.levels import Levels, past
 from napari_gcbd.evidence.trial import Simulated
 from napari_gcbd.network.reader import CELL
-from napari_gcbd.reading.cells import Reading
+from napari_gcbd.profile.cells import Reading
+from napari_gcbd.profile.noise_profile import RADIUS, NoiseProfile, to_opponent
 
 _DETAIL = RADIUS >= 3  # past shading
 _SHARES = special.ndtr(np.linspace(-2.75, 2.75, 23))
@@ -37,7 +37,7 @@ class Mismatch(NamedTuple):
 class Comparison:
     """What the reader found in some windows, beside the noise that is drawn for them."""
 
-    profile: Profile
+    profile: NoiseProfile
     readings: Sequence[Reading]
     windows: Sequence[Simulated]
     places: NDArray  # among the windows' usable blocks: those whose tails are compared

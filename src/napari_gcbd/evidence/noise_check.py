@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import RADIUS
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, picture, rounded
 from napari_gcbd.evidence.levels import Detector, Levels
@@ -18,8 +17,9 @@ from napari_gcbd.evidence.mismatch import Comparison, Mismatch, detail, surest_p
 from napari_gcbd.evidence.trial import Simulated, Trial
 from napari_gcbd.noise.model import description_of
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
+from napari_gcbd.profile.measure import measure
+from napari_gcbd.profile.noise_profile import RADIUS
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.measure import measure
 
 QUESTION = "Is the noise model right?"
 STRENGTH_LIMITS = (np.log(1.15), np.log(1.35))

@@ -12,7 +12,7 @@ FWHM_RANGE = (1.0, 12.0)
 
 
 @dataclass(frozen=True)
-class Options:
+class ReportOptions:
     fwhm: float = FWHM
     offset: float = 0.0
     seed: int = 0

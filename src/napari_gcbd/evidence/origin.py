@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.model import Match, Model
+from napari_gcbd.model.model import Match, Model
 from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.model import by_channel, description_of

@@ -8,22 +8,22 @@ from typing import Any
 
 from napari_gcbd import __version__
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, is_layer
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.tiles import TILE
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.denoiser.job import Job
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence import maps, origin, verdict
 from napari_gcbd.evidence.channel import STEPS, ChannelReport, check_channel
 from napari_gcbd.evidence.check import Check, Outcome
 from napari_gcbd.evidence.figures import Figure
-from napari_gcbd.evidence.options import FWHM, Options
+from napari_gcbd.evidence.options import FWHM, ReportOptions
 from napari_gcbd.evidence.residual_check import ResidualCheck
 from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.fallback import falls_back
+from napari_gcbd.model.model import Model
+from napari_gcbd.model.plan import Plan
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 
@@ -34,7 +34,7 @@ class Report:
     name: str
     model: Model
     subject: Subject
-    options: Options
+    options: ReportOptions
     by_channel: dict[Channel, ChannelReport]
 
     def __repr__(self) -> str:
@@ -132,7 +132,7 @@ class Report:
         """Of each pixel of the result, in the image's units. It costs five times `apply`."""
         return self._map("standard_error", **options)
 
-    def plan(self, kind: maps.Kind, tile: int = TILE) -> Job:
+    def plan(self, kind: maps.Kind, tile: int = TILE) -> Plan:
         """The tiles of one of those three maps."""
         ceilings = {
             channel: own.residual.ceilings
@@ -205,7 +205,7 @@ def report(
     """
     if not isinstance(model, Model):
         raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
-    options, where = Options(fwhm, offset, seed), choose_device(device)
+    options, where = ReportOptions(fwhm, offset, seed), choose_device(device)
     planes = model.planes_of(image, axes, variance)
     announce([planes], Monitor("report", progress, stop), fitting=False)
     match = model.match(planes, check="warn" if adapt else "off", stop=stop)

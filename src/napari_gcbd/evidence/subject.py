@@ -5,16 +5,16 @@ from functools import partial
 
 import torch
 
+from napari_gcbd.arrays.channels import Channel, read_sample
 from napari_gcbd.arrays.neighbours import beside
 from napari_gcbd.arrays.planes import Planes, Region
-from napari_gcbd.blocks.channels import Channel, read_sample
-from napari_gcbd.denoiser.channel import Company
-from napari_gcbd.denoiser.model import Match
-from napari_gcbd.denoiser.tile import followed
+from napari_gcbd.denoiser.channel import NeighbourPlanes
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.matching import sampling
-from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.following import PlaneAdapter
+from napari_gcbd.model.model import Match
+from napari_gcbd.model.tile import followed
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
@@ -41,7 +41,7 @@ class Subject:
         sentence = same if self.match.outcome == "same" else self.match.sentence
         return Remark("Does this model fit this image?", outcome, sentence)
 
-    def follower(self) -> Follower | None:
+    def follower(self) -> PlaneAdapter | None:
         return self.match.follower(self.planes)
 
     def trials(self, channel: Channel, monitor: Monitor) -> list[Trial]:
@@ -54,15 +54,20 @@ class Subject:
             read = partial(sampling.read_sample, planes, window.region.plane)
             changes = follower.follow(window.region.plane, channel.index, read) if follower else {}
             own = followed(denoiser, channel, changes)
-            values, company = window.values[channel.span], self._company(channel, window.region)
+            values, neighbour_planes = (
+                window.values[channel.span],
+                self._neighbour_planes(channel, window.region),
+            )
             if (variance := planes.read_variance(window.region)) is not None:
                 variance = variance[channel.span]
-            trials.append(Trial.of(own, model.samplers[channel], values, company, variance))
+            trials.append(
+                Trial.of(own, model.samplers[channel], values, neighbour_planes, variance)
+            )
         return trials
 
-    def _company(self, channel: Channel, region: Region) -> Company | None:
+    def _neighbour_planes(self, channel: Channel, region: Region) -> NeighbourPlanes | None:
         axis, patterns = self.borrowing.axis, self.borrowing.patterns
         if axis is None or channel not in patterns:
             return None
         others = [own and self.planes.read(own) for own in beside(self.planes, region, axis)]
-        return Company(others, patterns[channel]).cut(channel.span)
+        return NeighbourPlanes(others, patterns[channel]).cut(channel.span)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.noise.storing import from_arrays, to_arrays
@@ -27,7 +27,9 @@ class Trial:
     good: NDArray  # (height, width): the pixels that carry noise
     residual: NDArray
     result: NDArray  # with bad pixels filled
-    company: Company | None  # they stay as they are, so what is added lasts one plane
+    neighbour_planes: (
+        NeighbourPlanes | None
+    )  # they stay as they are, so what is added lasts one plane
     field: NDArray  # it stays as it was read, whatever is added
 
     @staticmethod
@@ -35,17 +37,17 @@ class Trial:
         denoiser: ChannelDenoiser,
         sampler: Sampler,
         values: NDArray,
-        company: Company | None = None,
+        neighbour_planes: NeighbourPlanes | None = None,
         variance: NDArray | None = None,
     ) -> "Trial":
         field = denoiser.field_in(values, variance)
-        residual, known = denoiser.noise_given(values, company, field), ~np.isnan(values)
+        residual, known = denoiser.noise_given(values, neighbour_planes, field), ~np.isnan(values)
         flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
         good = (known & ~flat).all(0)
         if residual.any():  # the denoiser copies saturated cores too
             good &= (residual != 0).all(0)
         result = filled(values - residual, known)
-        return Trial(denoiser, sampler, values, good, residual, result, company, field)
+        return Trial(denoiser, sampler, values, good, residual, result, neighbour_planes, field)
 
     def sigma(self, clean: NDArray, field: NDArray | None = None) -> NDArray:
         """The model's noise at these levels: of the whole window, or of places with this field."""
@@ -68,7 +70,7 @@ class Trial:
 
     def change(self, added: NDArray) -> NDArray:
         """What the result gains when this is added to the input."""
-        noise = self.denoiser.noise_given(self.values + added, self.company, self.field)
+        noise = self.denoiser.noise_given(self.values + added, self.neighbour_planes, self.field)
         return added - noise + self.residual
 
     def response(self, noise: NDArray) -> NDArray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from napari_gcbd import __version__
 
 if TYPE_CHECKING:
-    from napari_gcbd.denoiser.model import Model
+    from napari_gcbd.model.model import Model
 
 NO_UNIT = "pixel"
 _RECORD = re.compile(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile, Units
+from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.noise_profile import NoiseProfile, Units
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Adaptation:
         return self.rescales or self.extended is not None
 
 
-def adapted_profile(profile: Profile, adaptations: Sequence[Adaptation]) -> Profile:
+def adapted_profile(profile: NoiseProfile, adaptations: Sequence[Adaptation]) -> NoiseProfile:
     """The working units take up the whole change, so that the network sees the noise it knows."""
     gain, offset, strength = np.array([(a.gain, a.offset, a.strength) for a in adaptations]).T
     units = Units(gain * profile.units.offset + offset, gain * strength * profile.units.scale)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile
+from napari_gcbd.arrays import bands
+from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile
 
 _ROW, _COLUMN = np.indices(RADIUS.shape)
 _COARSE = OFF_AXIS & (RADIUS >= 4) & (RADIUS < 8)
@@ -41,7 +41,7 @@ _CONTRASTS = (
 )
 
 
-def _measured(profile: Profile, contrast: _Contrast) -> tuple[float, float]:
+def _measured(profile: NoiseProfile, contrast: _Contrast) -> tuple[float, float]:
     """In brightness, and its uncertainty."""
     power = profile.spectrum[0] / profile.spectrum[0].mean()
     first, second = (np.log(power[part].mean() + _FAINT) for part in contrast[:2])
@@ -49,7 +49,7 @@ def _measured(profile: Profile, contrast: _Contrast) -> tuple[float, float]:
     return first - second, uncertainty[contrast.first | contrast.second].mean()
 
 
-def other_spectrum(model: Profile, image: Profile, leeway: float) -> str:
+def other_spectrum(model: NoiseProfile, image: NoiseProfile, leeway: float) -> str:
     """How the spectrum differs, if it does. `leeway` is a factor on what counts."""
     for contrast in _CONTRASTS:
         (usual, found), errors = zip(*(_measured(p, contrast) for p in (model, image)), strict=True)

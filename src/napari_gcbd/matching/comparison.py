@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.character import other_spectrum, other_tails
 from napari_gcbd.matching.levels import SURE, CurveFit
+from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.measure import measure
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.measure import measure
 
 Outcome = Literal["different", "adapted", "same", "busy", "small", "unchecked"]
 
@@ -36,7 +36,7 @@ def as_window(values: NDArray, sparse: bool = False) -> Window:
     return Window(Region(0, (), 0, 0, *values.shape[1:]), values, sparse)
 
 
-def compare(model: Profile, values: NDArray) -> Finding:
+def compare(model: NoiseProfile, values: NDArray) -> Finding:
     """Of (samples, height, width) in the image's units, with NaN where bad."""
     if model.curves[0].is_assumed:
         return Finding("unchecked")
@@ -61,14 +61,16 @@ def compare(model: Profile, values: NDArray) -> Finding:
     return Finding("adapted" if adaptations else "same", adaptations)
 
 
-def _in_units_of(model: Profile, image: Profile, sample: int) -> Curve:
+def _in_units_of(model: NoiseProfile, image: NoiseProfile, sample: int) -> Curve:
     curve, scale = image.curves[sample], model.units.scale[sample]
     ratio = image.units.scale[sample] / scale
     shift = (image.units.offset[sample] - model.units.offset[sample]) / scale
     return replace(curve, levels=curve.levels * ratio + shift, variances=curve.variances * ratio**2)
 
 
-def _compare_sample(model: Profile, image: Profile, sample: int) -> tuple[Adaptation, str]:
+def _compare_sample(
+    model: NoiseProfile, image: NoiseProfile, sample: int
+) -> tuple[Adaptation, str]:
     """The change that suits best, and the difference that it leaves, if any."""
     curve, colour = model.curves[sample], len(model.curves) > 1
     offset, scale = model.units.offset[sample], model.units.scale[sample]

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.profile import RADIUS, Profile
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.comparison import compare
+from napari_gcbd.profile.noise_profile import RADIUS, NoiseProfile
 
 Adaptations = dict[Channel, tuple[Adaptation, ...]]  # only the channels that need any
 Plane = tuple[int, ...]
@@ -20,7 +20,7 @@ _SCALES = np.stack([RADIUS >= 13, (RADIUS >= 5) & (RADIUS < 13)])
 _CHANGED = 0.12  # in log power, so 6% in sigma
 
 
-def _roughness(values: NDArray, profile: Profile) -> NDArray:
+def _roughness(values: NDArray, profile: NoiseProfile) -> NDArray:
     """The log power of fine and coarser detail, over the curve's. It only shows where to look."""
     blocks = profile.units.convert(bands.grid(values)).clip(-1e9, 1e9).astype(np.float32)
     if not len(blocks := blocks[~np.isnan(blocks).any((2, 3, 4))]):
@@ -30,14 +30,17 @@ def _roughness(values: NDArray, profile: Profile) -> NDArray:
     return np.quantile(np.log(power + 1e-9), (0.2, 0.35, 0.5), axis=0).mean((0, 1))
 
 
-class Follower:
+class PlaneAdapter:
     """A plane's adaptations depend on its own pixels alone, so planes may come in any order.
 
     Only a plane whose fine detail is not that of the `typical` one is read and compared.
     """
 
     def __init__(
-        self, profiles: Mapping[Channel, Profile], typical: Mapping[Channel, NDArray], warned: bool
+        self,
+        profiles: Mapping[Channel, NoiseProfile],
+        typical: Mapping[Channel, NDArray],
+        warned: bool,
     ) -> None:
         self.profiles = profiles
         self._usual = {c: _roughness(typical[c], own) for c, own in profiles.items()}

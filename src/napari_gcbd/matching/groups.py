@@ -6,8 +6,8 @@ from typing import NamedTuple
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks.extract import check_same_channels
 from napari_gcbd.matching.survey import Survey, survey
+from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.profiles import read_profiles
 
 _PIXELS = 2**19
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks.curve import Curve
+from napari_gcbd.profile.curve import Curve
 
 SURE = 0.15  # the reader's uncertainty, up to which a level counts
 _COST_OF_A_PARAMETER = 3.0  # in log likelihood
@@ -33,10 +33,10 @@ class CurveFit:
         sure = image.uncertainty[1:-1] <= max(SURE, image.uncertainty.min())
         self.image = Curve(*(part[1:-1][sure] for part in astuple(image)))
         self.model, self.tolerance, self.zero = model, tolerance, zero
-        told = model.levels[1:-1][model.uncertainty[1:-1] <= max(SURE, model.uncertainty.min())]
-        self.ends = told[[0, -1]]
+        sure = model.levels[1:-1][model.uncertainty[1:-1] <= max(SURE, model.uncertainty.min())]
+        self.ends = sure[[0, -1]]
         self.sigma = float(np.sqrt(model.variances[1:-1].min()))
-        self.span = float(np.ptp(told)) + self.sigma
+        self.span = float(np.ptp(sure)) + self.sigma
 
     def levels(self, change: Change) -> NDArray:
         """The image's, as the model would know them."""

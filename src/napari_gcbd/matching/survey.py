@@ -7,14 +7,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.channels import Channel, sample_groups, select
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel, sample_groups, select
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.matching import sampling, wording
 from napari_gcbd.matching.comparison import FEWEST_PIXELS, Finding, Outcome, as_window, compare
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 
-_TOLD = ("different", "adapted", "same")
+_DECIDED = ("different", "adapted", "same")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Survey:
         return wording.of_findings(self.findings, self.varies)
 
 
-def survey(profiles: Mapping[Channel, Profile], planes: Planes, monitor: Monitor) -> Survey:
+def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Monitor) -> Survey:
     findings, typical, varies = {}, {}, False
     for index in range(planes.channels):
         samples = []
@@ -71,13 +71,13 @@ def _left_noisy(
 
 def _typical(findings: Sequence[Finding]) -> Finding:
     """One odd frame neither stops a stack nor sets its gain."""
-    told = [finding for finding in findings if finding.outcome in _TOLD]
-    different = [finding for finding in told if finding.outcome == "different"]
-    if not told:
+    decided = [finding for finding in findings if finding.outcome in _DECIDED]
+    different = [finding for finding in decided if finding.outcome == "different"]
+    if not decided:
         return min(findings, key=lambda finding: get_args(Outcome).index(finding.outcome))
-    if 2 * len(different) >= len(told):
+    if 2 * len(different) >= len(decided):
         return _median(different)
-    alike = [finding for finding in told if finding.outcome != "different"]
+    alike = [finding for finding in decided if finding.outcome != "different"]
     same = [finding for finding in alike if finding.outcome == "same"]
     return same[0] if 2 * len(same) >= len(alike) else _median(alike)
 

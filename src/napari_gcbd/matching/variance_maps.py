@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from napari_gcbd.arrays.channels import Channel, read_sample, select
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel, read_sample, select
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.profile.cells import SMALLEST_SIDE
+from napari_gcbd.profile.known_variance import MapMeaning, meaning_of
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.cells import SMALLEST_SIDE
-from napari_gcbd.reading.known_variance import MapMeaning, meaning_of
 
 _PIXELS = 2**19
 NOT_BELIEVED = (
@@ -18,7 +18,7 @@ NOT_BELIEVED = (
 
 
 def map_meanings(
-    profiles: Mapping[Channel, Profile], planes: Planes, monitor: Monitor
+    profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Monitor
 ) -> dict[Channel, MapMeaning | None]:
     """None for a channel whose map is not believed. One with nothing to read is left out."""
     meanings = {}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from napari_gcbd.blocks.channels import Channel
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.comparison import Finding
 

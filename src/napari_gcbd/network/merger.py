@@ -8,21 +8,17 @@ A small network opens a gate g between 0 and 1 for each neighbour at each pixel:
 With every gate shut, the result is that of the plane alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.neighbours import REACH
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.network.maps import NoiseMaps
 from napari_gcbd.network.trunk import Trunk
-from napari_gcbd.network.unet import differences, local_mean
+from napari_gcbd.network.unet import NoiseMaps, differences, local_mean
 
 NEIGHBOURS = 2 * REACH
 _FEATURES = 3 + NEIGHBOURS + REACH
@@ -31,20 +27,12 @@ _LARGEST = 8.0  # sigmas, at which a feature saturates
 _PLAIN_CHANGE, _PLAIN_PHOTONS = 8.0, 5.0  # sigmas plus photons; gates narrow from two thirds of it
 
 
-class Sharing(NamedTuple):
+class StackConditioning(NamedTuple):
     """What the networks are told of a stack. Each has one row, or one for each crop."""
 
-    told: Tensor  # the merger: one sample's spectrum, which neighbours there are, and `fixed`
+    merger: Tensor  # one sample's spectrum, which neighbours there are, and `fixed`
     fixed: Tensor  # the share of the variance that is the same in every plane
     signature: Tensor  # the U-Net: the spectrum that a mean of the planes leaves
-
-    @staticmethod
-    def of(spectra: NDArray, patterns: Sequence[FixedPattern], present: NDArray) -> "Sharing":
-        fixed = np.array([[pattern.share] for pattern in patterns])
-        told = np.hstack([bands.signature(spectra.mean(1, keepdims=True)), present, 3 * fixed])
-        left = np.stack(list(map(FixedPattern.left_in_mean, patterns, spectra, 1 + present.sum(1))))
-        parts = told, fixed[..., None, None], bands.signature(left)
-        return Sharing(*(torch.tensor(part, dtype=torch.float32) for part in parts))
 
 
 class Neighbours(NamedTuple):
@@ -52,15 +40,15 @@ class Neighbours(NamedTuple):
 
     values: Tensor  # (n, samples, 6, height, width); a copy of the plane where not usable
     usable: Tensor  # ones and zeros that broadcast to `values`
-    sharing: Sharing
+    conditioning: StackConditioning
 
 
 class Merger(Trunk):
     """One sample at a time, so that grey and colour share its weights."""
 
     def __init__(self) -> None:
-        told = bands.SIGNATURE_LENGTH + NEIGHBOURS + 1
-        super().__init__(_FEATURES, _WIDTHS, NEIGHBOURS + 2, told)
+        conditions = bands.SIGNATURE_LENGTH + NEIGHBOURS + 1
+        super().__init__(_FEATURES, _WIDTHS, NEIGHBOURS + 2, conditions)
 
     def forward(self, plane: Tensor, mean: Tensor, maps: NoiseMaps, others: Neighbours) -> Tensor:
         """What the mean adds to the plane, stacked on its share of the plane's sigma."""
@@ -68,7 +56,7 @@ class Merger(Trunk):
         merged = []
         for s in range(plane.shape[1]):
             own, level, sigma, slope = (p[:, s, None] for p in (plane, mean, *maps[:2]))
-            beside = Neighbours(others.values[:, s], usable[:, s], others.sharing)
+            beside = Neighbours(others.values[:, s], usable[:, s], others.conditioning)
             merged.append(self._merge(own, level, sigma, slope, beside))
         return torch.cat(merged, dim=2)
 
@@ -76,9 +64,9 @@ class Merger(Trunk):
         self, plane: Tensor, mean: Tensor, sigma: Tensor, slope: Tensor, others: Neighbours
     ) -> Tensor:
         """One sample, a neighbour at a time, which keeps a large tile's memory down."""
-        values, usable, sharing = others
-        outputs = self.convolve(_features(plane, mean, sigma, values), sharing.told)
-        correction, doubt, *openings = outputs.split(1, dim=1)
+        values, usable, conditioning = others
+        outputs = self.convolve(_features(plane, mean, sigma, values), conditioning.merger)
+        correction, log_share, *openings = outputs.split(1, dim=1)
         limit = sigma * (_PLAIN_CHANGE + _PLAIN_PHOTONS * slope.clamp(min=0))
         total = squares = torch.ones_like(plane)
         borrowed = torch.zeros_like(plane)
@@ -93,9 +81,9 @@ class Merger(Trunk):
             borrowed = borrowed.addcmul(gate, change)
         # Beside the gates, it may correct the mean and its noise, as far as it borrows at all.
         reach = 1 - 1 / total
-        share = sharing.fixed + (1 - sharing.fixed) * squares / total.square()
+        share = conditioning.fixed + (1 - conditioning.fixed) * squares / total.square()
         added = borrowed / total + sigma * correction * reach
-        return torch.stack([added, share.sqrt() * torch.exp((doubt * reach).clamp(-4, 4) / 4)])
+        return torch.stack([added, share.sqrt() * torch.exp((log_share * reach).clamp(-4, 4) / 4)])
 
 
 def _features(plane: Tensor, mean: Tensor, sigma: Tensor, values: Tensor) -> Tensor:
@@ -123,5 +111,5 @@ def noise_with_neighbours(
     merged = plane + added
     mean = local_mean(merged)
     maps = maps_at(mean)
-    told = NoiseMaps(share * maps.sigma, share * maps.slope, others.sharing.signature)
-    return network(merged, mean, told) - added, maps.sigma
+    merged_maps = NoiseMaps(share * maps.sigma, share * maps.slope, others.conditioning.signature)
+    return network(merged, mean, merged_maps) - added, maps.sigma

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.network.trunk import CONTEXT, Block
 from napari_gcbd.network.unet import asinh
 

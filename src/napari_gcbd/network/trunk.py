@@ -55,10 +55,10 @@ def _channels_last(x: Tensor) -> Tensor:
 class Trunk(nn.Module):
     """A U-Net at a half, a quarter and an eighth of the size, so sides are multiples of 8."""
 
-    def __init__(self, inputs: int, widths: tuple[int, ...], outputs: int, told: int) -> None:
+    def __init__(self, inputs: int, widths: tuple[int, ...], outputs: int, conditions: int) -> None:
         super().__init__()
         self.widths = widths
-        self.embed = nn.Sequential(nn.Linear(told, CONTEXT), nn.SiLU())
+        self.embed = nn.Sequential(nn.Linear(conditions, CONTEXT), nn.SiLU())
         self.stem = nn.Conv2d(4 * inputs, widths[0], 3, padding=1)
         self.encode = nn.ModuleList(Block(width) for width in widths)
         self.decode = nn.ModuleList(Block(width) for width in widths)
@@ -68,9 +68,9 @@ class Trunk(nn.Module):
         self.head = nn.Conv2d(widths[0], 4 * outputs, 3, padding=1)
         nn.init.zeros_(self.head.weight)
 
-    def convolve(self, features: Tensor, told: Tensor) -> Tensor:
+    def convolve(self, features: Tensor, conditioning: Tensor) -> Tensor:
         """(n, inputs, height, width) to (n, outputs, height, width)."""
-        context = self.embed(told)
+        context = self.embed(conditioning)
         # The stem's kernels are over 2×2 cells of pixels. Unpacking them spares packing the image.
         kernels = F.pixel_shuffle(self.stem.weight, 2)
         x = F.conv2d(_channels_last(features), kernels, self.stem.bias, stride=2, padding=2)

@@ -1,15 +1,24 @@
 """The default denoiser: a small U-Net that works in units of the local noise."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.blocks.bands import SIGNATURE_LENGTH
-from napari_gcbd.network.maps import NoiseMaps
+from napari_gcbd.arrays.bands import SIGNATURE_LENGTH
 from napari_gcbd.network.trunk import Trunk
 
 WIDTHS = (48, 80, 112)
 _LINEAR_RANGE = 6.0
+
+
+class NoiseMaps(NamedTuple):
+    """What the network is conditioned on."""
+
+    sigma: Tensor  # standard deviation at each pixel
+    slope: Tensor  # d(variance)/d(level) / sigma: 1/sqrt(photons) for shot noise
+    signature: Tensor  # log power in each frequency band
 
 
 def local_mean(image: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.extract import Blocks
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError

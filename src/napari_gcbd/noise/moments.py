@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import fft, special
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
+from napari_gcbd.arrays import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.chance import Chance

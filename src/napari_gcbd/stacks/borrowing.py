@@ -4,19 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import REACH, stack_axes
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.blocks.extract import Blocks
-from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.blocks.spikes import spikiness
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.presets import Recipe
+from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.stacks.likeness import Likeness, likeness
 from napari_gcbd.stacks.pattern import measure_pattern
 from napari_gcbd.stacks.runs import read_runs
+from napari_gcbd.stacks.similarity import Similarity, similarity
 
 _SHORT, _LONG = 4, 16  # planes in a run
 _CHEAP_TO_READ = 2**27  # pixels
@@ -44,7 +44,7 @@ class Borrowing:
 
 @dataclass(frozen=True)
 class _Finding:
-    likeness: Likeness
+    similarity: Similarity
     pattern: FixedPattern
     letter: str
 
@@ -52,9 +52,9 @@ class _Finding:
     def objection(self) -> str:
         if self.pattern.share > _MOST_FIXED:
             return "the planes repeat each other's noise"
-        if self.likeness.shared < _LEAST_SHARED:
+        if self.similarity.shared < _LEAST_SHARED:
             return "the planes have little in common"
-        if self.likeness.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE):
+        if self.similarity.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE):
             return "features lie in one plane only"
         return ""
 
@@ -85,7 +85,7 @@ def check_can_borrow(blocks: Blocks) -> None:
 
 
 def choose_borrowing(
-    planes: Planes, profiles: Mapping[Channel, Profile], neighbours: str, monitor: Monitor
+    planes: Planes, profiles: Mapping[Channel, NoiseProfile], neighbours: str, monitor: Monitor
 ) -> Borrowing:
     """`profiles` are those of the channels whose denoisers can borrow."""
     axes = axes_to_try(planes, neighbours)
@@ -104,7 +104,7 @@ def choose_borrowing(
         return {c: f for c, f in found[axis].items() if neighbours != "auto" or not f.objection}
 
     def worth(axis: int) -> float:
-        alike = sum(finding.likeness.shared for finding in willing(axis).values())
+        alike = sum(finding.similarity.shared for finding in willing(axis).values())
         return alike * min(planes.shape[axis] - 1, 2 * REACH)
 
     axis = max(axes, key=lambda axis: (bool(willing(axis)), worth(axis)))
@@ -116,12 +116,12 @@ def choose_borrowing(
 
 
 def _measure(
-    planes: Planes, channel: Channel, profile: Profile, axis: int, monitor: Monitor
+    planes: Planes, channel: Channel, profile: NoiseProfile, axis: int, monitor: Monitor
 ) -> _Finding:
     # It takes many planes to come upon a spectral line, and a window may cost a plane to read.
     searching = planes.axes[axis] != "T" and math.prod(planes.shape) <= _CHEAP_TO_READ
     runs = read_runs(planes, channel, profile, axis, _LONG if searching else _SHORT, 2, monitor)
-    return _Finding(likeness(runs, profile), measure_pattern(runs, profile), planes.axes[axis])
+    return _Finding(similarity(runs, profile), measure_pattern(runs, profile), planes.axes[axis])
 
 
 def _name(planes: Planes, axis: int) -> str:

@@ -5,9 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile, high_frequency_variance
+from napari_gcbd.arrays import bands
+from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.profile.noise_profile import (
+    OFF_AXIS,
+    RADIUS,
+    NoiseProfile,
+    high_frequency_variance,
+)
 from napari_gcbd.stacks.runs import PlaneRun
 
 _MOST_PAIRS = 4  # of each run
@@ -37,7 +42,7 @@ def _in_lines(common: NDArray, own: NDArray, spectrum: NDArray) -> float:
     return float(np.clip(common[3:, 0].mean() - common[3:, 1:3].mean(), 0, room)) / bands.SIZE
 
 
-def measure_pattern(runs: Sequence[PlaneRun], profile: Profile) -> FixedPattern:
+def measure_pattern(runs: Sequence[PlaneRun], profile: NoiseProfile) -> FixedPattern:
     pairs = list(_block_pairs(runs))
     # Repeated frames are left out when borrowing, so they count only if there are no others.
     pairs = [own for own in pairs if (own[:, 0] != own[:, 1]).any()] or pairs

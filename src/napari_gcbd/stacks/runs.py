@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import plateaus
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import moved
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.sampling import spread_windows
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 
 _SIDE, _MOST_TRIES = 256, 8
@@ -42,7 +42,7 @@ def _starts(planes: Planes, index: int, axis: int, length: int) -> Iterator[Regi
 def read_runs(
     planes: Planes,
     channel: Channel,
-    profile: Profile,
+    profile: NoiseProfile,
     axis: int,
     length: int,
     count: int,

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.network.reader import CELL
-from napari_gcbd.reading.cells import Reading
+from napari_gcbd.profile.cells import Reading
 
 _WIDTHS = (9, 3)  # of the boxes, in cells. Twice over, they smooth by 15 pixels and by 5
 _IGNORED = 0.05  # in log sigma: a smaller error costs the denoiser nothing

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups, select
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.channels import Channel, read_sample, sample_groups, select
-from napari_gcbd.blocks.profile import Profile
 from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.profile.measure import measure
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.measure import measure
 
 
 def read_profiles(
     images: Sequence[Planes], pixels: int, monitor: Monitor
-) -> dict[Channel, Profile]:
+) -> dict[Channel, NoiseProfile]:
     """From about `pixels` pixels of each channel. One with no noise is left out."""
     profiles = {}
     for index in range(images[0].channels):

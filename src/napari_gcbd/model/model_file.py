@@ -15,21 +15,21 @@ from safetensors.numpy import save as to_bytes
 from torch import nn
 
 from napari_gcbd import __version__
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import MAX_CHANNELS
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile, Units
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
-from napari_gcbd.denoiser.model import Model
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
-from napari_gcbd.files.old_models import migrated
+from napari_gcbd.model.model import Model
+from napari_gcbd.model.old_models import migrated
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.presets import Paper
+from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.noise_profile import NoiseProfile, Units
 
 FORMAT = 4
 MAX_BYTES = 2**29
@@ -82,7 +82,7 @@ def _stored(model: Model, channel: Channel) -> tuple[dict[str, Any], dict[str, N
     return entry, arrays
 
 
-def _profile_arrays(profile: Profile) -> dict[str, NDArray]:
+def _profile_arrays(profile: NoiseProfile) -> dict[str, NDArray]:
     arrays = profile.arrays() | {"spectrum_uncertainty": profile.spectrum_uncertainty}
     for sample, curve in enumerate(profile.curves):
         arrays |= {f"uncertainty.{sample}": curve.uncertainty, f"tails.{sample}": curve.tails}
@@ -132,7 +132,7 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         denoisers[channel] = ChannelDenoiser(
             _profile(own, len(channel.samples), entry["sparse"]),
             _network(entry["network"], len(channel.samples), _under("network.", own)),
-            Options(**entry["options"]),
+            NetworkOptions(**entry["options"]),
             _merger(_under("merger.", own)),
         )
         samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", own))
@@ -159,7 +159,7 @@ def _under(prefix: str, arrays: dict[str, NDArray]) -> dict[str, NDArray]:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
-def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> Profile:
+def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> NoiseProfile:
     if arrays["spectrum"].shape != (samples, bands.SIZE, bands.SIZE):
         raise ValueError("its spectrum has the wrong shape")
     curves = []
@@ -167,7 +167,7 @@ def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> Profile:
         levels, variances = arrays[f"curve.{s}"]
         curves.append(Curve(levels, variances, arrays[f"uncertainty.{s}"], arrays[f"tails.{s}"]))
     units, spectrum = Units(arrays["offset"], arrays["scale"]), arrays["spectrum"]
-    return Profile(units, tuple(curves), spectrum, sparse, arrays["spectrum_uncertainty"])
+    return NoiseProfile(units, tuple(curves), spectrum, sparse, arrays["spectrum_uncertainty"])
 
 
 def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -> nn.Module:

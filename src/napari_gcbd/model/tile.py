@@ -11,15 +11,15 @@ import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.planes import as_floats, as_variance, from_samples_first, to_samples_first
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.fixed import FixedPattern
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Company
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.devices import CPU, DeviceFailure, within_memory
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 
 _SMALLEST_TILE = 64
 _COLOUR_STACK_TILE = 640  # seven whole tiles of three samples would take over 2 GB
@@ -58,7 +58,7 @@ class Work(NamedTuple):
     channel: Channel
     denoiser: ChannelDenoiser
     values: NDArray
-    company: Company | None
+    neighbour_planes: NeighbourPlanes | None
     variance: NDArray | None
 
 
@@ -125,13 +125,13 @@ class TileDenoiser:
         for channel, denoiser in self._here(device).items():
             if channel.index != piece.channel:
                 continue
-            company = variance = None
+            neighbour_planes = variance = None
             if (pattern := self.patterns.get(channel)) is not None:
-                company = Company(others, pattern).cut(channel.span)
+                neighbour_planes = NeighbourPlanes(others, pattern).cut(channel.span)
             if piece.variance is not None:
                 variance = as_variance(to_samples_first(piece.variance, self.axes)[channel.span])
             own = followed(denoiser, channel, piece.adaptations)
-            yield Work(channel, own, values[channel.span], company, variance)
+            yield Work(channel, own, values[channel.span], neighbour_planes, variance)
 
     def _here(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:
         """Placed at the first tile, so that each worker takes its own device."""
@@ -146,20 +146,20 @@ class TileDenoiser:
         return self._placed[device]
 
     def _noise_in(self, work: Work) -> NDArray:
-        _, denoiser, values, company, variance = work
+        _, denoiser, values, neighbour_planes, variance = work
         whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(values.shape[1:]))))
 
         def in_tiles(side: int) -> NDArray:
             if side >= whole:
-                return denoiser.noise_in(values, company, variance)
+                return denoiser.noise_in(values, neighbour_planes, variance)
             noise = np.empty(values.shape)
             for inner, outer, crop in tiles.tiles(values.shape[1], values.shape[2], side):
-                own = company and company.cut(slice(None), *outer)
+                own = neighbour_planes and neighbour_planes.cut(slice(None), *outer)
                 known = None if variance is None else variance[:, *outer]
                 noise[:, *inner] = denoiser.noise_in(values[:, *outer], own, known)[:, *crop]
             return noise
 
-        largest = min(whole, _COLOUR_STACK_TILE) if company and len(values) > 1 else whole
+        largest = min(whole, _COLOUR_STACK_TILE) if neighbour_planes and len(values) > 1 else whole
         noise, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
         self._side = side if side < largest else self._side
         if denoiser.device != CPU and not np.isfinite(noise).all():

@@ -8,9 +8,8 @@ from torch import nn
 from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import open_all
 from napari_gcbd.denoiser import content, paper
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.denoiser.merger_tuning import merger_for
-from napari_gcbd.denoiser.model import Model
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.devices import choose_device, describe
@@ -18,11 +17,12 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
+from napari_gcbd.model.model import Model
 from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
+from napari_gcbd.profile.measure import measure
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
-from napari_gcbd.reading.measure import measure
 
 _READ_WINDOWS = 32
 
@@ -74,7 +74,11 @@ def train_denoiser(
         )
         monitor.note(f"The paper's DnCNN will take about {duration(seconds)}.")
     denoisers = {}
-    options = Options() if isinstance(settings, Paper) else Options(settings.views, margin=True)
+    options = (
+        NetworkOptions()
+        if isinstance(settings, Paper)
+        else NetworkOptions(settings.views, margin=True)
+    )
     run = Run(where, monitor, Checkpoints(noise.checkpoints))
     for channel, own in blocks.sets.items():
         pairs, windows = Pairs(own, noise.samplers[channel], seed, where), blocks.windows[channel]

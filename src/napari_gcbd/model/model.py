@@ -6,25 +6,25 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.arrays.tiles import TILE
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.denoiser.channel import ChannelDenoiser, Options
-from napari_gcbd.denoiser.job import Job
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError, NoiseMismatch
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.check import Check, checked_check
 from napari_gcbd.matching.comparison import Outcome
-from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
+from napari_gcbd.model.plan import Plan
 from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stacks.borrowing import Borrowing, axes_to_try, choose_borrowing
 
@@ -40,11 +40,11 @@ class Match:
     found: Survey | None = field(default=None, repr=False)
     variance_note: str = ""  # says so if the image's map of variance is not believed
 
-    def follower(self, planes: Planes) -> Follower | None:
+    def follower(self, planes: Planes) -> PlaneAdapter | None:
         """For a stack that was checked."""
         if self.found is None or planes_per_channel(planes) == 1:
             return None
-        return Follower(self.model.profiles, self.found.typical, self.outcome == "different")
+        return PlaneAdapter(self.model.profiles, self.found.typical, self.outcome == "different")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +58,7 @@ class Model:
     seed: int
     samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
     # What the reader found, where the denoiser is told something else, as the paper's is.
-    readings: dict[Channel, Profile] = field(default_factory=dict)
+    readings: dict[Channel, NoiseProfile] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"
@@ -72,12 +72,12 @@ class Model:
                 digest.update(name.encode() + array.tobytes())
             # Defaults are left out, so that a new option renames no existing model.
             for name, value in sorted(asdict(denoiser.options).items()):
-                if value != getattr(Options(), name):
+                if value != getattr(NetworkOptions(), name):
                     digest.update(f"{name}={value}".encode())
         return digest.hexdigest()[:12]
 
     @property
-    def profiles(self) -> dict[Channel, Profile]:
+    def profiles(self) -> dict[Channel, NoiseProfile]:
         """The noise that images are compared with."""
         return {channel: own.profile for channel, own in self.denoisers.items()} | self.readings
 
@@ -136,7 +136,7 @@ class Model:
         if not any(finding.adaptations for finding in found.findings.values()):
             return self
 
-        def adapted(channel: Channel, profile: Profile) -> Profile:
+        def adapted(channel: Channel, profile: NoiseProfile) -> NoiseProfile:
             changes = found.findings[channel].adaptations
             return adapted_profile(profile, changes) if changes else profile
 
@@ -188,7 +188,7 @@ class Model:
         neighbours: str = "auto",
         progress: Progress | None = None,
         stop: Stop | None = None,
-    ) -> Job:
+    ) -> Plan:
         """Check that the model suits the image, say what was found, and divide the work."""
         planes = self.planes_of(image, axes, variance)
         monitor = Monitor("apply", progress, stop)
@@ -203,7 +203,7 @@ class Model:
         borrowing = match.model.borrowing(planes, neighbours, monitor)
         if borrowing.sentence:
             monitor.note(borrowing.sentence)
-        return Job(
+        return Plan(
             match.model.denoisers,
             planes,
             keep_dtype,
@@ -271,7 +271,7 @@ class Model:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a `.gcbd` file, whole or not at all."""
-        from napari_gcbd.files.model_file import save
+        from napari_gcbd.model.model_file import save
 
         save(self, path, overwrite)
 

@@ -14,9 +14,9 @@ from napari_gcbd.arrays.mosaic import SITES, site_index, site_plane
 from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.pixel_maps import PixelMap, known_values
 from napari_gcbd.arrays.planes import Planes, as_floats, flagged, to_samples_first
-from napari_gcbd.denoiser.tile import Piece, TileDenoiser
-from napari_gcbd.matching.following import Follower
+from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.matching.sampling import spans
+from napari_gcbd.model.tile import Piece, TileDenoiser
 
 
 def _lengths(length: int, side: int, halo: int) -> tuple[int, ...]:
@@ -46,7 +46,7 @@ def _broadcast(own: PixelMap, like: da.Array) -> da.Array:
 
 
 def _follow_plane(
-    sample: NDArray, follower: Follower, axes: str, site: int | None, block_id: tuple
+    sample: NDArray, follower: PlaneAdapter, axes: str, site: int | None, block_id: tuple
 ) -> NDArray:
     plane = tuple(at for at, letter in zip(block_id, axes, strict=True) if letter not in "YXS")
     index = _channel_at(block_id, axes)
@@ -57,7 +57,7 @@ def _follow_plane(
 
 
 def _adaptations(
-    data: da.Array, axes: str, follower: Follower, site: int | None = None
+    data: da.Array, axes: str, follower: PlaneAdapter, site: int | None = None
 ) -> da.Array:
     """One object for each plane, which all its tiles wait for. No other plane is read for it."""
     if site is not None:
@@ -82,7 +82,7 @@ def _joined(*sites: NDArray) -> NDArray:
     return np.full(sites[0].shape, every, object)
 
 
-def _followed(data: da.Array, planes: Planes, follower: Follower) -> da.Array:
+def _followed(data: da.Array, planes: Planes, follower: PlaneAdapter) -> da.Array:
     if not planes.is_mosaic:
         return _adaptations(data, planes.axes, follower)
     sites = [_adaptations(data, planes.axes, follower, site) for site in range(SITES)]
@@ -133,7 +133,7 @@ def lazy_result(
     denoise_tile: TileDenoiser,
     side: int,
     halo: int,
-    follower: Follower | None,
+    follower: PlaneAdapter | None,
     along: int | None,
 ) -> da.Array:
     sizes = {"Y": _lengths(planes.height, side, halo), "X": _lengths(planes.width, side, halo)}

@@ -10,13 +10,13 @@ from scipy import ndimage
 from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.network.unet import local_mean
-from napari_gcbd.reading.cells import in_cells, read_cells
-from napari_gcbd.reading.field import on_pixels
-from napari_gcbd.reading.measure import log_sigma_at, tensors
+from napari_gcbd.profile.cells import in_cells, read_cells
+from napari_gcbd.profile.field import on_pixels
+from napari_gcbd.profile.measure import log_sigma_at, tensors
+from napari_gcbd.profile.noise_profile import NoiseProfile
 
 _LEEWAY = 0.01  # in log likelihood for each pixel, by which a map may fit worse than no map does
 _LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])[None]
@@ -49,7 +49,7 @@ def log_sigma_of(variance: NDArray, device: torch.device) -> Tensor:
 
 
 def meaning_of(
-    windows: Sequence[Window], variances: Sequence[NDArray], profile: Profile
+    windows: Sequence[Window], variances: Sequence[NDArray], profile: NoiseProfile
 ) -> MapMeaning | None:
     """None if the image's finest detail is clearly likelier under the curve alone.
 
@@ -68,7 +68,7 @@ def meaning_of(
     return MapMeaning(float(offset), holds_curve=given <= both)
 
 
-def _compared(window: Window, variance: NDArray, profile: Profile) -> tuple[NDArray, NDArray]:
+def _compared(window: Window, variance: NDArray, profile: NoiseProfile) -> tuple[NDArray, NDArray]:
     """Rows for the cells: weight, and the log sigma that is left by the map and by map × curve.
 
     Rows for the pixels: weight, squared detail, and what curve, map and both would make that.

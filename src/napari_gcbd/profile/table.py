@@ -1,27 +1,20 @@
 """What a network is told about the noise, looked up on its own device."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.arrays import bands
+from napari_gcbd.network.unet import NoiseMaps
+from napari_gcbd.profile.noise_profile import NoiseProfile
 
 _ENTRIES = 2**15
-
-
-class NoiseMaps(NamedTuple):
-    sigma: Tensor  # standard deviation at each pixel
-    slope: Tensor  # d(variance)/d(level) / sigma: 1/sqrt(photons) for shot noise
-    signature: Tensor  # log power in each frequency band
 
 
 class NoiseTable:
     """A profile's curves, on a grid that is fine near the usual level and logarithmic beyond."""
 
-    def __init__(self, profile: Profile, device: torch.device) -> None:
+    def __init__(self, profile: NoiseProfile, device: torch.device) -> None:
         ends = np.array([curve.levels[[0, -1]] for curve in profile.curves])
         low, high = np.sign(ends.T) * np.log1p(np.abs(ends.T))
         step = (high - low) / (_ENTRIES - 2)  # the last entry stands for all beyond the curve

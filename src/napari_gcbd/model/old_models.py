@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import UNREAD
+from napari_gcbd.arrays import bands
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.profile.curve import UNREAD
 
 Entry = dict[str, Any]
 Arrays = dict[str, NDArray]

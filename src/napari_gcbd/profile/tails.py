@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import level_bins
-from napari_gcbd.blocks.profile import Profile
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.network.reader import CELL
-from napari_gcbd.reading.cells import Reading
+from napari_gcbd.profile.cells import Reading
+from napari_gcbd.profile.curve import level_bins
+from napari_gcbd.profile.noise_profile import NoiseProfile
 
 _FEWEST = 12  # blocks in a bin
 _BARE = 1.3  # the most variance, over the noise's, in a block that counts
@@ -19,7 +19,7 @@ _MOST_WINDOWS = 64
 _SHADING = 4  # the lowest frequencies along each axis, which are left out
 
 
-def _blocks(window: Window, reading: Reading, profile: Profile) -> NDArray:
+def _blocks(window: Window, reading: Reading, profile: NoiseProfile) -> NDArray:
     """Each whole block's level, its log kurtosis over 3, and its variance over the noise's."""
     whole = bands.grid(window.counted[None]).all((2, 3, 4))
     level, blocks = (
@@ -37,7 +37,9 @@ def _blocks(window: Window, reading: Reading, profile: Profile) -> NDArray:
     return np.stack([level.mean((2, 3)), tails, variance / noise[:, whole].T])
 
 
-def with_tails(profile: Profile, windows: Sequence[Window], readings: Sequence[Reading]) -> Profile:
+def with_tails(
+    profile: NoiseProfile, windows: Sequence[Window], readings: Sequence[Reading]
+) -> NoiseProfile:
     pairs = zip(windows[:_MOST_WINDOWS], readings, strict=False)
     every = np.concatenate([_blocks(*pair, profile) for pair in pairs], axis=1)
     curves = []

@@ -9,7 +9,7 @@ import numpy as np
 from napari_gcbd.arrays.bad_pixels import lone_share
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.sampling import spread_windows
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.progress import Monitor
 
 _MOST_READS = 4_000

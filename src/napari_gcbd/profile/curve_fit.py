@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks.curve import Curve, level_bins
+from napari_gcbd.profile.curve import Curve, level_bins
 
 _FEWEST = 24  # cells in a bin
 _MOST = 2**16  # cells in all

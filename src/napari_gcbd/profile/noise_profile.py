@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import UNREAD, Curve
+from napari_gcbd.arrays import bands
+from napari_gcbd.profile.curve import UNREAD, Curve
 
 _ROW, _COLUMN = np.indices((bands.SIZE, bands.SIZE))
 RADIUS = np.hypot(_ROW, _COLUMN)
@@ -26,7 +26,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Profile:
+class NoiseProfile:
     """A noise in working units, for one channel or for R, G and B together."""
 
     units: Units

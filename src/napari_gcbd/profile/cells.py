@@ -49,8 +49,8 @@ def _usable(good: Tensor, shape: torch.Size) -> Tensor:
 def read_cells(plane: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
     """Of (samples, height, width) in working units, where `good` holds ones and zeros."""
     image = padded(plane[None])
-    told = conditioning(spectrum, len(plane)).to(plane.device)
-    cells, _ = reader_on(plane.device)(image, told)
+    conditions = conditioning(spectrum, len(plane)).to(plane.device)
+    cells, _ = reader_on(plane.device)(image, conditions)
     level, log_sigma, uncertainty = (part[0] for part in cells)
     return Reading(level, log_sigma, uncertainty, _usable(good, image.shape).expand_as(level))
 
@@ -59,5 +59,5 @@ def read_cells(plane: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
 def read_votes(plane: Tensor, good: Tensor) -> Votes:
     """What the same says of its spectrum."""
     image = padded(plane[None])
-    told = conditioning(None, len(plane)).to(plane.device)
-    return reader_on(plane.device)(image, told, _usable(good, image.shape)[None])[1]
+    conditions = conditioning(None, len(plane)).to(plane.device)
+    return reader_on(plane.device)(image, conditions, _usable(good, image.shape)[None])[1]

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import REACH, moved, stack_axes
 from napari_gcbd.arrays.planes import Planes, Region
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.channels import Channel
-from napari_gcbd.blocks.profile import OFF_AXIS, RADIUS, Profile
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
+from napari_gcbd.profile.measure import Measurement, measure
+from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.measure import Measurement, measure
 
 _PIXELS = 2**18
 _MOST_GROWTH = 1.2  # of a difference's power from one plane apart to three, in a still stack
@@ -72,7 +72,7 @@ def measure_differences(
     return measure(pairs, monitor)
 
 
-def misjudged(of_planes: Profile, of_differences: Profile) -> bool:
+def misjudged(of_planes: NoiseProfile, of_differences: NoiseProfile) -> bool:
     """Whether they disagree in a way that no fixed pattern, white or in lines, explains."""
     working = np.array(
         [np.quantile(c.levels[1:-1], (0.1, 0.5, 0.9)) for c in of_differences.curves]

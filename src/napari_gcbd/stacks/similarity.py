@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.sliding import sliding
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.profile import Profile
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.stacks.runs import PlaneRun
 
 _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to show that finely
@@ -20,7 +20,7 @@ _FAINT_POWER, _FEWEST_PIXELS = 0.25, 100
 _LONE_BY_CHANCE = 10  # pixels: a cosmic ray or two
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     """Both are shares of the structure. Planes with none to speak of count as alike."""
 
     shared: float  # that the next plane shows in the same place
@@ -41,7 +41,7 @@ def _bumps(pooled: NDArray) -> NDArray:
     return _mean(pooled[..., 3:-3, 3:-3], 3) - _mean(pooled, 9)
 
 
-def _significance(run: PlaneRun, profile: Profile, scale: int, chance: NDArray) -> NDArray:
+def _significance(run: PlaneRun, profile: NoiseProfile, scale: int, chance: NDArray) -> NDArray:
     """Features of one size in standard errors, (planes, height, width); zero near bad pixels."""
     pooled = _pooled(run.values, scale)
     # Against the noisiest of the planes, so that a feature counts the same in each of them.
@@ -79,7 +79,7 @@ def _faint_share(maps: Sequence[NDArray]) -> float:
     return float(np.clip(np.mean(shares or 1), 0, 1))
 
 
-def likeness(runs: Sequence[PlaneRun], profile: Profile) -> Likeness:
+def similarity(runs: Sequence[PlaneRun], profile: NoiseProfile) -> Similarity:
     chance = bands.gaussian_field(profile.spectrum, (192, 192), np.random.default_rng(0)).mean(0)
     maps = [
         _significance(run, profile, scale, chance)
@@ -91,4 +91,4 @@ def likeness(runs: Sequence[PlaneRun], profile: Profile) -> Likeness:
     lone = max(0, sum(map(_count_lone, maps)) - _LONE_BY_CHANCE)
     structure = sum(int(np.sum(bumps[1:-1] > _PLAIN)) for bumps in maps)
     shared = float(shares.mean()) if enough else _faint_share(maps)
-    return Likeness(shared, lone / max(structure, 1))
+    return Similarity(shared, lone / max(structure, 1))

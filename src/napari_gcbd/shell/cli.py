@@ -11,10 +11,10 @@ import typer
 from typer import Argument, Option
 
 from napari_gcbd import __version__
-from napari_gcbd.batch.options import Options
+from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence.options import FWHM
-from napari_gcbd.terminal import Terminal
+from napari_gcbd.shell.terminal import Terminal
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -245,14 +245,14 @@ def _report(failed: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
-def _running(**switches: Any) -> Iterator[Options]:
+def _running(**switches: Any) -> Iterator[BatchOptions]:
     """Show progress, and end with a sentence and an exit status in place of a traceback."""
     for library in ("tifffile", "distributed.client"):  # their failures reach the user as sentences
         logging.getLogger(library).disabled = True
     with Terminal() as terminal:
         try:
             with _signals_unwind():
-                yield Options(**switches, progress=terminal)
+                yield BatchOptions(**switches, progress=terminal)
         except (GCBDError, OSError) as error:
             terminal.say(str(error))
             raise typer.Exit(1) from error

@@ -9,15 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.blocks import bands
-from napari_gcbd.blocks.curve import Curve
-from napari_gcbd.blocks.profile import Profile, Units
-from napari_gcbd.blocks.windows import Window
+from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.network.reader import Votes
-from napari_gcbd.progress import Monitor
-from napari_gcbd.reading.cells import (
+from napari_gcbd.profile.cells import (
     SMALLEST_SIDE,
     Reading,
     in_cells,
@@ -25,9 +22,12 @@ from napari_gcbd.reading.cells import (
     read_votes,
     reader_on,
 )
-from napari_gcbd.reading.curve_fit import fit_curve
-from napari_gcbd.reading.field import log_field
-from napari_gcbd.reading.tails import with_tails
+from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.curve_fit import fit_curve
+from napari_gcbd.profile.field import log_field
+from napari_gcbd.profile.noise_profile import NoiseProfile, Units
+from napari_gcbd.profile.tails import with_tails
+from napari_gcbd.progress import Monitor
 
 _VOTING_PIXELS = 2**19
 # The surest level's uncertainty, from where the noise may all be detail to where that is assumed.
@@ -40,7 +40,7 @@ _ROUNDS = 2  # of taking the field out and fitting the curve again
 class Measurement(NamedTuple):
     """The lists have an entry for each of `windows`: those that could be read."""
 
-    profile: Profile
+    profile: NoiseProfile
     windows: list[Window]
     readings: list[Reading]
     log_fields: list[Tensor]
@@ -91,23 +91,23 @@ def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
     if not any(reading.usable.any() for reading in readings):
         return None
     curves, log_fields = pooled(readings)
-    profile = Profile(units, curves, spectrum, windows[0].sparse, uncertainty)
+    profile = NoiseProfile(units, curves, spectrum, windows[0].sparse, uncertainty)
     profile = _least_that_fits(with_tails(profile, windows, readings))
     return Measurement(profile, windows, readings, log_fields)
 
 
-def doubt_of(profile: Profile) -> float:
+def ambiguity(profile: NoiseProfile) -> float:
     """From 0 to 1, as the reader becomes unable to tell noise from detail anywhere."""
     least = min(curve.uncertainty.min() for curve in profile.curves)
     return float(np.interp(least, _UNSURE[len(profile.curves)], (0, 1)))
 
 
-def _least_that_fits(profile: Profile) -> Profile:
+def _least_that_fits(profile: NoiseProfile) -> NoiseProfile:
     """In doubt, the noise is taken to be white, and no stronger than its weakest band."""
-    if not (doubt := doubt_of(profile)):
+    if not (share := ambiguity(profile)):
         return profile
     spectrum = (
-        profile.spectrum ** (1 - doubt) * profile.spectrum.min((1, 2), keepdims=True) ** doubt
+        profile.spectrum ** (1 - share) * profile.spectrum.min((1, 2), keepdims=True) ** share
     )
     curves = tuple(replace(c, variances=c.variances * spectrum.mean()) for c in profile.curves)
     return replace(profile, curves=curves, spectrum=spectrum / spectrum.mean())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
+from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import OFFSETS, beside, moved
 from napari_gcbd.arrays.planes import (
     Planes,
@@ -20,15 +21,14 @@ from napari_gcbd.arrays.planes import (
     result_type,
     to_samples_first,
 )
-from napari_gcbd.blocks.channels import Channel
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.precision import SMALLEST_PLANE
-from napari_gcbd.denoiser.tile import Piece, TileDenoiser
-from napari_gcbd.denoiser.workers import overlapped
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching import sampling
-from napari_gcbd.matching.following import Adaptations, Follower
+from napari_gcbd.matching.following import Adaptations, PlaneAdapter
+from napari_gcbd.model.tile import Piece, TileDenoiser
+from napari_gcbd.model.workers import overlapped
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
@@ -37,7 +37,7 @@ _KEPT_BYTES = 2**27  # of tiles already read, which the next planes borrow from
 _HEAVY_VALUES = 1_500_000  # in a tile: more than the largest grey one
 
 
-class Job:
+class Plan:
     """The tiles of one result. Each is a `Region`, and can be computed alone.
 
     Tiles are cut from the image as it is stored. Only the denoisers see a mosaic's `sites`.
@@ -50,7 +50,7 @@ class Job:
         keep_dtype: bool,
         device: str,
         tile: int,
-        follower: Follower | None,
+        follower: PlaneAdapter | None,
         borrowing: Borrowing,
         say: Callable[[str], None] | None = None,
     ) -> None:
@@ -202,7 +202,7 @@ class Job:
 
     def lazy(self) -> Any:
         """The result as a dask array, with one task for each tile."""
-        from napari_gcbd.denoiser.lazy import lazy_result
+        from napari_gcbd.model.lazy import lazy_result
 
         self.device.relayed = False
         return lazy_result(
