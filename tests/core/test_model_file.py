@@ -44,6 +44,15 @@ def test_options_are_kept_and_rename_the_model(white_model, tmp_path):
     assert loaded.fingerprint != replace(white_model, denoisers=plain).fingerprint
 
 
+def test_notes_are_kept_and_do_not_rename_the_model(white_model, tmp_path):
+    notes = 'Spinning disk, 60× <oil>\n"gain" 300, 0.1 µm'
+    loaded = through_a_file(white_model.with_notes(notes), tmp_path)
+    assert (loaded.notes, loaded.fingerprint) == (notes, white_model.fingerprint)
+    assert white_model.notes == gcbd.load(SAVED / "format4_default.gcbd").notes == ""
+    with pytest.raises(gcbd.GCBDError, match="notes are text"):
+        white_model.with_notes(None)
+
+
 def test_a_loaded_model_still_knows_its_tails(white_model, tmp_path):
     spiky = blobs((128, 128)) + np.random.default_rng(0).laplace(0, 7, (128, 128))
     with pytest.raises(gcbd.NoiseMismatch, match="tails"):

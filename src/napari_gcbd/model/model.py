@@ -59,6 +59,7 @@ class Model:
     samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
     # What the reader found, where the denoiser is told something else, as the paper's is.
     readings: dict[Channel, NoiseProfile] = field(default_factory=dict)
+    notes: str = ""  # the user's words on the instrument and its settings
 
     def __repr__(self) -> str:
         return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"
@@ -268,6 +269,17 @@ class Model:
             return rewrap(job.run(job.allocate(), monitor), job.planes.template)
         job.check_output(out)
         return job.run(out, monitor)
+
+    def with_notes(self, notes: str) -> "Model":
+        """The same model, with notes that are saved with it. They do not change its fingerprint.
+
+        Examples
+        --------
+        >>> model.with_notes("Spinning disk, 60×, gain 300").save("scope.gcbd")  # doctest: +SKIP
+        """
+        if not isinstance(notes, str):
+            raise GCBDError(f"A model's notes are text, not {type(notes).__name__}. Give a string.")
+        return replace(self, notes=notes)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a `.gcbd` file, whole or not at all."""

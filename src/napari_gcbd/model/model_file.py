@@ -54,6 +54,7 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
         "fingerprint": model.fingerprint,
         "checksum": _checksum(entries, arrays),
         "denoisers": entries,
+        "notes": model.notes,  # optional: earlier releases neither write nor read it
     }
     with whole_file(Path(path), overwrite) as scratch:
         scratch.write_bytes(to_bytes(arrays, {"gcbd": json.dumps(description)}))
@@ -144,7 +145,7 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
     if model.fingerprint != description["fingerprint"]:
         raise ValueError(_ALTERED)
-    return model
+    return model.with_notes(description.get("notes", ""))
 
 
 def _checksum(entries: list[dict[str, Any]], arrays: dict[str, NDArray]) -> str:
