@@ -1,15 +1,13 @@
 """The version: the release, and a hash of the code, since most installs come from a clone."""
 
 import hashlib
-from functools import cache
 from pathlib import Path
 
 RELEASE = "0.2.0"
 _TEXT, _DATA = (".py",), (".safetensors", ".png")
 
 
-@cache
-def version_of(package: Path = Path(__file__).parent) -> str:
+def version_of(package: Path) -> str:
     """Equal for two installs only if they hold the same code and weights."""
     files = {
         file.relative_to(package).as_posix(): file
@@ -24,3 +22,6 @@ def version_of(package: Path = Path(__file__).parent) -> str:
         digest.update(f"{name} {len(content)}\n".encode())
         digest.update(content)
     return f"{RELEASE}+{digest.hexdigest()[:8]}"
+
+
+__version__ = version_of(Path(__file__).parent)

@@ -144,7 +144,7 @@ def test_reading_a_tiff_needs_no_heavy_library(tmp_path, pixels):
     script = (
         "import sys, napari_gcbd as gcbd; gcbd.read(sys.argv[1]);"
         "print(*{'torch', 'astropy', 'dask', 'zarr', 'h5py', 'napari'} & set(sys.modules));"
-        "import napari_gcbd.files.fits_writer, napari_gcbd.files.zarr_writer;"
+        "import napari_gcbd.files.fits.writer, napari_gcbd.files.zarr.writer;"
         "print('torch' in sys.modules)"
     )
     command = [sys.executable, "-c", script, os.fspath(tmp_path / "a.tif")]

@@ -8,7 +8,7 @@ from astropy.wcs import WCS
 from numpy.testing import assert_array_equal
 
 import napari_gcbd as gcbd
-from napari_gcbd.files import fits_source
+from napari_gcbd.files.fits import source as fits_source
 
 MADE_BY = gcbd.Provenance("0.1.0", "0123456789ab", "standard", 0)
 

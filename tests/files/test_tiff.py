@@ -7,7 +7,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import napari_gcbd as gcbd
-from napari_gcbd.files import tiff_writer
+from napari_gcbd.files.tiff import writer as tiff_writer
 
 
 def rewritten(source, name="out.tif", dtype=np.float32):

@@ -18,7 +18,7 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
 from napari_gcbd.files.paths import check_not_a_source
-from napari_gcbd.files.tiff_reader import SUFFIXES as TIFF_SUFFIXES
+from napari_gcbd.files.tiff.reader import SUFFIXES as TIFF_SUFFIXES
 from napari_gcbd.files.units import unit_name
 
 _FITS = tuple(name + end for end in ("", ".gz", ".bz2") for name in (".fits", ".fit", ".fts"))
@@ -30,13 +30,13 @@ _HDF5 = (".h5", ".hdf5")
 
 # Modules are imported on first use, so that a TIFF costs no astropy.
 _READERS = {
-    **dict.fromkeys(FITS_SUFFIXES, "fits_reader"),
-    **dict.fromkeys((*_TIFF, *TIFF_SUFFIXES), "tiff_reader"),
-    **dict.fromkeys(_ZARR, "zarr_reader"),
+    **dict.fromkeys(FITS_SUFFIXES, "fits.reader"),
+    **dict.fromkeys((*_TIFF, *TIFF_SUFFIXES), "tiff.reader"),
+    **dict.fromkeys(_ZARR, "zarr.reader"),
     ".png": "png",
     **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
     ".npy": "npy",
-    **dict.fromkeys((*_HDF5, ".nwb"), "hdf5_reader"),
+    **dict.fromkeys((*_HDF5, ".nwb"), "hdf5.reader"),
     ".lif": "vendors.lif",
     ".czi": "vendors.czi",
     ".nd2": "vendors.nd2",
@@ -44,14 +44,14 @@ _READERS = {
     **dict.fromkeys((".dv", ".r3d"), "vendors.dv"),
 }
 _WRITERS = {
-    **dict.fromkeys(_FITS, "fits_writer"),
-    **dict.fromkeys(_TIFF, "tiff_writer"),
-    **dict.fromkeys(_ZARR, "zarr_writer"),
+    **dict.fromkeys(_FITS, "fits.writer"),
+    **dict.fromkeys(_TIFF, "tiff.writer"),
+    **dict.fromkeys(_ZARR, "zarr.writer"),
     ".png": "png",
-    **dict.fromkeys(_HDF5, "hdf5_writer"),
+    **dict.fromkeys(_HDF5, "hdf5.writer"),
     **dict.fromkeys(_MRC, "vendors.mrc_writer"),
 }
-_HAVE_DATASETS = ("fits_reader", "hdf5_reader")
+_HAVE_DATASETS = ("fits.reader", "hdf5.reader")
 READ_SUFFIXES = tuple(_READERS)
 WRITE_SUFFIXES = tuple(_WRITERS)
 IN_MEMORY_BYTES = 2**27

@@ -3,17 +3,25 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from napari_gcbd import __version__
-
-if TYPE_CHECKING:
-    from napari_gcbd.model.model import Model
 
 NO_UNIT = "pixel"
 _RECORD = re.compile(
     r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)(?:, neighbours along (\w))?"
 )
+
+
+class Maker(Protocol):
+    """What a record takes from a `Model`."""
+
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def preset(self) -> str: ...
+    @property
+    def seed(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Provenance:
     neighbours: str = ""  # the letter of the axis that planes borrowed along, if they did
 
     @classmethod
-    def of(cls, model: "Model", neighbours: str = "") -> "Provenance":
+    def of(cls, model: Maker, neighbours: str = "") -> "Provenance":
         return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours)
 
     @classmethod

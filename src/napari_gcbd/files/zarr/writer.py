@@ -15,10 +15,10 @@ from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import Computed, fill, reordered, tile_shape, without_unnamed
-from napari_gcbd.files.zarr_attributes import axis_name, multiscales, omero, versioned
-from napari_gcbd.files.zarr_layout import layout_of
-from napari_gcbd.files.zarr_reader import RECORD, ZarrOrigin
-from napari_gcbd.files.zarr_staging import Stage, check_replaceable, partial_folder, staged
+from napari_gcbd.files.zarr.attributes import axis_name, multiscales, omero, versioned
+from napari_gcbd.files.zarr.layout import layout_of
+from napari_gcbd.files.zarr.reader import RECORD, ZarrOrigin
+from napari_gcbd.files.zarr.staging import Stage, check_replaceable, partial_folder, staged
 
 _OME_KEYS = ("ome", "multiscales", "omero", RECORD)
 _EVERY_CHUNK: Any = {"write_empty_chunks": True}  # or one of zeros looks like one that was lost

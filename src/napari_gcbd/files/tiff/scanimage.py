@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tifffile import matlabstr2py
 
-from napari_gcbd.files.tiff_pages import Page
+from napari_gcbd.files.tiff.pages import Page
 from napari_gcbd.files.units import Step
 
 

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from tifffile import TiffWriter, tiffcomment
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import imagej, ome_xml
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, RawArray
 from napari_gcbd.files.limits import check_space
 from napari_gcbd.files.stream import fill, without_unnamed
-from napari_gcbd.files.tiff_reader import TiffOrigin
+from napari_gcbd.files.tiff import imagej, ome_xml
+from napari_gcbd.files.tiff.reader import TiffOrigin
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
 _PAGE_BYTES = 256

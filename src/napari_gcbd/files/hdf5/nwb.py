@@ -5,7 +5,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from napari_gcbd.files.hdf5_attributes import text
+from napari_gcbd.files.hdf5.attributes import text
 from napari_gcbd.files.timing import time_step
 from napari_gcbd.files.units import calibration
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from napari_gcbd.files import nwb
 from napari_gcbd.files.atomic import check_writable, whole_file
-from napari_gcbd.files.hdf5_attributes import ABOUT_AXES, describe
-from napari_gcbd.files.hdf5_reader import Hdf5Origin
+from napari_gcbd.files.hdf5 import nwb
+from napari_gcbd.files.hdf5.attributes import ABOUT_AXES, describe
+from napari_gcbd.files.hdf5.reader import Hdf5Origin
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tifffile import RESUNIT
 
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.tiff_pages import Page
+from napari_gcbd.files.tiff.pages import Page
 from napari_gcbd.files.units import Step, ascii_symbol
 
 _KEPT = ("Info", "mode", "loop", "fps", "xorigin", "yorigin", "zorigin", "ROI", "Overlays", "vunit")

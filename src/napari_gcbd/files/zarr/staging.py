@@ -19,8 +19,8 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.paths import check_not_a_source, files_in, is_litter, place_of
 from napari_gcbd.files.watch import ZARR_METADATA, Changed
-from napari_gcbd.files.zarr_contents import metadata_in, other_contents
-from napari_gcbd.files.zarr_reader import ZarrOrigin
+from napari_gcbd.files.zarr.contents import metadata_in, other_contents
+from napari_gcbd.files.zarr.reader import ZarrOrigin
 
 _TICKET, _STORE = "gcbd-ticket", "store"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tifffile import TIFF
 
-from napari_gcbd.files import scanimage
+from napari_gcbd.files.tiff import scanimage
 from napari_gcbd.files.timing import time_step
 from napari_gcbd.files.units import Step
 

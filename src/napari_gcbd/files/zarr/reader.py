@@ -15,7 +15,7 @@ from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
 from napari_gcbd.files.units import unit_name
-from napari_gcbd.files.zarr_contents import count_chunks
+from napari_gcbd.files.zarr.contents import count_chunks
 
 RECORD = "napari-gcbd"  # the attribute that holds the provenance
 _TYPES = {"time": "T", "channel": "C"}

@@ -10,10 +10,10 @@ from astropy.io import fits
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.datasets import listing, named
-from napari_gcbd.files.fits_extensions import Extension, Role, extensions_of, science_among
-from napari_gcbd.files.fits_meaning import description
-from napari_gcbd.files.fits_quality import quality
-from napari_gcbd.files.fits_source import Unpacked, cut, fetch, has_blanks, open_bytes, opened
+from napari_gcbd.files.fits.extensions import Extension, Role, extensions_of, science_among
+from napari_gcbd.files.fits.meaning import description
+from napari_gcbd.files.fits.quality import quality
+from napari_gcbd.files.fits.source import Unpacked, cut, fetch, has_blanks, open_bytes, opened
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_holds, check_piece, check_shape

@@ -9,8 +9,8 @@ import numpy as np
 from astropy.io import fits
 from numpy.typing import NDArray
 
-from napari_gcbd.files.fits_extensions import Extension, Role, companion
-from napari_gcbd.files.fits_source import Unpacked, cut, fetch, has_blanks
+from napari_gcbd.files.fits.extensions import Extension, Role, companion
+from napari_gcbd.files.fits.source import Unpacked, cut, fetch, has_blanks
 from napari_gcbd.files.lazy import Box, LazyArray
 
 _POWERS = {Role.VARIANCE: 1, Role.SIGMA: 2, Role.WEIGHT: -1}  # to variance, the best first

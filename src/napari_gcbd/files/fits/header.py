@@ -3,8 +3,8 @@
 import numpy as np
 from astropy.io import fits
 
-from napari_gcbd.files.fits_meaning import recorded
-from napari_gcbd.files.fits_reader import FitsOrigin
+from napari_gcbd.files.fits.meaning import recorded
+from napari_gcbd.files.fits.reader import FitsOrigin
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.units import ascii_symbol
 

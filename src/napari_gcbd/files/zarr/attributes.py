@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.zarr_reader import ome_part
+from napari_gcbd.files.zarr.reader import ome_part
 
 _TYPES = {"T": "time", "C": "channel", "S": "channel"}
 _RGB = ("FF0000", "00FF00", "0000FF")

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from tifffile import TiffFile, TiffPageSeries
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import ome_xml, scanimage
 from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_holds, check_shape
-from napari_gcbd.files.tiff_pages import Page, PageGrid, check_page, end_of
+from napari_gcbd.files.tiff import ome_xml, scanimage
+from napari_gcbd.files.tiff.pages import Page, PageGrid, check_page, end_of
 
 _POSITION_AXES = {"mmstack": "R", "ndtiff": "R", "lsm": "MP"}
 _SLIDES = ("svs", "qpi", "ndpi", "bif", "philips", "avs")

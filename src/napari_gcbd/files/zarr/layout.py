@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from napari_gcbd.files import ome_xml
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.zarr_attributes import versioned
-from napari_gcbd.files.zarr_reader import ZarrOrigin, ome_part
+from napari_gcbd.files.tiff import ome_xml
+from napari_gcbd.files.zarr.attributes import versioned
+from napari_gcbd.files.zarr.reader import ZarrOrigin, ome_part
 
 _LAYOUT_KEYS = ("ome", "plate", "well", "bioformats2raw.layout")
 

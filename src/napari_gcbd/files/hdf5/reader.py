@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import hdf5_attributes, nwb
 from napari_gcbd.files.datasets import named, only
+from napari_gcbd.files.hdf5 import attributes as hdf5_attributes
+from napari_gcbd.files.hdf5 import nwb
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import Box, LazyArray
 from napari_gcbd.files.limits import check_piece

@@ -12,12 +12,12 @@ from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TIFF, TiffFile
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import imagej, ome_xml
 from napari_gcbd.files.image import Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
-from napari_gcbd.files.tiff_pages import Page, PageGrid, file_of
-from napari_gcbd.files.tiff_stacks import Stack, stack_of, stacks_of
-from napari_gcbd.files.tiff_vendors import Acquisition, acquisition
+from napari_gcbd.files.tiff import imagej, ome_xml
+from napari_gcbd.files.tiff.pages import Page, PageGrid, file_of
+from napari_gcbd.files.tiff.stacks import Stack, stack_of, stacks_of
+from napari_gcbd.files.tiff.vendors import Acquisition, acquisition
 from napari_gcbd.files.units import Step, calibration
 
 SUFFIXES = (*(f".{end}" for end in TIFF.FILE_EXTENSIONS), ".ome.btf", ".ome.tf2", ".ome.tf8")

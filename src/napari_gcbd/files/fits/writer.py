@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
-from napari_gcbd.files.fits_header import header_for, own_origin, storage
-from napari_gcbd.files.fits_reader import FitsOrigin
-from napari_gcbd.files.fits_source import open_bytes, opened
+from napari_gcbd.files.fits.header import header_for, own_origin, storage
+from napari_gcbd.files.fits.reader import FitsOrigin
+from napari_gcbd.files.fits.source import open_bytes, opened
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes

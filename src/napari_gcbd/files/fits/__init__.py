@@ -1,0 +1,1 @@
+"""FITS: its science images, the planes that describe them, and its headers."""

@@ -1,0 +1,1 @@
+"""HDF5, and Neurodata Without Borders, which is built on it."""

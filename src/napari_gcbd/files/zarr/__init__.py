@@ -1,0 +1,1 @@
+"""Zarr and OME-Zarr, the one format whose writing can be resumed."""
