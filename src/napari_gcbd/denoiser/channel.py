@@ -151,20 +151,35 @@ class ChannelDenoiser:
             return np.zeros(values.shape, np.float32)
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
-            field = field_of(plane, kept)
-            if self.options.margin:
-                field = field * margin(plane, field, self.table)
             others = (
                 self._neighbours(known, good, neighbour_planes.distinct(values))
                 if neighbour_planes
                 else None
             )
-            shifts = _SHIFTS[: self.options.views]
-            views = [self._predict(plane, field, others, *at) for at in shifts]
-            noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
-            if isinstance(self.network, UNet):
-                noise = without_flux(noise, plane, sigma, kept)
-            return download(noise * kept) * self.profile.units.scale[:, None, None]
+            noise = self.working_noise(plane, kept, field_of(plane, kept), others)
+            return download(noise) * self.profile.units.scale[:, None, None]
+
+    def working_noise(
+        self,
+        plane: Tensor,
+        good: Tensor,
+        field: Tensor | None = None,
+        others: Neighbours | None = None,
+    ) -> Tensor:
+        """The noise of a prepared plane, in working units. Left out, the field is read.
+
+        `gcbd export` traces this. So the pixels stay in torch, and no branch depends on them.
+        """
+        if field is None:
+            field = self._field(plane, good, None)
+        if self.options.margin:
+            field = field * margin(plane, field, self.table)
+        shifts = _SHIFTS[: self.options.views]
+        views = [self._predict(plane, field, others, *at) for at in shifts]
+        noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
+        if isinstance(self.network, UNet):
+            noise = without_flux(noise, plane, sigma, good)
+        return noise * good
 
     def _prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
         """In working units with bad pixels filled, and which pixels are good."""

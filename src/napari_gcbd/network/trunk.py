@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -37,13 +36,18 @@ def padded(image: Tensor, top: int = 0, left: int = 0) -> Tensor:
     for axis, before in ((-2, top), (-1, left)):
         length = image.shape[axis]
         if (margins := (before, -(before + length) % STRIDE)) != (0, 0):
-            index = torch.from_numpy(np.pad(np.arange(length), margins, mode="reflect"))
-            ends = index[:before], index[before + length :]
-            first, last = (
-                image.index_select(axis, end.to(image.device, non_blocking=True)) for end in ends
-            )
+            ends = (-before, 0), (length, length + margins[1])
+            places = (torch.arange(*end, device=image.device) for end in ends)
+            first, last = (image.index_select(axis, _reflected(at, length)) for at in places)
             image = torch.cat([first, image, last], axis)
     return image
+
+
+def _reflected(places: Tensor, length: int) -> Tensor:
+    """In torch, so that an exported graph pads an image of any size."""
+    period = max(2 * (length - 1), 1)
+    places = places % period
+    return torch.minimum(places, period - places)
 
 
 def _channels_last(x: Tensor) -> Tensor:
