@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import numbered
+from napari_gcbd.files import colours, numbered
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
@@ -169,15 +169,19 @@ def _tidied(image: Image) -> Image:
     for field in ("scale", "units", "translate"):
         if (values := getattr(image, field)) is not None and len(values) != len(axes):
             raise GCBDError(f"{field} has {len(values)} entries. Give one for each of {axes}.")
-    names = image.channel_names
+    channels = replace(image, axes=axes).length("C")
+    names, shown = image.channel_names or (), image.channel_colours or ()
+    if not all(map(colours.from_text, shown)):
+        raise GCBDError(f"channel_colours {shown!r} are not all colours. Give each as '#rrggbb'.")
     return replace(
         image,
         axes=axes,
         scale=None if image.scale is None else tuple(map(float, image.scale)),
         translate=None if image.translate is None else tuple(map(float, image.translate)),
         units=None if image.units is None else tuple(map(unit_name, image.units)),
-        channel_names=names
-        if names and len(names) == replace(image, axes=axes).length("C")
+        channel_names=names if len(names) == channels else None,
+        channel_colours=colours.complete(map(colours.from_text, shown))
+        if len(shown) == channels
         else None,
     )
 

@@ -85,6 +85,7 @@ class Image:
     # These two have the shape of `data`, and are lazy where it is.
     variance: Any = None  # of each pixel's noise, up to a factor
     bad: Any = None  # true where the file flags a pixel
+    channel_colours: tuple[str, ...] | None = None  # to show each channel in, as "#rrggbb"
 
     @property
     def shape(self) -> tuple[int, ...]:

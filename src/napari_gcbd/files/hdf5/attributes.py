@@ -13,7 +13,7 @@ from napari_gcbd.files.units import calibration
 
 OURS = "napari-gcbd"
 _ELEMENT_SIZE = "element_size_um"  # Fiji's and ilastik's, as (z, y, x)
-_DESCRIBED = ("scale", "units", "translate", "channel_names")
+_DESCRIBED = ("scale", "units", "translate", "channel_names", "channel_colours")
 # Written afresh for each result, or left out, since the axes may have been renamed.
 ABOUT_AXES = (OURS, _ELEMENT_SIZE, "DIMENSION_LABELS", "axistags")
 

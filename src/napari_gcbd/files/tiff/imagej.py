@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import RESUNIT
 
+from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.tiff.pages import Page
 from napari_gcbd.files.units import Step, ascii_symbol
@@ -66,6 +67,12 @@ def channel_names(
     return tuple(labels[:count]) if repeats else None
 
 
+def channel_colours(metadata: dict[str, Any]) -> colours.Colours:
+    """The brightest entry of each channel's lookup table."""
+    tables = np.reshape(metadata.get("LUTs", ()), (-1, 3, 256))
+    return colours.complete(colours.from_rgb(table.T[table.sum(0).argmax()]) for table in tables)
+
+
 def options(image: Image, source: dict[str, Any], same_axes: bool) -> dict[str, Any]:
     """What tifffile needs to write the image as a hyperstack."""
     kept: tuple[str, ...] = _KEPT + _KEPT_WITH_THE_AXES if same_axes else _KEPT
@@ -79,6 +86,10 @@ def options(image: Image, source: dict[str, Any], same_axes: bool) -> dict[str, 
     metadata |= {key: step[0] for key, step in (("spacing", z), ("finterval", t)) if step}
     if image.channel_names:
         metadata["Labels"] = [*image.channel_names] * math.prod(map(image.length, "TZ"))
+    if image.channel_colours and image.channel_colours != channel_colours(metadata):
+        ramps = (np.linspace(0, colours.to_rgb(c), 256).T.round() for c in image.channel_colours)
+        metadata["LUTs"] = [ramp.astype(np.uint8) for ramp in ramps]
+        metadata["mode"] = "composite" if image.length("C") > 1 else "color"
     resolution = tuple(1 / abs(step[0]) if step else 1.0 for step in (x, y))
     return {"metadata": metadata, "resolution": resolution}
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.timing import time_step
 from napari_gcbd.files.units import Step, is_known, is_time, symbol
@@ -50,6 +51,15 @@ def steps(pixels: Element) -> dict[str, Step]:
 def channel_names(pixels: Element) -> tuple[str, ...] | None:
     names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
     return names if any(names) else None
+
+
+def channel_colours(pixels: Element) -> colours.Colours:
+    """Each is RGBA in a signed 32-bit integer."""
+    texts = (channel.get("Color", "") for channel in pixels.findall("{*}Channel"))
+    return colours.complete(
+        colours.from_number(int(text) >> 8) if re.fullmatch(r"-?\d{1,10}", text) else None
+        for text in texts
+    )
 
 
 def completed(
@@ -113,5 +123,8 @@ def _describe(image: Image, pixels: Element) -> None:
         if size and is_time(unit) == (letter == "T"):  # only lengths have a unit for "unknown"
             pixels.set(key, repr(abs(size)))
             pixels.set(f"{key}Unit", symbol(unit if is_known(unit) else NO_UNIT))
-    for channel, name in zip(pixels.findall("{*}Channel"), image.channel_names or (), strict=False):
+    channels = pixels.findall("{*}Channel")
+    for channel, name in zip(channels, image.channel_names or (), strict=False):
         channel.set("Name", _NOT_XML.sub("?", name))
+    for channel, colour in zip(channels, image.channel_colours or (), strict=False):
+        channel.set("Color", str(int.from_bytes([*colours.to_rgb(colour), 255], signed=True)))

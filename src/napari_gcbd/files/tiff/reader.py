@@ -108,6 +108,7 @@ def _image(files: tuple[Path, ...], name: str, stack: Stack, headers: _Headers) 
     data, *levels = (_array(path, one, line or series.transform) for one in stacks)
     fields = calibration(axes, _steps(stack, headers))
     fields["channel_names"] = _channel_names(headers, axes, data.shape)
+    fields["channel_colours"] = _channel_colours(headers)
     fields |= {key: tuple(value) for key, value in headers.shaped.get("gcbd", {}).items()}
     return Image(
         data,
@@ -157,6 +158,12 @@ def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tupl
     if "C" in axes and len(names) == shape[axes.index("C")]:
         return names
     return imagej.channel_names(headers.imagej, axes, shape)
+
+
+def _channel_colours(headers: _Headers) -> tuple[str, ...] | None:
+    if headers.ome is not None:
+        return ome_xml.channel_colours(headers.ome)
+    return imagej.channel_colours(headers.imagej) or headers.instrument.channel_colours
 
 
 def _check_palette(path: Path, page: Page) -> None:

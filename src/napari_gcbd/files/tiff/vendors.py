@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tifffile import TIFF
 
+from napari_gcbd.files import colours
 from napari_gcbd.files.tiff import scanimage
 from napari_gcbd.files.timing import time_step
 from napari_gcbd.files.units import Step
@@ -20,6 +21,7 @@ class Acquisition:
     steps: dict[str, Step] = field(default_factory=dict)  # a size of zero says that none is known
     channel_names: Sequence[str] = ()
     notes: tuple[str, ...] = ()
+    channel_colours: colours.Colours = None
 
 
 def acquisition(file: File) -> Acquisition:
@@ -42,7 +44,9 @@ def _micromanager(file: File) -> Acquisition:
     if (size := first.get("PixelSizeUm", summary.get("PixelSize_um"))) is not None:
         steps |= _pixel(size, size, "µm")
     steps["T"] = ((float(summary.get("Interval_ms", 0)) or _elapsed_per_frame(file)) / 1e3, "s")
-    return Acquisition(steps, summary.get("ChNames", ()))
+    packed = (number for number in summary.get("ChColors") or () if isinstance(number, int))
+    shown = colours.complete(map(colours.from_number, packed))
+    return Acquisition(steps, summary.get("ChNames", ()), channel_colours=shown)
 
 
 def _plane_tags(file: File, page: int) -> dict[str, Any]:
@@ -66,7 +70,9 @@ def _zeiss_lsm(file: File) -> Acquisition:
     steps: dict[str, Step] = {a: (info[f"VoxelSize{a}"] * 1e6, "µm") for a in "XYZ"}
     intervals = np.diff(info.get("TimeStamps", ()))
     steps["T"], notes = time_step(intervals if intervals.size else [info["TimeIntervall"]], "s")
-    return Acquisition(steps, info.get("ChannelColors", {}).get("ColorNames", ()), notes)
+    channels = info.get("ChannelColors", {})
+    shown = colours.complete(colours.from_rgb(rgba[:3]) for rgba in channels.get("Colors", ()))
+    return Acquisition(steps, channels.get("ColorNames", ()), notes, shown)
 
 
 def _zeiss_sem(file: File) -> Acquisition:

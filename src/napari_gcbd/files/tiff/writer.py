@@ -22,7 +22,7 @@ from napari_gcbd.files.tiff.reader import TiffOrigin
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
 _PAGE_BYTES = 256
-_OWN_FIELDS = ("scale", "units", "translate", "channel_names")
+_OWN_FIELDS = ("scale", "units", "translate", "channel_names", "channel_colours")
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -96,7 +96,10 @@ def _flavour(path: Path, images: Sequence[Image]) -> str:
     first, origin = images[0], _origin(images[0])
     if origin and origin.ome is not None:
         return "ome"
-    described = any(len(i.axes.strip("S")) > 2 or i.scale or i.channel_names for i in images)
+    described = any(
+        len(i.axes.strip("S")) > 2 or i.scale or i.channel_names or i.channel_colours
+        for i in images
+    )
     if not described and not (origin and origin.imagej):
         return "plain"
     return "imagej" if len(images) == 1 and _suits_imagej(first) else "ome"

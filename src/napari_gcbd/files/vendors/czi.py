@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pylibCZIrw import czi
 
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import Box, LazyArray, by_plane, extent
 from napari_gcbd.files.units import calibration
@@ -71,10 +72,21 @@ def _description(metadata: ElementTree.Element, axes: str, channels: list[int]) 
     dimensions = "Metadata/Information/Image/Dimensions"
     if interval := metadata.findtext(f"{dimensions}/T/Positions/Interval/Increment"):
         steps["T"] = (float(interval), "s")
-    names = tuple(c.get("Name", "") for c in metadata.findall(f"{dimensions}/Channels/Channel"))
-    if len(names) > max(channels):  # some channels were not saved, but are still listed
-        names = tuple(names[channel] for channel in channels)
-    return {**calibration(axes, steps), "channel_names": names if any(names) else None}
+
+    def listed(place: str) -> list[ElementTree.Element]:
+        every = metadata.findall(f"{place}/Channels/Channel")
+        # Some channels were not saved, but are still listed.
+        return [every[channel] for channel in channels] if len(every) > max(channels) else every
+
+    def colours_in(place: str) -> colours.Colours:
+        return colours.complete(colours.from_text(c.findtext("Color")) for c in listed(place))
+
+    names = tuple(channel.get("Name", "") for channel in listed(dimensions))
+    return {
+        **calibration(axes, steps),
+        "channel_names": names if any(names) else None,
+        "channel_colours": colours_in("Metadata/DisplaySetting") or colours_in(dimensions),
+    }
 
 
 def _fetch(

@@ -8,6 +8,7 @@ from liffile import LifFile
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import colours
 from napari_gcbd.files.datasets import listing
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import Box, RawArray, by_plane
@@ -49,7 +50,11 @@ def _description(series: Any, axes: str) -> dict[str, Any]:
     channels = sorted(series.xml_element.findall(_CHANNELS), key=lambda c: int(c.get("BytesInc")))
     names = tuple(channel.get("LUTName") for channel in channels)
     named = all(names) and len(names) == series.sizes.get("C")
-    return {**calibration(axes, steps), "channel_names": names if named else None}
+    return {
+        **calibration(axes, steps),
+        "channel_names": names if named else None,
+        "channel_colours": colours.complete(map(colours.from_text, names)) if named else None,
+    }
 
 
 def _fetcher(path: Path, number: int, series: Any) -> Fetch:

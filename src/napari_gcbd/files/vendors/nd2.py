@@ -9,6 +9,7 @@ import numpy as np
 from nd2 import ND2File
 from numpy.typing import NDArray
 
+from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import Box, by_plane
 from napari_gcbd.files.timing import time_step
@@ -41,6 +42,9 @@ def _description(file: ND2File, axes: str) -> dict[str, Any]:
     return {
         **calibration(axes, steps),
         "channel_names": names if any(names) else None,
+        "channel_colours": colours.complete(
+            colours.from_rgb(channel.channel.color[:3]) for channel in channels
+        ),
         "notes": notes,
     }
 

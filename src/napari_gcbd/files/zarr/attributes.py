@@ -47,17 +47,20 @@ def _axis(image: Image, letter: str) -> dict[str, str]:
 
 
 def omero(image: Image, array: Any, axes: str, source: dict[str, Any]) -> dict[str, Any]:
-    """How to show the channels: the source's settings, under the image's names."""
+    """How to show the channels: the source's settings, under the image's names and colours."""
     kept, colour = ome_part(source).get("omero", {}), "S" in axes
     count = image.length("S" if colour else "C")
     channels = kept.get("channels", [])
     if len(channels) != count:
-        if not (image.channel_names or colour):
+        if not (image.channel_names or image.channel_colours or colour):
             return {}
         colours = [_RGB[i] if colour and count > 2 and i < 3 else "FFFFFF" for i in range(count)]
         channels = [{"color": c, "window": _window(array, axes, i)} for i, c in enumerate(colours)]
     if image.channel_names and not colour:
         channels = [{**c, "label": n} for c, n in zip(channels, image.channel_names, strict=True)]
+    if image.channel_colours and not colour:
+        pairs = zip(channels, image.channel_colours, strict=True)
+        channels = [{**channel, "color": shown[1:].upper()} for channel, shown in pairs]
     return {"omero": {**kept, "channels": channels}}
 
 

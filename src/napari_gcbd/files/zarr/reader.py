@@ -11,6 +11,7 @@ import zarr
 
 from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
@@ -118,7 +119,8 @@ def _ome(path: Path, name: str, group: zarr.Group, parents: Parents) -> Image:
     if len(entries) != data.ndim:
         raise ValueError(f"it names {len(entries)} axes of {data.ndim}")
     letters = [_TYPES.get(entry.get("type", ""), entry["name"]) for entry in entries]
-    names = tuple(str(c.get("label", "")) for c in ome.get("omero", {}).get("channels", ()))
+    channels = ome.get("omero", {}).get("channels", ())
+    names = tuple(str(channel.get("label", "")) for channel in channels)
     units = tuple(unit_name(entry.get("unit", NO_UNIT)) for entry in entries)
     return Image(
         data,
@@ -126,6 +128,7 @@ def _ome(path: Path, name: str, group: zarr.Group, parents: Parents) -> Image:
         name,
         **_placement(pyramid, units),
         channel_names=names if any(names) else None,
+        channel_colours=colours.complete(colours.from_text(c.get("color")) for c in channels),
         levels=tuple(levels),
         origin=_origin(path, group, data.shape, parents),
         provenance=Provenance.parse(group.attrs.get(RECORD)),
