@@ -139,6 +139,25 @@ def test_what_a_file_cannot_hold_is_refused(tmp_path, name, shape, dtype, reason
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".h5", ".mrc", ".zarr"])
+@pytest.mark.parametrize("size", [0, np.nan])
+def test_a_spacing_of_zero_or_nan_is_unknown(tmp_path, pixels, suffix, size):
+    units = ("micrometer",) * 3
+    gcbd.write(
+        tmp_path / f"a{suffix}", gcbd.Image(pixels((2, 8, 9)), "ZYX", "a", (size,) * 3, units)
+    )
+    (image,) = gcbd.read(tmp_path / f"a{suffix}")
+    assert (image.scale, image.shape) == (None, (2, 8, 9))
+
+
+@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr"])
+def test_an_unnamed_axis_in_seconds_is_written_as_time(tmp_path, pixels, suffix):
+    movie = gcbd.Image(pixels((3, 8, 9)), "QYX", "a", (2, 1, 1), ("s", "pixel", "pixel"))
+    gcbd.write(tmp_path / f"a{suffix}", movie)
+    (image,) = gcbd.read(tmp_path / f"a{suffix}")
+    assert (image.axes, image.step("T")) == ("TYX", (2, "second"))
+
+
 def test_reading_a_tiff_needs_no_heavy_library(tmp_path, pixels):
     tifffile.imwrite(tmp_path / "a.tif", pixels((8, 9)))
     script = (

@@ -41,6 +41,17 @@ def test_a_data_set_is_named_by_path_group_or_pattern(session, pixels, lazy):
         gcbd.read(session, dataset="blue")
 
 
+def test_a_boolean_mask_is_read_alone_or_by_name_and_is_no_second_image(tmp_path, pixels, lazy):
+    mask = pixels((9, 8)) % 2 == 0
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["mask"] = mask
+    assert_array_equal(gcbd.read(tmp_path / "a.h5", lazy=lazy)[0].data[...], mask, strict=True)
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file["image"] = pixels((9, 8))
+    assert [image.data.dtype for image in gcbd.read(tmp_path / "a.h5")] == [np.uint16]
+    assert_array_equal(gcbd.read(tmp_path / "a.h5", dataset="mask")[0].data, mask, strict=True)
+
+
 def test_other_formats_have_no_data_sets(tmp_path):
     np.save(tmp_path / "a.npy", np.eye(9))
     with pytest.raises(gcbd.GCBDError, match="no data sets"):

@@ -43,8 +43,8 @@ def items_of(sources: Sequence[Path], options: BatchOptions) -> list[Item]:
     sources = list({identity(source): source for source in sources}.values())
     if not options.stack:
         return [Item(source) for source in sources]
-    stacks = [[s] for s in sources if is_collection(s, formats.suffix_of)]
-    if files := [s for s in sources if not is_collection(s, formats.suffix_of)]:
+    stacks = [[s] for s in sources if is_collection(s)]
+    if files := [s for s in sources if not is_collection(s)]:
         stacks.append(files)
     return [Item(parts[0], parts) for parts in stacks]
 

@@ -14,58 +14,33 @@ import numpy as np
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours, numbered
-from napari_gcbd.files.image import Image
+from napari_gcbd.files.claims import writing
+from napari_gcbd.files.image import NO_UNIT, Image, Origin
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
 from napari_gcbd.files.paths import check_not_a_source
-from napari_gcbd.files.tiff.reader import SUFFIXES as TIFF_SUFFIXES
-from napari_gcbd.files.units import unit_name
+from napari_gcbd.files.suffixes import (
+    FITS,
+    FITS_SUFFIXES,
+    HAVE_DATASETS,
+    READERS,
+    TIFF,
+    WRITERS,
+    ZARR,
+    stem_of,
+    suffix_of,
+)
+from napari_gcbd.files.units import spacings
 
-_FITS = tuple(name + end for end in ("", ".gz", ".bz2") for name in (".fits", ".fit", ".fts"))
-FITS_SUFFIXES = (*_FITS, ".fits.fz", ".fit.fz", ".fts.fz", ".fz")
-_TIFF = (".ome.tif", ".ome.tiff", ".tif", ".tiff")
-_ZARR = (".ome.zarr", ".zarr")
-_MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
-_HDF5 = (".h5", ".hdf5")
-
-# Modules are imported on first use, so that a TIFF costs no astropy.
-_READERS = {
-    **dict.fromkeys(FITS_SUFFIXES, "fits.reader"),
-    **dict.fromkeys((*_TIFF, *TIFF_SUFFIXES), "tiff.reader"),
-    **dict.fromkeys(_ZARR, "zarr.reader"),
-    ".png": "png",
-    **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
-    ".npy": "npy",
-    **dict.fromkeys((*_HDF5, ".nwb"), "hdf5.reader"),
-    ".lif": "vendors.lif",
-    ".czi": "vendors.czi",
-    ".nd2": "vendors.nd2",
-    **dict.fromkeys(_MRC, "vendors.mrc"),
-    **dict.fromkeys((".dv", ".r3d"), "vendors.dv"),
-}
-_WRITERS = {
-    **dict.fromkeys(_FITS, "fits.writer"),
-    **dict.fromkeys(_TIFF, "tiff.writer"),
-    **dict.fromkeys(_ZARR, "zarr.writer"),
-    ".png": "png",
-    **dict.fromkeys(_HDF5, "hdf5.writer"),
-    **dict.fromkeys(_MRC, "vendors.mrc_writer"),
-}
-_HAVE_DATASETS = ("fits.reader", "hdf5.reader")
-READ_SUFFIXES = tuple(_READERS)
-WRITE_SUFFIXES = tuple(_WRITERS)
-IN_MEMORY_BYTES = 2**27
-
-
-def suffix_of(path: Path) -> str:
-    """The longest known suffix that the name ends in, in lower case; "" if there is none."""
-    return max((s for s in READ_SUFFIXES if path.name.lower().endswith(s)), key=len, default="")
+READ_SUFFIXES = tuple(READERS)
+WRITE_SUFFIXES = tuple(WRITERS)
+IN_MEMORY_BYTES = 2**27  # a choice: as float64, even 8-bit pixels then take only 1 GiB
 
 
 def usual_suffix(source: Path) -> str:
     """That of a result, unless the user names another. MRC and HDF5 are written only on request."""
     suffix = suffix_of(source)
-    if suffix in (*_FITS, *_TIFF, *_ZARR, ".png"):
+    if suffix in (*FITS, *TIFF, *ZARR, ".png"):
         return suffix
     return ".fits" if suffix in FITS_SUFFIXES else ".ome.tif"
 
@@ -93,9 +68,7 @@ def read(
     """
     sources = [Path(path)] if isinstance(path, str | PathLike) else [Path(one) for one in path]
     if stack:
-        files = numbered.files_of(sources, suffix_of)
-        name = numbered.name_of(files, suffix_of)
-        images = [numbered.stacked(files, name, partial(_opened, dataset=dataset))]
+        images = [numbered.stacked(sources, partial(_opened, dataset=dataset))]
     elif len(sources) == 1:
         images = _opened(sources[0].absolute(), dataset)
     else:
@@ -108,16 +81,21 @@ def read(
 def _opened(path: Path, dataset: str | None) -> list[Image]:
     reader = _reader(path)
     choice = {} if dataset is None else {"dataset": dataset}
-    if choice and _READERS[suffix_of(path)] not in _HAVE_DATASETS:
+    if choice and READERS[suffix_of(path)] not in HAVE_DATASETS:
         raise GCBDError(
             f"{path} has no data sets to choose from: only HDF5, NWB and FITS files do. Read it "
             "without naming one."
         )
     with reading(path):
-        images: list[Image] = reader.read(path, path.name[: -len(suffix_of(path))], **choice)
-        for image in images:
-            check_shape(path, image.shape)
-        return images
+        images: list[Image] = reader.read(path, **choice)
+    return [_completed(path, image, len(images)) for image in images]
+
+
+def _completed(path: Path, image: Image, count: int) -> Image:
+    """A reader names an image by what tells it from the file's others, and may give no origin."""
+    check_shape(path, image.shape)
+    name = f"{stem_of(path)} [{image.name}]" if count > 1 else stem_of(path)
+    return replace(image, name=name, origin=image.origin or Origin((path,), image.shape))
 
 
 def _in_memory(image: Image) -> Image:
@@ -135,13 +113,10 @@ def write(
     --------
     >>> gcbd.write("clean.ome.tif", dataclasses.replace(image, data=clean))  # doctest: +SKIP
     """
-    path, images = Path(path), check(Path(path), images, overwrite=overwrite)
-    try:
+    path = Path(path)
+    images = check(path, images, overwrite=overwrite)
+    with writing(path):
         _writer(path).write(path, images, overwrite)
-    except OSError as error:
-        raise GCBDError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
-        ) from error
 
 
 def check(path: Path, images: Image | Sequence[Image], *, overwrite: bool) -> list[Image]:
@@ -169,21 +144,19 @@ def _tidied(image: Image) -> Image:
     for field in ("scale", "units", "translate"):
         if (values := getattr(image, field)) is not None and len(values) != len(axes):
             raise GCBDError(f"{field} has {len(values)} entries. Give one for each of {axes}.")
-    channels = replace(image, axes=axes).length("C")
-    names, shown = image.channel_names or (), image.channel_colours or ()
+    image = replace(image, axes=axes)
+    if len(image.channel_names or ()) != image.length("C"):
+        image = replace(image, channel_names=None)
+    shown = image.channel_colours or ()
     if not all(map(colours.from_text, shown)):
         raise GCBDError(f"channel_colours {shown!r} are not all colours. Give each as '#rrggbb'.")
-    return replace(
-        image,
-        axes=axes,
-        scale=None if image.scale is None else tuple(map(float, image.scale)),
-        translate=None if image.translate is None else tuple(map(float, image.translate)),
-        units=None if image.units is None else tuple(map(unit_name, image.units)),
-        channel_names=names if len(names) == channels else None,
-        channel_colours=colours.complete(map(colours.from_text, shown))
-        if len(shown) == channels
-        else None,
-    )
+    shown = shown if len(shown) == image.length("C") else ()
+    image = replace(image, channel_colours=colours.complete(map(colours.from_text, shown)))
+    if image.translate is not None:
+        image = replace(image, translate=tuple(map(float, image.translate)))
+    sizes = [1.0] * len(axes) if image.scale is None else image.scale
+    units = [NO_UNIT] * len(axes) if image.units is None else image.units
+    return replace(image, **spacings(zip(sizes, units, strict=True)))
 
 
 def _reader(path: Path) -> ModuleType:
@@ -192,7 +165,7 @@ def _reader(path: Path) -> ModuleType:
     if path.name.lower().endswith(".zarr.partial"):
         raise GCBDError(f"{path} is an unfinished result. Run its command again to finish it.")
     suffix = suffix_of(path)
-    if path.is_dir() and suffix not in _ZARR:
+    if path.is_dir() and suffix not in ZARR:
         raise GCBDError(
             f"{path} is a folder. Name the files in it, as in {path / '*.tif'}, or ask for them "
             "as one stack (--stack in the shell, stack=True in Python)."
@@ -202,13 +175,13 @@ def _reader(path: Path) -> ModuleType:
             f"The format of {path} is not known from its name. Convert it, or give it the right "
             f"suffix: {', '.join(READ_SUFFIXES)}."
         )
-    return _imported(_READERS[suffix], suffix)
+    return _imported(READERS[suffix], suffix)
 
 
 def _writer(path: Path) -> ModuleType:
-    if suffix_of(path) not in _WRITERS:
+    if suffix_of(path) not in WRITERS:
         raise GCBDError(f"Cannot write {path}. End its name in {', '.join(WRITE_SUFFIXES)}.")
-    return _imported(_WRITERS[suffix_of(path)], suffix_of(path))
+    return _imported(WRITERS[suffix_of(path)], suffix_of(path))
 
 
 def _imported(module: str, suffix: str) -> ModuleType:

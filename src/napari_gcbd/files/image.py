@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from napari_gcbd import __version__
 
@@ -60,6 +60,9 @@ class Origin:
     shape: tuple[int, ...]  # the header describes no image of another shape
 
 
+_Origin = TypeVar("_Origin", bound=Origin)
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """Pixels, and what is known of them.
@@ -90,6 +93,12 @@ class Image:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.data.shape)
+
+    def origin_as(self, kind: type[_Origin]) -> _Origin | None:
+        """The source's header, if it is of that format and still describes these pixels."""
+        if isinstance(self.origin, kind) and self.origin.shape == self.shape:
+            return self.origin
+        return None
 
     def length(self, letter: str) -> int:
         return self.shape[self.axes.index(letter)] if letter in self.axes else 1

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.limits import reserve, size_in_bytes
+from napari_gcbd.files.limits import check_holds, reserve, size_in_bytes
+from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.watch import Unreadable, Watch
 
 Box = tuple[slice, ...]  # a start and a stop on every axis
@@ -102,6 +104,17 @@ def by_plane(read_plane: Callable[[tuple[int, ...], Box], NDArray], rank: int, b
     return np.stack(planes).reshape(extent(box))
 
 
+def decoded_whole(path: Path, decode: Callable[[Path], NDArray]) -> Callable[[Box], NDArray]:
+    """Fetches boxes from a format that has no tiles. Only the last file's pixels are kept."""
+    version = stamp([path])
+    return lambda box: _decoded(decode, path, version)[box].copy()
+
+
+@lru_cache(maxsize=1)
+def _decoded(decode: Callable[[Path], NDArray], path: Path, version: str) -> NDArray:
+    return decode(path)
+
+
 class RawArray:
     """Uncompressed pixels at an offset in a file.
 
@@ -111,6 +124,14 @@ class RawArray:
     def __init__(self, path: Path, offset: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.path, self.offset, self.dtype = path, int(offset), np.dtype(dtype)
         self.shape, self._reserved = tuple(map(int, shape)), False
+
+    def checked(self) -> "RawArray":
+        """Refuses a file that ends before the pixels do."""
+        check_holds(self.path, self.offset + size_in_bytes(self), self.path.stat().st_size)
+        return self
+
+    def lazy(self) -> LazyArray:
+        return LazyArray(self.path, self.shape, self.dtype, self.checked().__getitem__)
 
     def __getitem__(self, box: Box) -> NDArray:
         values = np.empty(extent(box), self.dtype)

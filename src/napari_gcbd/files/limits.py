@@ -14,7 +14,8 @@ from napari_gcbd.arrays.planes import MAX_PIXELS
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.paths import nearest_existing
 
-MAX_PIECE_BYTES = 2**31  # of one compressed strip, tile, chunk or PNG, which is decoded whole
+# Of one compressed strip, tile, chunk or PNG, which is decoded whole in memory. A choice.
+MAX_PIECE_BYTES = 2**31
 
 
 def size_in_bytes(data: Any) -> int:

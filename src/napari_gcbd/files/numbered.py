@@ -15,40 +15,39 @@ import numpy as np
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import NO_UNIT, Image, Origin
 from napari_gcbd.files.lazy import LazyArray, by_plane
+from napari_gcbd.files.suffixes import stem_of, suffix_of
 
 _NUMBER = re.compile(r"(\d+)")
-SuffixOf = Callable[[Path], str]  # "" for a name that is no image's
 
 
-def is_collection(source: Path, suffix_of: SuffixOf) -> bool:
+def is_collection(source: Path) -> bool:
     """Whether it is a folder of files or a pattern, and not one image."""
     if source.is_dir():
         return not suffix_of(source)
     return not source.exists() and glob.escape(str(source)) != str(source)
 
 
-def files_of(sources: Sequence[Path], suffix_of: SuffixOf) -> list[Path]:
+def _files_of(sources: Sequence[Path]) -> list[Path]:
     """The files that folders, patterns and names stand for, with 2 before 10."""
     files: set[Path] = set()
     for source in (source.absolute() for source in sources):
-        files |= _members(source, suffix_of) if is_collection(source, suffix_of) else {source}
+        files |= _members(source) if is_collection(source) else {source}
     if not files:
         raise GCBDError("A stack needs files. Give a folder, a pattern or a list of them.")
     return sorted(files, key=lambda file: (_natural(file), file))
 
 
-def name_of(files: Sequence[Path], suffix_of: SuffixOf) -> str:
+def _name_of(files: Sequence[Path]) -> str:
     """What the names share before the number that counts them, or else their folder's name."""
-    stems = [_stem(file, suffix_of) for file in files]
-    if len(files) == 1:
-        return stems[0]
+    stems = [stem_of(file) for file in files]
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*stems, strict=False))
     prefix = "".join(letters[0] for letters in shared)
     return prefix.rstrip("0123456789").rstrip("_-. ") or files[0].parent.name
 
 
-def stacked(files: Sequence[Path], name: str, read: Callable[[Path], list[Image]]) -> Image:
+def stacked(sources: Sequence[Path], read: Callable[[Path], list[Image]]) -> Image:
     """The files' images along new unnamed axes: one, or one for each number of a full grid."""
+    files = _files_of(sources)
     planes = [_only(files[0], read(files[0]))]
     first = planes[0]
     for file in files[1:]:
@@ -78,7 +77,7 @@ def stacked(files: Sequence[Path], name: str, read: Callable[[Path], list[Image]
         variance=joined([plane.variance for plane in planes]),
         bad=joined([plane.bad for plane in planes]),
         axes="Q" * len(lengths) + first.axes,
-        name=name,
+        name=_name_of(files),
         scale=extended(first.scale, 1.0),
         units=extended(first.units, NO_UNIT),
         translate=extended(first.translate, 0.0),
@@ -88,9 +87,9 @@ def stacked(files: Sequence[Path], name: str, read: Callable[[Path], list[Image]
     )
 
 
-def _members(source: Path, suffix_of: SuffixOf) -> set[Path]:
+def _members(source: Path) -> set[Path]:
     if source.is_dir():
-        found = [file for file in source.iterdir() if _NUMBER.search(_stem(file, suffix_of))]
+        found = [file for file in source.iterdir() if _NUMBER.search(stem_of(file))]
     elif source.parent.is_dir():  # whose own name may hold brackets
         found = list(source.parent.glob(source.name))
     else:
@@ -98,17 +97,13 @@ def _members(source: Path, suffix_of: SuffixOf) -> set[Path]:
     files = {file for file in found if suffix_of(file) and not file.name.startswith(".")}
     if not files:
         raise GCBDError(f"There are no numbered images in {source}. Check the name.")
-    patterns = sorted({_NUMBER.sub("*", _stem(f, suffix_of)) + suffix_of(f) for f in files})
+    patterns = sorted({_NUMBER.sub("*", stem_of(f)) + suffix_of(f) for f in files})
     if source.is_dir() and len(patterns) > 1:
         raise GCBDError(
             f"{source} holds several series of images, such as {patterns[0]} and {patterns[1]}. "
             "Choose one with a pattern."
         )
     return files
-
-
-def _stem(file: Path, suffix_of: SuffixOf) -> str:
-    return file.name[: len(file.name) - len(suffix_of(file))]
 
 
 def _natural(file: Path) -> list[Any]:

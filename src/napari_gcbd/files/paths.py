@@ -57,12 +57,12 @@ class Sources:
 
     def __init__(self, paths: Iterable[Path]) -> None:
         paths = set(paths)
-        self.own = {identity(path): path for path in paths}
+        self.files = {identity(path): path for path in paths}
         folders = {parent: path for path in paths for parent in _folders_above(path)}
         self.holding = {identity(folder): path for folder, path in folders.items()}
 
     def check(self, output: Path) -> None:
-        clashes = [self.own.get(identity(place)) for place in (output, *_folders_above(output))]
+        clashes = [self.files.get(identity(place)) for place in (output, *_folders_above(output))]
         if source := next(filter(None, clashes), self.holding.get(identity(output))):
             raise GCBDError(
                 f"Writing {output} would change the input {source}, and inputs are never "
@@ -72,8 +72,8 @@ class Sources:
 
 def _folders_above(path: Path) -> list[Path]:
     """A link lies in one folder, and may lead into another."""
-    own = [] if path.name in ("", "..") else place_of(path).parents
-    return [*real(path).parents, *own]
+    beside_link = [] if path.name in ("", "..") else place_of(path).parents
+    return [*real(path).parents, *beside_link]
 
 
 def check_not_a_source(output: Path, sources: Iterable[Path]) -> None:

@@ -3,7 +3,6 @@
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import imagecodecs
@@ -12,19 +11,18 @@ from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
-from napari_gcbd.files.image import Image, Origin, Provenance
-from napari_gcbd.files.lazy import LazyArray
+from napari_gcbd.files.image import Image, Provenance
+from napari_gcbd.files.lazy import LazyArray, decoded_whole
 from napari_gcbd.files.limits import MAX_PIECE_BYTES, check_piece, size_in_bytes
-from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.stream import fill
 
-TYPES = ("uint8", "uint16")
+_TYPES = ("uint8", "uint16")
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER_END = 33  # the signature and the IHDR chunk
 _SAMPLES = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     content = path.read_bytes()
     if not content.startswith(_SIGNATURE):
         raise ValueError("not a PNG file")
@@ -34,18 +32,13 @@ def read(path: Path, stem: str) -> list[Image]:
     if any(kind == b"acTL" for kind, _ in chunks):
         raise GCBDError(f"{path} is an animated PNG. Save its frames as a TIFF stack.")
     text = "\n".join(body.decode("latin-1") for kind, body in chunks if kind == b"tEXt")
-    version = stamp([path])
-    pixels = _decoded(path, version)
-    data = LazyArray(
-        path, pixels.shape, pixels.dtype, lambda box: _decoded(path, version)[box].copy()
-    )
-    origin = Origin((path,), data.shape)
-    return [Image(data, "YXS"[: data.ndim], stem, origin=origin, provenance=Provenance.parse(text))]
+    fetch = decoded_whole(path, _decode)
+    pixels = fetch(())  # a palette or a transparent colour changes the samples that come out
+    data = LazyArray(path, pixels.shape, pixels.dtype, fetch)
+    return [Image(data, "YXS"[: data.ndim], provenance=Provenance.parse(text))]
 
 
-@lru_cache(maxsize=1)
-def _decoded(path: Path, version: str) -> NDArray:
-    """A PNG has no tiles. The last one is kept, so that a batch holds one at a time."""
+def _decode(path: Path) -> NDArray:
     return imagecodecs.png_decode(path.read_bytes())
 
 
@@ -54,7 +47,7 @@ def _chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
     while start + 8 <= len(content):
         length, kind = struct.unpack_from(">I4s", content, start)
         yield kind, content[start + 8 : start + 8 + length]
-        start += length + 12
+        start += length + 12  # with its length, its kind and its checksum
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -63,7 +56,7 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     planes = any(n > 1 for a, n in zip(image.axes, image.shape, strict=True) if a not in "YXS")
     if len(images) > 1 or planes or image.length("S") > 4:
         raise GCBDError(f"{path} can hold one grey or colour plane, and no stack. Write a .tif.")
-    if dtype.name not in TYPES:
+    if dtype.name not in _TYPES:
         raise GCBDError(
             f"{path} cannot hold {dtype.name} values: PNG has only uint8 and uint16. Write a .tif "
             "or .fits file."

@@ -1,7 +1,7 @@
 """Moving an image into a file a tile at a time, in the order of axes that the format wants."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Protocol, runtime_checkable
 
@@ -13,6 +13,7 @@ from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box
+from napari_gcbd.files.units import is_time
 from napari_gcbd.files.watch import Watch
 
 
@@ -77,8 +78,8 @@ def fill(array: Any, image: Image, order: Sequence[int] | None = None) -> None:
     watch.check()
 
 
-def without_unnamed(image: Image, format_name: str) -> str:
-    """The axes with each long Q called Z or T, for formats that have no unnamed axis."""
+def without_unnamed(image: Image, format_name: str) -> Image:
+    """With each long Q called Z or T, for formats that have no unnamed axis."""
     letters, free = list(image.axes), [letter for letter in "TZ" if letter not in image.axes]
     for axis in reversed(range(len(letters))):
         if letters[axis] == "Q" and image.shape[axis] > 1:
@@ -87,5 +88,6 @@ def without_unnamed(image: Image, format_name: str) -> str:
                     f"{format_name} cannot hold axes {image.axes} of shape {image.shape}. Name the "
                     "Q axes with letters of TZC, or write a plain .tif or a .fits file."
                 )
-            letters[axis] = free.pop()
-    return "".join(letters)
+            in_time = image.units and is_time(image.units[axis])
+            letters[axis] = free.pop(0 if in_time else -1)
+    return replace(image, axes="".join(letters))

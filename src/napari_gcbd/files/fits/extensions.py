@@ -120,10 +120,10 @@ def companion(image: Extension, role: Role, extensions: Sequence[Extension]) -> 
     offers = [one for one in extensions if one.role is role]
     key = image.stem, image.version
     peers = [one for one in science if (one.stem, one.version) == key]
-    own = [one for one in offers if (one.stem, one.version) == key]
-    if not own and len(science) == 1:
-        own = [one for one in offers if not one.stem]
-    if len(own) != len(peers):
+    matches = [one for one in offers if (one.stem, one.version) == key]
+    if not matches and len(science) == 1:
+        matches = [one for one in offers if not one.stem]
+    if len(matches) != len(peers):
         return None
-    found = own[peers.index(image)]
+    found = matches[peers.index(image)]
     return found if found.shape == image.shape else None

@@ -12,11 +12,7 @@ _STALE = (
     *("BSCALE", "BZERO", "BLANK", "CHECKSUM", "DATASUM", "ZHECKSUM", "ZDATASUM"),
     *("DATAMIN", "DATAMAX", "DATAMEAN", "GOODMIN", "GOODMAX", "GOODMEAN", "IRAF-MIN", "IRAF-MAX"),
 )
-
-
-def own_origin(image: Image) -> FitsOrigin | None:
-    origin = image.origin
-    return origin if isinstance(origin, FitsOrigin) and origin.shape == image.shape else None
+_MOST_NAMES = 999  # a keyword has eight letters, and GCBDC takes five
 
 
 def storage(dtype: np.dtype) -> tuple[np.dtype, int]:
@@ -28,7 +24,7 @@ def storage(dtype: np.dtype) -> tuple[np.dtype, int]:
 
 
 def header_for(image: Image, primary: bool) -> fits.Header:
-    origin = own_origin(image)
+    origin = image.origin_as(FitsOrigin)
     cards = (_kept(origin.header) if origin else _described(image)).cards
     header = fits.Header([*_structure(image, primary), *cards])
     if "GCBDAXES" in header or not origin or image.axes != origin.axes:
@@ -64,9 +60,10 @@ def _described(image: Image) -> fits.Header:
         if letter != "Q" and (step := image.step(letter)):
             start = image.translate[-n] if image.translate else 0.0
             cards = {"CTYPE": letter, "CRPIX": 1.0, "CRVAL": start, "CDELT": step[0]}
-            cards |= {} if step[1] == NO_UNIT else {"CUNIT": _ascii(ascii_symbol(step[1]))}
+            if step[1] != NO_UNIT:
+                cards["CUNIT"] = _ascii(ascii_symbol(step[1]))
             header.extend((f"{keyword}{n}", value) for keyword, value in cards.items())
-    for n, name in enumerate((image.channel_names or ())[:999], 1):
+    for n, name in enumerate((image.channel_names or ())[:_MOST_NAMES], 1):
         header[f"GCBDC{n}"] = _ascii(name)
     if isinstance(image.mosaic, str):
         header["BAYERPAT"] = _ascii(image.mosaic)

@@ -10,7 +10,7 @@ from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.files.units import Step, calibration
 
-CARD_TEXT = 72
+_CARD_TEXT = 72  # a card of 80 letters, less its keyword
 # Values of CTYPEn, less their algorithm code: the FITS standard's, then those of older software.
 _SPECTRAL = {
     **dict.fromkeys(("WAVE", "AWAV", "WAVELENGTH", "LAMBDA"), "wavelength"),
@@ -52,7 +52,7 @@ def description(
 
 def recorded(header: fits.Header) -> Provenance | None:
     """A full HISTORY card runs on into the next. One that ended in a space is read without it."""
-    return Provenance.parse("".join(str(x).ljust(CARD_TEXT) for x in header.get("HISTORY", ())))
+    return Provenance.parse("".join(str(x).ljust(_CARD_TEXT) for x in header.get("HISTORY", ())))
 
 
 def _value(header: fits.Header, *keywords: str) -> Any:

@@ -17,7 +17,8 @@ _POWERS = {Role.VARIANCE: 1, Role.SIGMA: 2, Role.WEIGHT: -1}  # to variance, the
 _ALL_BITS = -1
 _BIT_ZERO_SUMS_UP = ("JWST", "ROMAN", "EUCLID")  # their other bits only inform
 _RUBIN_BAD_BITS = ("MP_BAD", "MP_SAT", "MP_CR", "MP_INTRP", "MP_NO_DATA")
-_SAMPLE_ROWS = 16
+_SAMPLE_ROWS = 16  # that show whether a plane is blank
+_MOST_FLAGGED = 0.5  # a mask that marks more may mark the good pixels
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,14 @@ def _any_bad(planes: Any, box: Box) -> NDArray:
     return np.logical_or.reduce([plane.bad(box) for plane in planes])
 
 
-def _bad_bits(own: fits.Header, science: fits.Header, primary: fits.Header) -> int:
+def _bad_bits(flags: fits.Header, science: fits.Header, primary: fits.Header) -> int:
     telescope = str(science.get("TELESCOP") or primary.get("TELESCOP")).strip().upper()
     if telescope in _BIT_ZERO_SUMS_UP:
         return 1
-    named = [own[key] for key in _RUBIN_BAD_BITS if isinstance(own.get(key), int)]
+    named = [flags[key] for key in _RUBIN_BAD_BITS if isinstance(flags.get(key), int)]
     if named:
         return sum(1 << bit for bit in set(named))
-    serious = science.get("SDQFLAGS", own.get("QUALMASK"))  # Hubble's and ESO's
+    serious = science.get("SDQFLAGS", flags.get("QUALMASK"))  # Hubble's and ESO's
     return serious if isinstance(serious, int) and serious > 0 else _ALL_BITS
 
 
@@ -94,6 +95,6 @@ def _sample(hdu: Any) -> NDArray:
 def _unusable(role: Role, sample: NDArray, bits: int) -> str:
     if role is not Role.FLAGS:
         return "" if (np.isfinite(sample) & (sample > 0)).any() else "it appears to be blank"
-    if bits == _ALL_BITS and np.mean(sample != 0) > 0.5:
+    if bits == _ALL_BITS and np.mean(sample != 0) > _MOST_FLAGGED:
         return "it marks most pixels, and so may not mean that they are bad"
     return ""

@@ -29,9 +29,9 @@ class FitsOrigin(Origin):
     axes: str  # as the header gives them
 
 
-def read(path: Path, stem: str, dataset: str | None = None) -> list[Image]:
+def read(path: Path, dataset: str | None = None) -> list[Image]:
     try:
-        return _read(path, stem, dataset)
+        return _read(path, dataset)
     except OSError as error:
         if error.errno != errno.EINVAL:  # from astropy's seek to the end of the claimed pixels
             raise
@@ -41,7 +41,7 @@ def read(path: Path, stem: str, dataset: str | None = None) -> list[Image]:
         ) from error
 
 
-def _read(path: Path, stem: str, dataset: str | None) -> list[Image]:
+def _read(path: Path, dataset: str | None) -> list[Image]:
     unpacked, version = Unpacked(path), stamp([path])
     with opened(unpacked()) as hdus:
         extensions = extensions_of(hdus)  # before astropy reads pixels, and edits the headers
@@ -56,9 +56,8 @@ def _read(path: Path, stem: str, dataset: str | None) -> list[Image]:
             origin = FitsOrigin(
                 (path,), one.shape, one.index, len(hdus), one.header, version, fields["axes"]
             )
-            name = f"{stem} [{one.label}]" if len(chosen) > 1 else stem
             data = _pixels(one, hdus, unpacked)
-            images.append(Image(data, name=name, **fields, **maps, origin=origin))
+            images.append(Image(data, name=one.label, **fields, **maps, origin=origin))
         return images
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.files.lazy import Box, by_plane, extent
 
-# bzip2 is too slow to unpack twice, at any size.
+# A small gzip file is quick to read again from the top. bzip2 is too slow for that at any size.
 _UNPACK_FROM_BYTES = {gzip: 2**22, bz2: 0}
 _PACKERS = {b"\x1f\x8b": gzip, b"BZ": bz2}
 

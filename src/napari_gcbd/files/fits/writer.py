@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
-from napari_gcbd.files.fits.header import header_for, own_origin, storage
+from napari_gcbd.files.fits.header import header_for, storage
 from napari_gcbd.files.fits.reader import FitsOrigin
 from napari_gcbd.files.fits.source import open_bytes, opened
 from napari_gcbd.files.image import Image
@@ -26,7 +26,7 @@ from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.stream import fill
 
-_BLOCK = 2880
+_BLOCK = 2880  # bytes: the standard pads every header and array to a multiple
 _COPY_BYTES = 2**24
 _PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2}
 
@@ -75,13 +75,13 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
                 else:
                     _append(part, file, plain)
         if packer:
-            with plain.open("rb") as source, packer.open(scratch, "wb", 6) as packed:
+            with plain.open("rb") as source, packer.open(scratch, "wb", compresslevel=6) as packed:
                 shutil.copyfileobj(source, packed)
 
 
 def _frame(images: Sequence[Image]) -> FitsOrigin | None:
     """The source whose other HDUs the output takes."""
-    origin = next(filter(None, map(own_origin, images)), None)
+    origin = next(filter(None, (image.origin_as(FitsOrigin) for image in images)), None)
     return origin if origin and origin.count > 1 else None
 
 
@@ -95,7 +95,7 @@ def _parts(images: Sequence[Image]) -> list[Image | _Copy]:
             info, padding = hdu.fileinfo(), b" " if isinstance(hdu, fits.TableHDU) else b"\0"
             parts.append(_Copy(frame.files[0], info["hdrLoc"], info["datLoc"] + hdu.size, padding))
     for image in images:
-        origin = own_origin(image)
+        origin = image.origin_as(FitsOrigin)
         if origin and origin.stamp == frame.stamp and isinstance(parts[origin.index], _Copy):
             parts[origin.index] = image
         else:

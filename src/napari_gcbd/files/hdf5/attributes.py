@@ -8,8 +8,7 @@ import numpy as np
 
 from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.files.image import Image, Provenance
-from napari_gcbd.files.lengths import length_in
-from napari_gcbd.files.units import calibration
+from napari_gcbd.files.units import calibration, length_in
 
 OURS = "napari-gcbd"
 _ELEMENT_SIZE = "element_size_um"  # Fiji's and ilastik's, as (z, y, x)
@@ -25,12 +24,12 @@ def text(value: object) -> str:
 def description(dataset: h5py.Dataset) -> dict[str, Any]:
     attributes = dataset.attrs
     if OURS in attributes:
-        own = json.loads(text(attributes[OURS]))
+        record = json.loads(text(attributes[OURS]))
         return {
-            "axes": own["axes"],
-            **{key: tuple(own[key]) for key in _DESCRIBED if own.get(key)},
-            "mosaic": own.get("mosaic"),
-            "provenance": Provenance.parse(own.get("provenance")),
+            "axes": record["axes"],
+            **{key: tuple(record[key]) for key in _DESCRIBED if record.get(key)},
+            "mosaic": record.get("mosaic"),
+            "provenance": Provenance.parse(record.get("provenance")),
         }
     names, sizes = _axis_names(dataset), np.ravel(attributes.get(_ELEMENT_SIZE, []))
     if not any(names) and len(sizes) == dataset.ndim == 3:
@@ -51,9 +50,9 @@ def _axis_names(dataset: h5py.Dataset) -> list[str]:
 
 
 def describe(dataset: h5py.Dataset, image: Image) -> None:
-    own = {key: getattr(image, key) for key in ("axes", *_DESCRIBED, "mosaic")}
-    own["provenance"] = str(image.provenance) if image.provenance else None
-    dataset.attrs[OURS] = json.dumps(own)
+    record = {key: getattr(image, key) for key in ("axes", *_DESCRIBED, "mosaic")}
+    record["provenance"] = str(image.provenance) if image.provenance else None
+    dataset.attrs[OURS] = json.dumps(record)
     for dimension, letter in zip(dataset.dims, image.axes, strict=True):
         dimension.label = letter.lower()
     z, y, x = (length_in("micrometer", image.step(letter)) for letter in "ZYX")

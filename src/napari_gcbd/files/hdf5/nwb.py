@@ -6,8 +6,7 @@ import h5py
 import numpy as np
 
 from napari_gcbd.files.hdf5.attributes import text
-from napari_gcbd.files.timing import time_step
-from napari_gcbd.files.units import calibration
+from napari_gcbd.files.units import calibration, time_step
 
 # They would make a result pass for a whole NWB file.
 IDENTITY = ("nwb_version", "neurodata_type", "namespace", "object_id")

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.datasets import named, only
-from napari_gcbd.files.hdf5 import attributes as hdf5_attributes
-from napari_gcbd.files.hdf5 import nwb
+from napari_gcbd.files.hdf5 import attributes, nwb
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import Box, LazyArray
 from napari_gcbd.files.limits import check_piece
 
-_NARROWEST = 8  # anything narrower is a table, unless it is asked for by name
+_NARROWEST = 8  # a choice: anything narrower is taken for a table, unless it is asked for by name
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,9 @@ class Hdf5Origin(Origin):
     attributes: dict[str, dict[str, Any]]  # of the data set and the groups above it, by name
 
 
-def read(path: Path, stem: str, dataset: str | None = None) -> list[Image]:
+def read(path: Path, dataset: str | None = None) -> list[Image]:
     with h5py.File(path, "r") as file:
-        names = _chosen(path, file, dataset)
-        labels = [f" [{name}]" if len(names) > 1 else "" for name in names]
-        return [_image(path, file, n, stem + label) for n, label in zip(names, labels, strict=True)]
+        return [_image(path, file, name) for name in _chosen(path, file, dataset)]
 
 
 def _chosen(path: Path, file: h5py.File, wanted: str | None) -> list[str]:
@@ -50,14 +47,14 @@ def _chosen(path: Path, file: h5py.File, wanted: str | None) -> list[str]:
         )
     if wanted:
         return named(path, shapes, wanted, separator="/")
-    if all(hdf5_attributes.OURS in file[name].attrs for name in shapes):
+    if all(attributes.OURS in file[name].attrs for name in shapes):
         return list(shapes)
     return [only(path, shapes)]
 
 
 def _holds_pixels(item: Any) -> bool:
     is_array = isinstance(item, h5py.Dataset) and item.ndim > 1 and item.size > 0
-    return is_array and item.dtype.kind in "uif"
+    return is_array and item.dtype.kind in "buif"
 
 
 def _likely_images(file: h5py.File) -> list[str]:
@@ -66,27 +63,29 @@ def _likely_images(file: h5py.File) -> list[str]:
             return False
         if nwb.is_nwb(file):
             return nwb.is_image(item)
-        return hdf5_attributes.OURS in item.attrs or sorted(item.shape)[-2] >= _NARROWEST
+        return attributes.OURS in item.attrs or sorted(item.shape)[-2] >= _NARROWEST
 
     names: list[str] = []
     file.visit_links(names.append)
     # A soft link is another name for something that is listed anyway.
-    own = [name for name in names if not isinstance(file.get(name, getlink=True), h5py.SoftLink)]
-    return [name for name in own if is_likely(file.get(name))]
+    hard = [name for name in names if not isinstance(file.get(name, getlink=True), h5py.SoftLink)]
+    likely = [name for name in hard if is_likely(file.get(name))]
+    # Booleans beside an image are its mask. Alone, they are a mask to be read.
+    return [name for name in likely if file[name].dtype.kind != "b"] or likely
 
 
-def _image(path: Path, file: h5py.File, name: str, label: str) -> Image:
+def _image(path: Path, file: h5py.File, name: str) -> Image:
     dataset = file[name]
     if dataset.chunks:
         check_piece(path, dataset.chunks, dataset.dtype.itemsize)
     _check_filters(path, dataset)
-    meaning = nwb if nwb.is_nwb(file) and nwb.is_image(dataset) else hdf5_attributes
+    meaning = nwb if nwb.is_nwb(file) and nwb.is_image(dataset) else attributes
     parts = name.split("/")
     places = ["/" + "/".join(parts[:depth]) for depth in range(len(parts) + 1)]
-    attributes = {place: _plain_attributes(file[place]) for place in places}
-    origin = Hdf5Origin(_files(path, dataset), dataset.shape, places[-1], attributes)
+    kept = {place: _plain_attributes(file[place]) for place in places}
+    origin = Hdf5Origin(_files(path, dataset), dataset.shape, places[-1], kept)
     data = LazyArray(path, dataset.shape, dataset.dtype, partial(_fetch, path, name))
-    return Image(data, name=label, **meaning.description(dataset), origin=origin)
+    return Image(data, name=name, **meaning.description(dataset), origin=origin)
 
 
 def _check_filters(path: Path, dataset: h5py.Dataset) -> None:

@@ -33,14 +33,9 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
             fill(array, image)
 
 
-def _own_origin(image: Image) -> Hdf5Origin | None:
-    origin = image.origin
-    return origin if isinstance(origin, Hdf5Origin) and origin.shape == image.shape else None
-
-
 def _names(images: Sequence[Image]) -> list[str]:
     """Their sources' names, if they all have one and none clash; otherwise numbers."""
-    names = [origin.dataset for origin in map(_own_origin, images) if origin]
+    names = [origin.dataset for image in images if (origin := image.origin_as(Hdf5Origin))]
     nested = any(other.startswith(f"{name}/") for name in names for other in names)
     if len(set(names)) == len(images) and not nested:
         return names
@@ -55,7 +50,7 @@ def _create(file: h5py.File, name: str, image: Image) -> h5py.Dataset:
     properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     dtype = np.dtype(image.data.dtype).newbyteorder("=")
     dataset = file.create_dataset(name, image.shape, dtype, dcpl=properties, fill_time="never")
-    if origin := _own_origin(image):
+    if origin := image.origin_as(Hdf5Origin):
         for place, attributes in origin.attributes.items():
             if place == origin.dataset or name == origin.dataset:
                 holder = dataset if place == origin.dataset else file[place]

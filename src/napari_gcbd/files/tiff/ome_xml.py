@@ -9,8 +9,7 @@ import numpy as np
 
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.timing import time_step
-from napari_gcbd.files.units import Step, is_known, is_time, symbol
+from napari_gcbd.files.units import Step, is_known, is_time, symbol, time_step
 
 WIDER_TYPES = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # OME lacks these
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
@@ -110,8 +109,10 @@ def _keep(source: Element, pixels: Element) -> None:
     old, new = ({a: int(p.get(f"Size{a}", 1)) for a in "TZC"} for p in (source, pixels))
     if old["C"] != new["C"] or any(new[letter] > old[letter] for letter in "TZ"):
         return  # the axes were renamed
-    for kept, own in zip(source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False):
-        own.attrib = {**kept.attrib, **own.attrib}
+    for kept, channel in zip(
+        source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False
+    ):
+        channel.attrib = {**kept.attrib, **channel.attrib}
     for plane in source.findall("{*}Plane"):
         if all(int(plane.get(f"The{letter}", 0)) < new[letter] for letter in "TZ"):
             pixels.append(Element("Plane", plane.attrib))

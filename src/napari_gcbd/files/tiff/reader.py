@@ -1,14 +1,14 @@
 """Reading the TIFF family: plain, ImageJ, OME-TIFF and instruments' own kinds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TIFF, TiffFile
+from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.errors import GCBDError
@@ -20,10 +20,10 @@ from napari_gcbd.files.tiff.stacks import Stack, stack_of, stacks_of
 from napari_gcbd.files.tiff.vendors import Acquisition, acquisition
 from napari_gcbd.files.units import Step, calibration
 
-SUFFIXES = (*(f".{end}" for end in TIFF.FILE_EXTENSIONS), ".ome.btf", ".ome.tf2", ".ome.tf8")
-
 _MICROMETERS = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000}
 _COARSEST_MICROMETERS = 20  # a coarser resolution, such as 72 dpi, is a screen's or a printer's
+# Choices: the shares of a palette's entries that make it grey, but for a caption's colours.
+_MOSTLY_GREY, _MOSTLY_ON_THE_RAMP = 0.75, 0.9
 _WITH_LOOKUP_TABLES = ("ome", "imagej", "lsm", "stk", "fluoview", "nih", "mmstack")
 
 
@@ -46,16 +46,11 @@ class _Headers:
     shaped: dict[str, Any]  # the JSON of tifffile's writer, and of ours
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     with TiffFile(path) as file:
         stacks, notes = stacks_of(path, file)
         files, headers = _files(path, file, stacks), _headers(file)
-        images = []
-        for stack in stacks:
-            name = f"{stem} [{stack.label}]" if len(stacks) > 1 else stem
-            image = _image(files, name, stack, headers[id(stack.series)])
-            images.append(replace(image, notes=(*notes, *image.notes)))
-        return images
+        return [_image(files, stack, headers[id(stack.series)], notes) for stack in stacks]
 
 
 def _files(path: Path, file: TiffFile, stacks: list[Stack]) -> tuple[Path, ...]:
@@ -80,11 +75,14 @@ def _headers(file: TiffFile) -> dict[int, _Headers]:
     }
 
 
-def _image(files: tuple[Path, ...], name: str, stack: Stack, headers: _Headers) -> Image:
+def _image(
+    files: tuple[Path, ...], stack: Stack, headers: _Headers, file_notes: list[str]
+) -> Image:
     path, series, page = files[0], stack.series, stack.series.keyframe
     if series.kind not in _WITH_LOOKUP_TABLES and not headers.imagej:
         _check_palette(path, page)
-    axes, hyperstack, notes = _axes(stack, headers), headers.imagej, [*headers.instrument.notes]
+    axes, hyperstack = _axes(stack, headers), headers.imagej
+    notes = [*file_notes, *headers.instrument.notes]
     planar = (page.photometric, page.planarconfig) == (PHOTOMETRIC.RGB, PLANARCONFIG.SEPARATE)
     planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
     if planar_rgb and "axes" not in headers.shaped:
@@ -113,7 +111,7 @@ def _image(files: tuple[Path, ...], name: str, stack: Stack, headers: _Headers) 
     return Image(
         data,
         axes,
-        name,
+        stack.label,
         **fields,
         levels=tuple(levels),
         origin=TiffOrigin(files, data.shape, axes, tags, hyperstack, headers.ome, planar_rgb),
@@ -173,9 +171,9 @@ def _check_palette(path: Path, page: Page) -> None:
         return
     table = page.colormap
     grey = (table == table[0]).all(axis=0)
-    if grey.mean() > 0.75:
+    if grey.mean() > _MOSTLY_GREY:
         ramp = np.linspace(0, table.max(), table.shape[1])
-        if (abs(table[0] - ramp)[grey] < 2 * ramp[1]).mean() > 0.9:
+        if (abs(table[0] - ramp)[grey] < 2 * ramp[1]).mean() > _MOSTLY_ON_THE_RAMP:
             return
     steps = np.diff(np.trim_zeros(table.sum(0, dtype=int), "b"))
     if (steps > 0).any() and (steps < 0).any():

@@ -69,8 +69,7 @@ def stack_of(path: Path, series: TiffPageSeries) -> Stack:
     rearranged = series.kind in (*_POSITION_AXES, *_STREAMED)
     if series.dataoffset is not None and not series.is_multifile and not rearranged:
         stored = np.dtype(key.dtype).newbyteorder(key.parent.byteorder)
-        check_holds(path, series.dataoffset + series.size * stored.itemsize, path.stat().st_size)
-        return Stack(series, axes, RawArray(path, series.dataoffset, shape, stored))
+        return Stack(series, axes, RawArray(path, series.dataoffset, shape, stored).checked())
     pages = list(series)
     if series.kind in _STREAMED:
         pages = [page if _is_written(page) else None for page in pages]

@@ -10,8 +10,7 @@ from tifffile import TIFF
 
 from napari_gcbd.files import colours
 from napari_gcbd.files.tiff import scanimage
-from napari_gcbd.files.timing import time_step
-from napari_gcbd.files.units import Step
+from napari_gcbd.files.units import Step, time_step
 
 File = Any  # a TiffFile, whose metadata is never None once its flag has been checked
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,9 @@ from napari_gcbd.files.tiff import imagej, ome_xml
 from napari_gcbd.files.tiff.reader import TiffOrigin
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
-_PAGE_BYTES = 256
-_OWN_FIELDS = ("scale", "units", "translate", "channel_names", "channel_colours")
+_PAGE_BYTES = 256  # allowed for each page's header
+_EXACT_UP_TO = 2**53  # float64 holds every integer up to this
+_JSON_FIELDS = ("scale", "units", "translate", "channel_names", "channel_colours")
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -37,22 +38,19 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     flavour = _flavour(path, images)
     if flavour == "ome":
-        images = [replace(image, axes=without_unnamed(image, "OME-TIFF")) for image in images]
+        images = [without_unnamed(image, "OME-TIFF") for image in images]
     large = sum(_bytes_with_pages(image, flavour) for image in images) > _CLASSIC_BYTES
     kind = {"ome": flavour == "ome", "imagej": flavour == "imagej"}
     with whole_file(path, overwrite) as scratch:
         with TiffWriter(scratch, bigtiff=large and flavour != "imagej", **kind) as file:  # type: ignore[arg-type]
             arrays = [_reserve(file, scratch, image, flavour, large) for image in images]
         if flavour == "ome":
-            sources = [origin.ome if (origin := _origin(image)) else None for image in images]
+            sources = [
+                origin.ome if (origin := image.origin_as(TiffOrigin)) else None for image in images
+            ]
             tiffcomment(scratch, ome_xml.completed(tiffcomment(scratch) or "", images, sources))
         for array, image in zip(arrays, images, strict=True):
             fill(_Exact(array), image, _order(image, flavour))
-
-
-def _origin(image: Image) -> TiffOrigin | None:
-    origin = image.origin
-    return origin if isinstance(origin, TiffOrigin) and origin.shape == image.shape else None
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class _Exact:
 
     def __setitem__(self, box: Box, values: NDArray) -> None:
         widened = values.dtype.kind != "f" and self.array.dtype.kind == "f"
-        if widened and max(int(values.max()), -int(values.min())) > 2**53:
+        if widened and max(int(values.max()), -int(values.min())) > _EXACT_UP_TO:
             raise GCBDError(
                 "OME-TIFF has no 64-bit integers, and these values are too large for its floats "
                 "to hold exactly. Write a plain .tif or a .zarr."
@@ -93,7 +91,7 @@ def _flavour(path: Path, images: Sequence[Image]) -> str:
         return "plain"
     if any(np.dtype(image.data.dtype).name in ome_xml.WIDER_TYPES for image in images):
         return "plain"
-    first, origin = images[0], _origin(images[0])
+    first, origin = images[0], images[0].origin_as(TiffOrigin)
     if origin and origin.ome is not None:
         return "ome"
     described = any(
@@ -131,13 +129,14 @@ def _reserve(file: TiffWriter, path: Path, image: Image, flavour: str, large: bo
     axes, shape = "".join(image.axes[i] for i in order), tuple(image.shape[i] for i in order)
     options: dict[str, Any] = {"metadata": {"axes": axes}, **_tags(image)}
     if flavour == "imagej":
-        origin = _origin(image)
+        origin = image.origin_as(TiffOrigin)
         same_axes = origin is not None and origin.axes == axes
         options = imagej.options(image, origin.imagej if origin else {}, same_axes)
         options["truncate"] = large  # ImageJ's own way past 4 GB: one page header for all planes
     elif flavour == "plain":
-        known = {key: getattr(image, key) for key in _OWN_FIELDS if getattr(image, key)}
-        options["metadata"] |= {"gcbd": known} if known else {}
+        known = {key: getattr(image, key) for key in _JSON_FIELDS if getattr(image, key)}
+        if known:
+            options["metadata"]["gcbd"] = known
     place = file.write(
         shape=shape,
         dtype=dtype,
@@ -151,7 +150,7 @@ def _reserve(file: TiffWriter, path: Path, image: Image, flavour: str, large: bo
 
 def _samples(image: Image, axes: str, shape: tuple[int, ...], flavour: str) -> dict[str, Any]:
     """Whether the pages are grey or colour, and where their samples lie."""
-    origin = _origin(image)
+    origin = image.origin_as(TiffOrigin)
     as_it_came = flavour == "plain" and origin and origin.planar_rgb and origin.axes == axes
     if axes.endswith("YXS") and shape[-1] > 1:
         count, layout = shape[-1], "contig"
@@ -164,7 +163,7 @@ def _samples(image: Image, axes: str, shape: tuple[int, ...], flavour: str) -> d
 
 def _tags(image: Image) -> dict[str, Any]:
     """The tags that every TIFF reader knows."""
-    x, y, origin = image.step("X"), image.step("Y"), _origin(image)
+    x, y, origin = image.step("X"), image.step("Y"), image.origin_as(TiffOrigin)
     kept = origin.tags if origin and min(origin.tags["resolution"]) > 0 else {}
     if x and y and x[1] == y[1] == "micrometer":
         resolution = 1e4 / abs(x[0]), 1e4 / abs(y[0])

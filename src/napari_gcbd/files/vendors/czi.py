@@ -11,7 +11,7 @@ from pylibCZIrw import czi
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours
-from napari_gcbd.files.image import Image, Origin
+from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, LazyArray, by_plane, extent
 from napari_gcbd.files.units import calibration
 
@@ -22,7 +22,7 @@ _DTYPES = {
 }
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     with czi.open_czi(str(path)) as file:
         indices, pixel_type = _survey(path, file)
         scenes = file.scenes_bounding_rectangle_no_pyramid or {
@@ -38,9 +38,8 @@ def read(path: Path, stem: str) -> list[Image]:
         shape = (*long.values(), area.h, area.w, *samples)
         fetch = partial(_fetch, path, planes, scene, area, pixel_type)
         data = LazyArray(path, shape, _DTYPES[pixel_type], fetch)
-        name = f"{stem} [{scene}]" if len(scenes) > 1 else stem
         fields = _description(metadata, axes, planes.get("C", [0]))
-        images.append(Image(data, axes, name, **fields, origin=Origin((path,), data.shape)))
+        images.append(Image(data, axes, str(scene), **fields))
     return images
 
 

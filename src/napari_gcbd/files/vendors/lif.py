@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours
 from napari_gcbd.files.datasets import listing
-from napari_gcbd.files.image import Image, Origin
+from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, RawArray, by_plane
-from napari_gcbd.files.limits import check_holds
 from napari_gcbd.files.units import calibration
 from napari_gcbd.files.vendors.positions import Fetch, by_position
 
 _CHANNELS = "Data/Image/ImageDescription/Channels/ChannelDescription"
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     with LifFile(path) as file:
         usable = [i for i, one in enumerate(file.images) if not one.is_flim and one.ndim > 1]
         left_out = [one.path for i, one in enumerate(file.images) if i not in usable]
@@ -33,10 +32,8 @@ def read(path: Path, stem: str) -> list[Image]:
             tiles = list(by_position(path, series.sizes, series.dtype, fetch, "M"))
             for tile, (data, axes) in enumerate(tiles):
                 label = f"{series.path}, tile {tile}" if len(tiles) > 1 else series.path
-                name = f"{stem} [{label}]" if len(usable) * len(tiles) > 1 else stem
                 notes = (note,) if left_out and not images else ()
-                fields, origin = _description(series, axes), Origin((path,), data.shape)
-                images.append(Image(data, axes, name, **fields, origin=origin, notes=notes))
+                images.append(Image(data, axes, label, **_description(series, axes), notes=notes))
         return images
 
 
@@ -60,9 +57,9 @@ def _description(series: Any, axes: str) -> dict[str, Any]:
 def _fetcher(path: Path, number: int, series: Any) -> Fetch:
     """Grey pixels lie in order, and are read without parsing the file's long header again."""
     block = series.memory_block
-    check_holds(path, block.offset + series.nbytes, path.stat().st_size)
+    raw = RawArray(path, block.offset, series.shape, series.dtype).checked()
     if "S" not in series.sizes and block.size == series.nbytes:
-        return RawArray(path, block.offset, series.shape, series.dtype).__getitem__
+        return raw.__getitem__
     return partial(_fetch_frames, path, number)
 
 

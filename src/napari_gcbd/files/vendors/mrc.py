@@ -11,14 +11,13 @@ from mrcfile.dtypes import HEADER_DTYPE
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image, Origin, Provenance
-from napari_gcbd.files.lazy import LazyArray, RawArray
-from napari_gcbd.files.limits import check_holds, size_in_bytes
+from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.units import calibration
 
-IMOD_STAMP = 1146047817
+IMOD_STAMP = int.from_bytes(b"IMOD", "little")
 IMOD_SIGNED_BYTES = 1  # a bit of its flags
-LABEL_TEXT = 80
-_IMOD_OFFSET = 152
+LABELS, LABEL_TEXT = 10, 80  # the header has room for ten of 80 letters
+_IMOD_OFFSET = 152  # of its stamp, in the header
 _RGB_MODE = 16
 _MODES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2", _RGB_MODE: "u1"}
 _REFUSED_MODES = {3: "complex values", 4: "complex values", 101: "4-bit values"}
@@ -47,7 +46,7 @@ def labels_of(header: Any) -> list[bytes]:
     return [bytes(label) for label in header.label[: max(0, int(header.nlabl))]]
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     with path.open("rb") as file:
         content = file.read(HEADER_DTYPE.itemsize)
         order = _byte_order(content)
@@ -59,14 +58,12 @@ def read(path: Path, stem: str) -> list[Image]:
         if mode == _RGB_MODE:
             axes, shape = axes + "S", (*shape, 3)
         code = "u1" if mode == 0 and _bytes_are_unsigned(content, order) else _MODES[mode]
-        raw = RawArray(path, len(content) + int(header.nsymbt), shape, order + code)
-        check_holds(path, raw.offset + size_in_bytes(raw), path.stat().st_size)
+        data = RawArray(path, len(content) + int(header.nsymbt), shape, order + code).lazy()
         content += file.read(int(header.nsymbt))
     fields = calibration(axes, _steps(header))
-    data = LazyArray(path, raw.shape, raw.dtype, raw.__getitem__)
     origin = MrcOrigin((path,), data.shape, content, order, axes, fields.get("scale"))
     record = b"".join(label.ljust(LABEL_TEXT) for label in labels_of(header)).decode("latin-1")
-    return [Image(data, axes, stem, **fields, origin=origin, provenance=Provenance.parse(record))]
+    return [Image(data, axes, **fields, origin=origin, provenance=Provenance.parse(record))]
 
 
 def _byte_order(content: bytes) -> str:

@@ -14,9 +14,9 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import RawArray
-from napari_gcbd.files.lengths import length_in
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import boxes, fill, tile_shape
+from napari_gcbd.files.units import length_in
 from napari_gcbd.files.vendors import mrc
 
 # The standard has no unsigned bytes and no doubles.
@@ -24,9 +24,10 @@ STORED_TYPES = {
     **{"int8": "i1", "uint8": "u2", "int16": "i2", "uint16": "u2"},
     **{"float16": "f2", "float32": "f4", "float64": "f4"},
 }
-_VERSION = 20141
-_FINE_ENOUGH = 1e-3  # a step that loses nothing of counts, even in a blank image
-_LABELS = 10
+_VERSION = 20141  # MRC2014, revision 1
+# float32 will do if its steps are under this share of the values' spread, or this many counts.
+# Choices: either is far below any noise.
+_FINE_SHARE, _FINE_ENOUGH = 0.01, 1e-3
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -43,9 +44,7 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     (image,) = images
-    origin = image.origin
-    if not isinstance(origin, mrc.MrcOrigin) or origin.shape != image.shape:
-        origin = None
+    origin = image.origin_as(mrc.MrcOrigin)
     byte_order = origin.byte_order if origin else "<"  # which the extended header is in
     content = bytearray(origin.header if origin else HEADER_DTYPE.itemsize)
     header, order = mrc.header_in(content, byte_order), _order(image)
@@ -73,7 +72,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 
 def _check_precision(path: Path, header: Any) -> None:
     step = np.spacing(max(abs(header.dmin), abs(header.dmax)))
-    if step > max(0.01 * header.rms, _FINE_ENOUGH):
+    if step > max(_FINE_SHARE * header.rms, _FINE_ENOUGH):
         raise GCBDError(
             f"{path} can hold only float32, which would round these values in steps of {step:.2g}. "
             "Write a .tif or .h5."
@@ -108,8 +107,8 @@ def _add_label(header: Any, text: str) -> None:
     new = [text[i : i + mrc.LABEL_TEXT].encode() for i in range(0, len(text), mrc.LABEL_TEXT)]
     if labels[len(labels) - len(new) :] != new:
         labels += new
-    labels = labels[:1] + labels[1:][1 - _LABELS :]
-    header.label, header.nlabl = labels + [b""] * (_LABELS - len(labels)), len(labels)
+    labels = labels[:1] + labels[1:][1 - mrc.LABELS :]
+    header.label, header.nlabl = labels + [b""] * (mrc.LABELS - len(labels)), len(labels)
 
 
 def _statistics(array: RawArray) -> tuple[float, float, float, float]:

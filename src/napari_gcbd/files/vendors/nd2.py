@@ -10,26 +10,21 @@ from nd2 import ND2File
 from numpy.typing import NDArray
 
 from napari_gcbd.files import colours
-from napari_gcbd.files.image import Image, Origin
+from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, by_plane
-from napari_gcbd.files.timing import time_step
-from napari_gcbd.files.units import calibration
+from napari_gcbd.files.units import calibration, time_step
 from napari_gcbd.files.vendors.positions import by_position
 
-_MOST_STAMPS = 200  # each is parsed from the file
+_MOST_STAMPS = 200  # a limit on the time to open: each is parsed from the file
 
 
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     with ND2File(path) as file:
         rank = sum(letter in "CYXS" for letter in file.sizes)  # the axes within one frame
         fetch = partial(_fetch, path, file.shape, rank)
         parts = list(by_position(path, file.sizes, file.dtype, fetch, "P"))
         fields = _description(file, parts[0][1])
-    images = []
-    for number, (data, axes) in enumerate(parts):
-        name = f"{stem} [{number}]" if len(parts) > 1 else stem
-        images.append(Image(data, axes, name, **fields, origin=Origin((path,), data.shape)))
-    return images
+    return [Image(data, axes, str(number), **fields) for number, (data, axes) in enumerate(parts)]
 
 
 def _description(file: ND2File, axes: str) -> dict[str, Any]:

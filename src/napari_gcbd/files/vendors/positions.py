@@ -23,8 +23,8 @@ def by_position(
         yield LazyArray(path, shape, dtype, fetch), axes
         return
     for index in range(sizes[position]):
-        own = partial(_at, fetch, list(sizes).index(position), index)
-        yield LazyArray(path, shape, dtype, own), axes
+        fetch_one = partial(_at, fetch, list(sizes).index(position), index)
+        yield LazyArray(path, shape, dtype, fetch_one), axes
 
 
 def _at(fetch: Fetch, axis: int, index: int, box: Box) -> NDArray:

@@ -1,13 +1,13 @@
 """The attributes that make a Zarr group an OME-Zarr image."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from napari_gcbd.files.image import NO_UNIT, Image
-from napari_gcbd.files.zarr.reader import ome_part
 
+ZarrFormat = Literal[2, 3]
 _TYPES = {"T": "time", "C": "channel", "S": "channel"}
 _RGB = ("FF0000", "00FF00", "0000FF")
 
@@ -16,7 +16,13 @@ def axis_name(letter: str) -> str:
     return "c" if letter == "S" else letter.lower()
 
 
-def versioned(ome: dict[str, Any], zarr_format: int) -> dict[str, Any]:
+def ome_part(attributes: Any) -> dict[str, Any]:
+    """From 0.5 on, OME's attributes lie under one key."""
+    ome = attributes.get("ome", attributes)
+    return dict(ome) if isinstance(ome, Mapping) else {}
+
+
+def versioned(ome: dict[str, Any], zarr_format: ZarrFormat) -> dict[str, Any]:
     """OME-Zarr 0.5 goes with Zarr 3, and 0.4 with Zarr 2."""
     if zarr_format == 3:
         return {"ome": {"version": "0.5", **ome}}

@@ -9,6 +9,7 @@ from typing import Any
 
 from napari_gcbd.files.paths import files_in, is_litter
 from napari_gcbd.files.watch import ZARR_METADATA
+from napari_gcbd.files.zarr.attributes import ome_part
 
 _CHUNK = re.compile(r"(c[./])?\d+([./]\d+)*")
 _OME_XML = "OME/METADATA.ome.xml"
@@ -38,9 +39,7 @@ def _is_array(folder: Path) -> bool:
 
 def _ome(group: Path) -> dict[str, Any]:
     attributes = (metadata_in(group / "zarr.json") or {}).get("attributes")
-    attributes = attributes or metadata_in(group / ".zattrs") or {}
-    ome = attributes.get("ome", attributes)
-    return ome if isinstance(ome, dict) else {}
+    return ome_part(attributes or metadata_in(group / ".zattrs") or {})
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.tiff import ome_xml
-from napari_gcbd.files.zarr.attributes import versioned
-from napari_gcbd.files.zarr.reader import ZarrOrigin, ome_part
+from napari_gcbd.files.zarr.attributes import ZarrFormat, ome_part, versioned
+from napari_gcbd.files.zarr.reader import ZarrOrigin
 
 _LAYOUT_KEYS = ("ome", "plate", "well", "bioformats2raw.layout")
 
@@ -20,7 +20,7 @@ class Layout:
     files: dict[str, bytes] = field(default_factory=dict)
 
 
-def layout_of(images: Sequence[Image], zarr_format: int) -> Layout:
+def layout_of(images: Sequence[Image], zarr_format: ZarrFormat) -> Layout:
     if origins := _fields_of_one_plate(images):
         return _plate(origins, zarr_format)
     if len(images) == 1:
@@ -49,7 +49,7 @@ def _fields_of_one_plate(images: Sequence[Image]) -> list[ZarrOrigin]:
     return origins if listed and not taken_from_several else []
 
 
-def _plate(origins: list[ZarrOrigin], zarr_format: int) -> Layout:
+def _plate(origins: list[ZarrOrigin], zarr_format: ZarrFormat) -> Layout:
     """The source's own groups, listing only the wells and fields that are written."""
     places = [origin.place for origin in origins]
     parents = {place: kept for origin in origins for place, kept in origin.parents.items()}
@@ -61,6 +61,6 @@ def _plate(origins: list[ZarrOrigin], zarr_format: int) -> Layout:
                 paths = [PurePosixPath(place, member["path"]) for member in entry[members]]
                 kept = [m for m, p in zip(entry[members], paths, strict=True) if str(p) in written]
                 ome[kind] = entry | {members: kept}
-        own = {key: value for key, value in attributes.items() if key not in _LAYOUT_KEYS}
-        groups[place] = own | versioned(ome, zarr_format) if ome else own
+        others = {key: value for key, value in attributes.items() if key not in _LAYOUT_KEYS}
+        groups[place] = others | versioned(ome, zarr_format) if ome else others
     return Layout(places, groups)

@@ -15,7 +15,8 @@ from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
-from napari_gcbd.files.units import unit_name
+from napari_gcbd.files.units import spacings
+from napari_gcbd.files.zarr.attributes import ZarrFormat, ome_part
 from napari_gcbd.files.zarr.contents import count_chunks
 
 RECORD = "napari-gcbd"  # the attribute that holds the provenance
@@ -27,7 +28,7 @@ Parents = dict[str, dict[str, Any]]  # the attributes of the groups above an ima
 @dataclass(frozen=True)
 class ZarrOrigin(Origin):
     place: str  # of the image's group or bare array in the store
-    zarr_format: int
+    zarr_format: ZarrFormat
     attributes: dict[str, Any]
     bare: bool
     parents: Parents
@@ -37,25 +38,17 @@ class ZarrOrigin(Origin):
         return self.files[0] / self.place
 
 
-def ome_part(attributes: Any) -> dict[str, Any]:
-    """From 0.5 on, OME's attributes lie under one key."""
-    return dict(attributes.get("ome", attributes))
-
-
-def read(path: Path, stem: str) -> list[Image]:
+def read(path: Path) -> list[Image]:
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
-        return [_bare(path, stem, root)]
+        return [_bare(path, root)]
     groups = list(_image_groups(root, {}))
     if not groups:
         raise GCBDError(
             f"{path} holds no OME-Zarr image: no group in it has multiscales. If it has bare "
             "arrays, copy the one you want to a folder whose name ends in .zarr."
         )
-    return [
-        _ome(path, f"{stem} [{group.path}]" if len(groups) > 1 else stem, group, parents)
-        for group, parents in groups
-    ]
+    return [_ome(path, group, parents) for group, parents in groups]
 
 
 def _image_groups(group: zarr.Group, parents: Parents) -> Iterator[tuple[zarr.Group, Parents]]:
@@ -97,20 +90,19 @@ def _origin(
     )
 
 
-def _bare(path: Path, name: str, array: zarr.Array) -> Image:
+def _bare(path: Path, array: zarr.Array) -> Image:
     data, attributes = _array(path, array), dict[str, Any](array.attrs)
     names = getattr(array.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
     return Image(
         data,
         axes_from_names(names or "Q" * data.ndim, data.shape),
-        name,
         origin=_origin(path, array, data.shape, {}),
         provenance=Provenance.parse(attributes.get(RECORD)),
         notes=_missing_chunks(path, array),
     )
 
 
-def _ome(path: Path, name: str, group: zarr.Group, parents: Parents) -> Image:
+def _ome(path: Path, group: zarr.Group, parents: Parents) -> Image:
     ome = ome_part(group.attrs)
     pyramid = ome["multiscales"][0]
     data, *levels = (_array(path, group[level["path"]]) for level in pyramid["datasets"])
@@ -121,11 +113,11 @@ def _ome(path: Path, name: str, group: zarr.Group, parents: Parents) -> Image:
     letters = [_TYPES.get(entry.get("type", ""), entry["name"]) for entry in entries]
     channels = ome.get("omero", {}).get("channels", ())
     names = tuple(str(channel.get("label", "")) for channel in channels)
-    units = tuple(unit_name(entry.get("unit", NO_UNIT)) for entry in entries)
+    units = tuple(entry.get("unit", NO_UNIT) for entry in entries)
     return Image(
         data,
         axes_from_names(letters, data.shape, rgb=False),
-        name,
+        group.path,
         **_placement(pyramid, units),
         channel_names=names if any(names) else None,
         channel_colours=colours.complete(colours.from_text(c.get("color")) for c in channels),
@@ -143,6 +135,5 @@ def _placement(pyramid: dict[str, Any], units: tuple[str, ...]) -> dict[str, Any
         for transform in holder.get("coordinateTransformations", ()):
             factor = np.array(transform.get("scale", 1.0))
             scale, shift = scale * factor, shift * factor + transform.get("translation", 0.0)
-    known = (scale != 1).any() or set(units) != {NO_UNIT}
-    fields = {"scale": tuple(scale.tolist()), "units": units} if known else {}
-    return fields | ({"translate": tuple(shift.tolist())} if shift.any() else {})
+    translate = tuple(shift.tolist()) if shift.any() else None
+    return spacings(zip(scale, units, strict=True)) | {"translate": translate}

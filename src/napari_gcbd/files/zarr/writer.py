@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import Computed, fill, reordered, tile_shape, without_unnamed
-from napari_gcbd.files.zarr.attributes import axis_name, multiscales, omero, versioned
+from napari_gcbd.files.zarr.attributes import ZarrFormat, axis_name, multiscales, omero, versioned
 from napari_gcbd.files.zarr.layout import layout_of
 from napari_gcbd.files.zarr.reader import RECORD, ZarrOrigin
 from napari_gcbd.files.zarr.staging import Stage, check_replaceable, partial_folder, staged
@@ -30,16 +29,16 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
         check_space(path, sum(size_in_bytes(image.data) for image in images) // 2)
     if not _stays_bare(path, images):
         for image in images:
-            _ome_order(replace(image, axes=without_unnamed(image, "OME-Zarr")))
+            _ome_order(without_unnamed(image, "OME-Zarr"))
 
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
-    origin = _origin(images[0])
-    zarr_format = origin.zarr_format if origin else 3
+    origin = images[0].origin_as(ZarrOrigin)
+    zarr_format: ZarrFormat = origin.zarr_format if origin else 3
     with staged(path, images, _ticket(images), overwrite) as stage:
         if _stays_bare(path, images):
             return _write_bare(stage, images[0], zarr_format)
-        images = [replace(image, axes=without_unnamed(image, "OME-Zarr")) for image in images]
+        images = [without_unnamed(image, "OME-Zarr") for image in images]
         layout = layout_of(images, zarr_format)
         for number, (image, place) in enumerate(zip(images, layout.places, strict=True)):
             _write_ome(stage, number, stage.store / place, image, zarr_format)
@@ -49,13 +48,8 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
             (stage.store / place).write_bytes(content)
 
 
-def _origin(image: Image) -> ZarrOrigin | None:
-    origin = image.origin
-    return origin if isinstance(origin, ZarrOrigin) and origin.shape == image.shape else None
-
-
 def _stays_bare(path: Path, images: Sequence[Image]) -> bool:
-    origin = _origin(images[0])
+    origin = images[0].origin_as(ZarrOrigin)
     asks_for_ome = path.stem.lower().endswith(".ome")
     return len(images) == 1 and origin is not None and origin.bare and not asks_for_ome
 
@@ -73,7 +67,9 @@ def _ome_order(image: Image) -> list[int]:
     return [image.axes.index(letter) for letter in letters if letter in image.axes]
 
 
-def _create(folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_format: int) -> Any:
+def _create(
+    folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_format: ZarrFormat
+) -> Any:
     options: dict[str, Any] = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
     if zarr_format == 3:
         options = {"dimension_names": [None if a == "Q" else axis_name(a) for a in axes]}
@@ -82,7 +78,7 @@ def _create(folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_form
         shape=tuple(shape),
         dtype=np.dtype(dtype).newbyteorder("="),
         chunks=tile_shape(axes, shape),
-        zarr_format=3 if zarr_format == 3 else 2,
+        zarr_format=zarr_format,
         overwrite=True,
         config=_EVERY_CHUNK,
         **options,
@@ -90,7 +86,7 @@ def _create(folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_form
 
 
 def _finest(
-    stage: Stage, number: int, folder: Path, image: Image, order: list[int], zarr_format: int
+    stage: Stage, number: int, folder: Path, image: Image, order: list[int], zarr_format: ZarrFormat
 ) -> Any:
     """Write the full-resolution array, or the tiles that it lacks."""
     axes, shape = "".join(image.axes[i] for i in order), [image.shape[i] for i in order]
@@ -107,20 +103,22 @@ def _finest(
     return array
 
 
-def _own_attributes(image: Image) -> dict[str, Any]:
+def _other_attributes(image: Image) -> dict[str, Any]:
     """The source's attributes that are not OME's, and the provenance."""
-    origin = _origin(image)
+    origin = image.origin_as(ZarrOrigin)
     kept = {k: v for k, v in (origin.attributes if origin else {}).items() if k not in _OME_KEYS}
     return kept | ({RECORD: str(image.provenance)} if image.provenance else {})
 
 
-def _write_bare(stage: Stage, image: Image, zarr_format: int) -> None:
+def _write_bare(stage: Stage, image: Image, zarr_format: ZarrFormat) -> None:
     array = _finest(stage, 0, stage.store, image, list(range(len(image.axes))), zarr_format)
-    array.attrs.update(_own_attributes(image))
+    array.attrs.update(_other_attributes(image))
 
 
-def _write_ome(stage: Stage, number: int, folder: Path, image: Image, zarr_format: int) -> None:
-    order, origin = _ome_order(image), _origin(image)
+def _write_ome(
+    stage: Stage, number: int, folder: Path, image: Image, zarr_format: ZarrFormat
+) -> None:
+    order, origin = _ome_order(image), image.origin_as(ZarrOrigin)
     axes = "".join(image.axes[axis] for axis in order)
     array = _finest(stage, number, folder / "0", image, order, zarr_format)
     factors = [np.ones(len(order))]
@@ -133,10 +131,9 @@ def _write_ome(stage: Stage, number: int, folder: Path, image: Image, zarr_forma
         shutil.copytree(origin.folder / "labels", folder / "labels", dirs_exist_ok=True)
     ome = multiscales(image, order, factors)
     ome |= omero(image, array, axes, origin.attributes if origin else {})
-    _make_group(folder, _own_attributes(image) | versioned(ome, zarr_format), zarr_format)
+    _make_group(folder, _other_attributes(image) | versioned(ome, zarr_format), zarr_format)
 
 
-def _make_group(folder: Path, attributes: dict[str, Any], zarr_format: int) -> None:
+def _make_group(folder: Path, attributes: dict[str, Any], zarr_format: ZarrFormat) -> None:
     """Last of all, so that no reader takes an unfinished store for an image."""
-    group = zarr.open_group(folder, mode="a", zarr_format=3 if zarr_format == 3 else 2)
-    group.attrs.update(attributes)
+    zarr.open_group(folder, mode="a", zarr_format=zarr_format).attrs.update(attributes)
