@@ -11,7 +11,7 @@ from scipy import ndimage
 from napari_gcbd.evidence.trial import Simulated
 
 # A source's brightness is its signal-to-noise ratio in the input, under a matched filter.
-SNRS = np.array([2, 3, 5, 7, 10, 15, 30, 100])
+SNRS: np.ndarray = np.array([2, 3, 5, 7, 10, 15, 30, 100])
 APERTURE = 1.5  # radius, in FWHM
 # In FWHM. Packed closer, sources teach the network to expect them, and faint ones fare too well.
 _SPACING, _CLEARANCE = 16, 4

@@ -31,7 +31,7 @@ _FLAGS = Colormap(
 def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report":
     """On the worker's thread."""
     job.report(Update("report"))
-    named = {"name": source.name} | options
+    named: dict[str, Any] = {"name": source.name} | options
     return gcbd.report(model, source.planes, **named, **job.hooks)
 
 

@@ -116,7 +116,8 @@ def denoise(
 
         axes_to_try(planes, neighbours)  # refused before training
         preset = for_neighbours(options.get("preset", "standard"), neighbours)
-        model = gcbd.fit(planes, **options | {"preset": preset}, **job.hooks)
+        chosen: dict[str, Any] = options | {"preset": preset}
+        model = gcbd.fit(planes, **chosen, **job.hooks)
         job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
         # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
         checking = both | {"seed": model.seed, "adapt": check != "off"}
