@@ -1,4 +1,6 @@
-"""The exceptions that callers catch."""
+"""The exceptions that callers catch, and the lists in their messages."""
+
+from collections.abc import Sequence
 
 
 class GCBDError(ValueError):
@@ -21,3 +23,8 @@ class NoiseMismatch(GCBDError):
 
 class Cancelled(Exception):
     """The `stop` predicate ended the work."""
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    shown, left = ", ".join(names[:most]), len(names) - most
+    return f"{shown} and {left} more" if left > 0 else shown

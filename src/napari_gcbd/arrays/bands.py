@@ -11,17 +11,18 @@ BANDS = len(EDGES) - 1
 BAND_OF = np.repeat(np.arange(BANDS), np.diff(EDGES))
 BAND_SIZES = np.outer(np.diff(EDGES), np.diff(EDGES))
 SIGNATURE_LENGTH = BANDS * BANDS - 1
+_FLOOR = 0.003  # under a band's power before its log is taken. The weights were trained with it
 
 DCT = fft.dct(np.eye(SIZE), norm="ortho", axis=0)
 POOL = np.eye(BANDS)[:, BAND_OF] / np.diff(EDGES)[:, None]
 _OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
-def grid(values: NDArray) -> NDArray:
+def grid(values: NDArray, side: int = SIZE) -> NDArray:
     """Whole blocks, side by side: (samples, height, width) to (rows, columns, samples, 16, 16)."""
-    rows, columns = (length // SIZE for length in values.shape[1:])
-    whole = values[:, : rows * SIZE, : columns * SIZE]
-    return whole.reshape(len(values), rows, SIZE, columns, SIZE).transpose(1, 3, 0, 2, 4)
+    rows, columns = (length // side for length in values.shape[1:])
+    whole = values[:, : rows * side, : columns * side]
+    return whole.reshape(len(values), rows, side, columns, side).transpose(1, 3, 0, 2, 4)
 
 
 def dct2(blocks: NDArray) -> NDArray:
@@ -67,9 +68,9 @@ def unpool(values: NDArray) -> NDArray:
 
 
 def signature(power: NDArray) -> NDArray:
-    """What the denoiser is told of a spectrum: (..., channels, 16, 16) to log band powers."""
+    """A spectrum as conditioning: (..., channels, 16, 16) to log band powers."""
     bands = pool(power).reshape(*power.shape[:-2], -1)[..., 1:]
-    return (np.log(bands + 0.003) / 2).reshape(*power.shape[:-3], -1).astype(np.float32)
+    return (np.log(bands + _FLOOR) / 2).reshape(*power.shape[:-3], -1).astype(np.float32)
 
 
 def fourier_response(side: int) -> NDArray:

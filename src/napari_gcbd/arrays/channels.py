@@ -12,9 +12,14 @@ from napari_gcbd.arrays.sampling import spread_windows
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.progress import Monitor
 
-_MOST_READS = 4_000
-_SPARSE_FROM = 0.002
+# These bound the time, where most of an image is blank.
+_MOST_READS, _MOST_OVERREAD = 4_000, 16  # windows, and times the pixels that are wanted
 _ENOUGH_WINDOWS = 32
+# Choices:
+_SPARSE_FROM = 0.002  # the share of lone pixels, in an image of single photons
+_MOST_FLAT = 0.5  # the share of a fourth sample in constant areas, if it is no alpha
+_LEAST_TURNS = 0.2  # turns back for each step onwards, if it is no alpha. White noise has two
+_UNEQUALLY_FLAT = 0.3  # between colours' shares in constant areas, if one of them is blank
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def read_sample(
         if spread > 0 or (spread == 0 and not windows):
             windows.append(Window(region, values))
             useful += size
-        if useful >= pixels or read >= 16 * pixels:
+        if useful >= pixels or read >= _MOST_OVERREAD * pixels:
             break
     return windows
 
@@ -77,17 +82,17 @@ def sample_groups(windows: Sequence[Window]) -> list[tuple[int, ...]]:
     if count not in (3, 4):
         return [(sample,) for sample in range(count)]
     flat = np.mean([w.clipped.mean((1, 2)) for w in windows], axis=0)
-    if count == 4 and flat[3] < 0.5 and _varies_finely(windows, 3):
+    if count == 4 and flat[3] < _MOST_FLAT and _varies_finely(windows, 3):
         return [(0,), (1,), (2,), (3,)]
     copies = any(
         all(np.array_equal(w.values[a], w.values[b], equal_nan=True) for w in windows)
         for a, b in combinations(range(3), 2)
     )
-    return [(0,), (1,), (2,)] if copies or np.ptp(flat[:3]) > 0.3 else [(0, 1, 2)]
+    return [(0,), (1,), (2,)] if copies or np.ptp(flat[:3]) > _UNEQUALLY_FLAT else [(0, 1, 2)]
 
 
 def _varies_finely(windows: Sequence[Window], sample: int) -> bool:
     """Noise turns back at most pixels where it moves; an alpha ramp or feathered edge does not."""
     steps = [np.diff(w.values[sample]) for w in windows]
     turns = np.concatenate([(s[:, 1:] * s[:, :-1]).ravel() for s in steps])
-    return bool(np.sum(turns < 0) > 0.2 * np.sum(turns > 0))
+    return bool(np.sum(turns < 0) > _LEAST_TURNS * np.sum(turns > 0))

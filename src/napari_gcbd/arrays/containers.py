@@ -86,8 +86,8 @@ def known_of(image: Any) -> Known:
     if is_file_image(image):
         return Known(image.axes, False, image.mosaic, image.variance, image.bad)
     if is_layer(image):
-        own = (image.metadata.get(key) for key in ("mosaic", "variance", "bad"))
-        return Known(*layer_axes(image), *own)
+        stored = (image.metadata.get(key) for key in ("mosaic", "variance", "bad"))
+        return Known(*layer_axes(image), *stored)
     if hasattr(image, "shapes"):
         return known_of(image[0])
     if is_xarray(image):

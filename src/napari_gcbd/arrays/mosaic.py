@@ -5,17 +5,20 @@ channel c, it becomes channel 4c + s.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays import bands
+
 SITES = 4
 BLOCK = 32  # of the blocks whose spectra are taken
 _WINDOWS = 3  # that are not blank
 _LEAST_PEAK = 8  # times the highest power nearby: site levels that differ by 0.4 of the noise
-_LOBE, _NEARBY = 2, BLOCK // 4  # in frequency steps; the window and the scene's colours fill a lobe
+_LOBE, _NEARBY = 2, BLOCK // 4  # in frequency steps; the window and the image's colours fill a lobe
+_ALIKE = 0.7  # a choice: two lines are equal if the lower has this share of the higher
 _ROUNDING = 0.5  # what rounding to whole numbers can do to a demosaiced image
 
 
@@ -68,15 +71,15 @@ class SiteArray:
 
 
 def shows_mosaic(windows: Iterable[NDArray]) -> bool:
-    """Whether four sites have levels of their own, judged on grey windows with NaN where bad.
+    """Whether four sites have different levels, judged on grey windows with NaN where bad.
 
     Such levels put lines in the spectrum at the Nyquist frequency: of the rows, of the columns, and
     of both (the checkerboard). A line counts if, in the median block, it stands far above every
-    frequency near it. Noise and scenes have no lines, interpolation has a null there, random
+    frequency near it. Noise and signal have no lines, interpolation has a null there, random
     banding makes a ridge, and a coarser lattice has other lines as high.
     """
     useful = islice(filter(None, map(_blocks, windows)), _WINDOWS)
-    blocks = [block for own in useful for block in own]
+    blocks = list(chain.from_iterable(useful))
     if not blocks:
         return False
     values, half = np.stack(blocks), BLOCK // 2
@@ -88,13 +91,11 @@ def shows_mosaic(windows: Iterable[NDArray]) -> bool:
     )
     # Where green lies midway between red and blue, the other two lines remain, and are equal.
     # One without the other is a detector's odd and even rows or columns.
-    return both > 0 or min(rows, columns) > 0.7 * max(rows, columns)
+    return both > 0 or min(rows, columns) > _ALIKE * max(rows, columns)
 
 
 def _blocks(window: NDArray) -> list[NDArray]:
-    rows, columns = (length // BLOCK for length in window.shape)
-    grid = window[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK)
-    blocks = grid.swapaxes(1, 2).reshape(-1, BLOCK, BLOCK)
+    blocks = bands.grid(window[None], BLOCK).reshape(-1, BLOCK, BLOCK)
     varies = np.fmax.reduce(blocks, (1, 2)) > np.fmin.reduce(blocks, (1, 2))
     return list(blocks[varies & (np.isnan(blocks).mean((1, 2)) < 0.5)])
 

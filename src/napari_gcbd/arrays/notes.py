@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.progress import Monitor
 
-MANY_CHANNELS = 10
+MANY_CHANNELS = 10  # a choice: more than most microscopes have
 
 
 def announce(images: Sequence[Planes], monitor: Monitor, fitting: bool = True) -> None:

@@ -15,14 +15,14 @@ class PixelMap:
     """An array of any kind, broadcast to an image's shape as it is read."""
 
     data: Any
-    along: tuple[int, ...]  # the image's axis for each of its own
+    along: tuple[int, ...]  # the image's axis for each of the map's
 
     def __getitem__(self, box: tuple[slice, ...]) -> NDArray:
         """`box` has a start and a stop on each of the image's axes."""
         lengths = dict(zip(self.along, self.data.shape, strict=True))
-        own = tuple(box[axis] if lengths[axis] > 1 else slice(0, 1) for axis in self.along)
+        within = tuple(box[axis] if lengths[axis] > 1 else slice(0, 1) for axis in self.along)
         missing = [axis for axis in range(len(box)) if axis not in lengths]
-        part = known_values(computed(self.data[own]))
+        part = known_values(computed(self.data[within]))
         return np.broadcast_to(np.expand_dims(part, missing), [s.stop - s.start for s in box])
 
 
@@ -33,14 +33,14 @@ def known_values(part: NDArray) -> NDArray:
     return np.asarray(part)
 
 
-def placement(own: tuple[int, ...], shape: tuple[int, ...], axes: str) -> tuple[int, ...] | None:
+def placement(of_map: tuple[int, ...], shape: tuple[int, ...], axes: str) -> tuple[int, ...] | None:
     """One plane's shape lies along Y and X, and any other broadcasts as in numpy, if it can."""
     plane = tuple(axis for axis, letter in enumerate(axes) if letter in "YX")
-    if own == tuple(shape[axis] for axis in plane):
+    if of_map == tuple(shape[axis] for axis in plane):
         return plane
-    along = tuple(range(len(shape) - len(own), len(shape)))
-    fits = len(own) <= len(shape) and all(
-        length in (1, shape[axis]) for length, axis in zip(own, along, strict=True)
+    along = tuple(range(len(shape) - len(of_map), len(shape)))
+    fits = len(of_map) <= len(shape) and all(
+        length in (1, shape[axis]) for length, axis in zip(of_map, along, strict=True)
     )
     return along if fits else None
 

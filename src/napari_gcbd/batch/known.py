@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map
 from napari_gcbd.batch.options import BatchOptions
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
-from napari_gcbd.files.datasets import SeveralDatasets, listing
+from napari_gcbd.files.datasets import SeveralDatasets
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, LazyArray
 
@@ -59,7 +59,7 @@ def _read(path: Path) -> list[Image]:
         return formats.read(path)
     except SeveralDatasets as error:
         raise GCBDError(
-            f"{path} holds several images ({listing(error.names)}), and --dataset chooses only "
+            f"{path} holds several images ({listed(error.names)}), and --dataset chooses only "
             "among the inputs'. Save the map in a file of its own."
         ) from error
 

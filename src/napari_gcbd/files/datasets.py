@@ -1,24 +1,19 @@
 """Choosing by name among the arrays that a file holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, listed
 
 Shapes = Mapping[str, tuple[int, ...]]
-_MOST_LISTED = 20
+_MOST_LISTED = 20  # the user has to choose from them
 
 
 class SeveralDatasets(GCBDError):
     """A file holds several arrays that may be images, and none was named."""
 
     names: tuple[str, ...]
-
-
-def listing(names: Sequence[str]) -> str:
-    shown, left = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
-    return f"{shown} and {left} more" if left > 0 else shown
 
 
 def only(path: Path, shapes: Shapes) -> str:
@@ -46,4 +41,5 @@ def named(path: Path, shapes: Shapes, wanted: str, separator: str) -> list[str]:
 
 
 def _with_shapes(shapes: Shapes) -> str:
-    return listing([f"{name} ({'×'.join(map(str, shape))})" for name, shape in shapes.items()])
+    names = [f"{name} ({'×'.join(map(str, shape))})" for name, shape in shapes.items()]
+    return listed(names, _MOST_LISTED)

@@ -1,1 +1,4 @@
-"""Does a model fit an image? Its noise is read as the model's own was, and the two are compared."""
+"""Whether a model fits an image, and adapting it where only gain, offset or noise level differ.
+
+A value that is "tuned" was set while looking at the sets of benchmarks/matching.py.
+"""

@@ -32,8 +32,8 @@ def adapted_profile(profile: NoiseProfile, adaptations: Sequence[Adaptation]) ->
     gain, offset, strength = np.array([(a.gain, a.offset, a.strength) for a in adaptations]).T
     units = Units(gain * profile.units.offset + offset, gain * strength * profile.units.scale)
     curves = (
-        own if own.is_assumed else a.extended or own
-        for a, own in zip(adaptations, profile.curves, strict=True)
+        curve if curve.is_assumed else a.extended or curve
+        for a, curve in zip(adaptations, profile.curves, strict=True)
     )
     stretched = (replace(c, levels=c.levels / s) for c, s in zip(curves, strength, strict=True))
     return replace(profile, units=units, curves=tuple(stretched))

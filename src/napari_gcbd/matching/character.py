@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile
+from napari_gcbd.profile.noise_profile import COLUMN, OFF_AXIS, ROW, NoiseProfile, ring
 
-_ROW, _COLUMN = np.indices(RADIUS.shape)
-_COARSE = OFF_AXIS & (RADIUS >= 4) & (RADIUS < 8)
-_MIDDLE = OFF_AXIS & (RADIUS >= 8) & (RADIUS < 13)
-_FINEST = OFF_AXIS & (RADIUS >= 16)
-_FINE_DOWN = OFF_AXIS & (_ROW >= 9) & (_COLUMN < 6)
-_ROW_STRIPES = (_COLUMN == 0) & (_ROW >= 4)
+_COARSE, _MIDDLE, _FINEST = ring(4, 8), ring(8, 13), ring(16)
+_FINE_DOWN = OFF_AXIS & (ROW >= 9) & (COLUMN < 6)
+_ROW_STRIPES = (COLUMN == 0) & (ROW >= 4)
+# Tuned, as are the contrasts below:
 _FAINT = 0.05  # of the mean power; rounding alone can fill a band that is fainter
 _OTHER_TAILS = 0.25  # in log kurtosis
+_HEAVY_TAILS = 0.5  # of the model's log kurtosis, allowed on top: heavy tails are known less well
+_SIGNIFICANT = 2  # uncertainties, allowed on top of a contrast
 
 
 class _Contrast(NamedTuple):
@@ -53,7 +53,7 @@ def other_spectrum(model: NoiseProfile, image: NoiseProfile, leeway: float) -> s
     """How the spectrum differs, if it does. `leeway` is a factor on what counts."""
     for contrast in _CONTRASTS:
         (usual, found), errors = zip(*(_measured(p, contrast) for p in (model, image)), strict=True)
-        if abs(found - usual) > leeway * contrast.least + 2 * np.hypot(*errors):
+        if abs(found - usual) > leeway * contrast.least + _SIGNIFICANT * np.hypot(*errors):
             return contrast.more if found > usual else contrast.less
     return ""
 
@@ -64,8 +64,7 @@ def other_tails(usual: NDArray, found: NDArray, leeway: float) -> str:
     if known.sum() < 2:
         return ""
     usual, found = usual[known], found[known]
-    # Kurtosis is known less well the heavier the tails.
-    excess = np.median((found - usual) / (leeway * _OTHER_TAILS + 0.5 * usual.clip(0)))
+    excess = np.median((found - usual) / (leeway * _OTHER_TAILS + _HEAVY_TAILS * usual.clip(0)))
     if abs(excess) <= 1:
         return ""
     return f"it has {'more' if excess > 0 else 'fewer'} outlying pixels"

@@ -1,7 +1,7 @@
 """One plane's noise against a model's: two profiles from the one reader."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,18 @@ from napari_gcbd.progress import Monitor
 
 Outcome = Literal["different", "adapted", "same", "busy", "small", "unchecked"]
 
-FEWEST_PIXELS = 12 * bands.SIZE**2
-_TOLERANCE = 0.06  # in log sigma
-# A colour camera mixes its colours and bends them, so their noise follows no one curve.
-_COLOUR_TOLERANCE, _COLOUR_LEEWAY = 0.3, 2.5
+FEWEST_PIXELS = 12 * bands.SIZE**2  # twelve blocks, the fewest from which tails are measured
+
+
+class _Allowance(NamedTuple):
+    tolerance: float  # in log sigma, of a difference that is left alone
+    leeway: float  # a factor on the differences in spectrum and tails that count
+    busy: float  # the least uncertainty past which an image cannot be judged
+
+
+# By the number of samples. Tuned. A colour camera mixes its colours and bends them, so their noise
+# follows no one curve.
+_ALLOWED = {1: _Allowance(0.06, 1, SURE), 3: _Allowance(0.3, 2.5, 2 * SURE)}
 
 
 @dataclass(frozen=True)
@@ -44,10 +52,10 @@ def compare(model: NoiseProfile, values: NDArray) -> Finding:
     found = measure([window], Monitor("apply")) if window.good.sum() >= FEWEST_PIXELS else None
     if found is None:
         return Finding("small")
-    image, colour = found.profile, len(model.curves) > 1
-    if min(curve.uncertainty.min() for curve in image.curves) > SURE * (2 if colour else 1):
+    image, allowed = found.profile, _ALLOWED[len(model.curves)]
+    if image.least_uncertainty > allowed.busy:
         return Finding("busy")
-    if how := other_spectrum(model, image, _COLOUR_LEEWAY if colour else 1):
+    if how := other_spectrum(model, image, allowed.leeway):
         return Finding("different", (), f"another spectrum ({how})")
     samples = [_compare_sample(model, image, sample) for sample in range(len(model.curves))]
     adaptations = tuple(adaptation for adaptation, _ in samples)
@@ -74,8 +82,8 @@ def _compare_sample(
     """The change that suits best, and the difference that it leaves, if any."""
     curve, colour = model.curves[sample], len(model.curves) > 1
     offset, scale = model.units.offset[sample], model.units.scale[sample]
-    tolerance = _COLOUR_TOLERANCE if colour else _TOLERANCE
-    fit = CurveFit(_in_units_of(model, image, sample), curve, tolerance, -offset / scale)
+    allowed = _ALLOWED[len(model.curves)]
+    fit = CurveFit(_in_units_of(model, image, sample), curve, allowed.tolerance, -offset / scale)
     change = fit.best_change()
     gain, shift, strength = map(float, change)
     moved = float(shift * scale + (1 - gain) * offset)
@@ -86,6 +94,6 @@ def _compare_sample(
         return adaptation, "another curve of noise against brightness"
     known = fit.known(change)
     usual = np.interp(fit.levels(change)[known], curve.levels, curve.tails)
-    if how := other_tails(usual, fit.image.tails[known], _COLOUR_LEEWAY if colour else 1):
+    if how := other_tails(usual, fit.image.tails[known], allowed.leeway):
         return adaptation, f"other tails ({how})"
     return adaptation, ""

@@ -15,6 +15,7 @@ from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 
 _DECIDED = ("different", "adapted", "same")
+_VARIES = 0.15  # the range of the planes' log sigma that is worth a note. Tuned
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Survey:
     def outcome(self) -> Outcome:
         """The gravest of the channels'."""
         outcomes = {finding.outcome for finding in self.findings.values()}
-        outcomes |= {"adapted"} if self.varies else set()
+        if self.varies:
+            outcomes.add("adapted")
         return min(outcomes, key=get_args(Outcome).index)
 
     @property
@@ -42,14 +44,16 @@ def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Mo
         for plane in sampling.surveyed_planes(planes, index):
             monitor.check()
             samples.append(sampling.read_sample(planes, plane))
-        own = {channel: profile for channel, profile in profiles.items() if channel.index == index}
-        for channel, profile in own.items():
+        modelled = {
+            channel: profile for channel, profile in profiles.items() if channel.index == index
+        }
+        for channel, profile in modelled.items():
             monitor.check()
             found = [compare(profile, values[channel.span]) for values in samples]
             findings[channel], varies = _typical(found), varies or _varies(found)
             place = next(i for i, one in enumerate(found) if one is findings[channel])
             typical[channel] = samples[place][channel.span]
-        covered = {sample for channel in own for sample in channel.samples}
+        covered = {sample for channel in modelled for sample in channel.samples}
         findings |= _left_noisy(samples, index, covered)
     return Survey(findings, varies, typical)
 
@@ -93,4 +97,4 @@ def _log_factor(finding: Finding) -> float:
 def _varies(findings: Sequence[Finding]) -> bool:
     alike = [finding for finding in findings if finding.outcome in ("adapted", "same")]
     outcomes, factors = {f.outcome for f in alike}, [_log_factor(f) for f in alike]
-    return len(outcomes) > 1 or bool(factors and np.ptp(factors) > 0.15)
+    return len(outcomes) > 1 or bool(factors and np.ptp(factors) > _VARIES)

@@ -10,7 +10,7 @@ from napari_gcbd.profile.known_variance import MapMeaning, meaning_of
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 
-_PIXELS = 2**19
+_PIXELS = 2**19  # bounds the time
 NOT_BELIEVED = (
     "The map of variance does not agree with the image's noise, so it is not used. Check that it "
     "belongs to this image, and holds variances: not errors or weights."
@@ -26,6 +26,6 @@ def map_meanings(
         sample = read_sample([planes], channel.index, _PIXELS, STRIDE, monitor)
         if windows := [w for w in sample if min(w.values.shape[1:]) >= SMALLEST_SIDE]:
             maps = (planes.read_variance(window.region) for window in windows)
-            variances = [own[channel.span] for own in maps if own is not None]
+            variances = [part[channel.span] for part in maps if part is not None]
             meanings[channel] = meaning_of(select(windows, channel.samples), variances, profile)
     return meanings

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from napari_gcbd.arrays.channels import Channel
+from napari_gcbd.errors import listed
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.comparison import Finding
 
@@ -18,7 +19,6 @@ _PLAIN = {
     "which is applied as it was fitted.",
     "unchecked": "This model holds no measurement of its noise, so the image's is not checked.",
 }
-_MOST_LISTED = 5
 
 
 def of_findings(findings: Mapping[Channel, Finding], varies: bool) -> str:
@@ -29,16 +29,19 @@ def of_findings(findings: Mapping[Channel, Finding], varies: bool) -> str:
         if finding.outcome == "different" if stopped else finding.outcome != "same":
             channels[_of_finding(finding)].append(channel)
     sentences = [
-        sentence if len(own) == len(findings) else f"{_named(own, list(findings))}: {sentence}"
-        for sentence, own in channels.items()
+        sentence if len(some) == len(findings) else f"{_named(some, list(findings))}: {sentence}"
+        for sentence, some in channels.items()
     ]
-    return " ".join(sentences + [_FOLLOWED] * (varies and not stopped)) or _PLAIN["same"]
+    if varies and not stopped:
+        sentences.append(_FOLLOWED)
+    return " ".join(sentences) or _PLAIN["same"]
 
 
 def _named(channels: Sequence[Channel], every: Sequence[Channel]) -> str:
     if len({channel.index for channel in every}) < len(every):
         return "; ".join(map(str, channels)).capitalize()
-    return f"Channel{'s' * (len(channels) > 1)} {', '.join(str(c.index) for c in channels)}"
+    noun = "Channels" if len(channels) > 1 else "Channel"
+    return f"{noun} {', '.join(str(channel.index) for channel in channels)}"
 
 
 def _of_finding(finding: Finding) -> str:
@@ -48,7 +51,7 @@ def _of_finding(finding: Finding) -> str:
         return _PLAIN[finding.outcome]
     changes = [_of_adaptation(adaptation) for adaptation in finding.adaptations]
     if len(set(changes)) > 1:
-        changes = [f"in {c}, {own}" for c, own in zip(("R", "G", "B"), changes, strict=True) if own]
+        changes = [f"in {c}, {words}" for c, words in zip("RGB", changes, strict=True) if words]
     return f"The model is adapted to the image: {'; '.join(dict.fromkeys(changes))}."
 
 
@@ -85,10 +88,6 @@ def of_groups(groups: Sequence[tuple[list[int], list[int]]], names: Sequence[str
     """Each group holds the images that its model is fitted on, and those it is adapted to."""
     sentences = ["The images differ in their noise, so they are not pooled."]
     for fitted, adapted in groups:
-        also = f", and adapted to {listed([names[i] for i in adapted])}" * bool(adapted)
+        also = f", and adapted to {listed([names[i] for i in adapted])}" if adapted else ""
         sentences.append(f"A model is fitted on {listed([names[i] for i in fitted])}{also}.")
     return " ".join(sentences)
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)

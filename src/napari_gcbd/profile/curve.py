@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+UNREAD = 0.1  # a choice: the uncertainty of a curve or spectrum that the reader did not give
+# Tuned:
 _BINS = 16
-UNREAD = 0.1  # the uncertainty of a curve or spectrum that the reader did not give
+_TOP_QUANTILE = 0.998  # the few levels above it, such as hot pixels, do not stretch the bins
+_SLOPE_REACH = 3  # sigmas either side
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Curve:
 
     def slope(self, level: NDArray) -> NDArray:
         """d(variance)/d(level), over a few sigma either side so that kinks do not show."""
-        reach = 3 * np.sqrt(self.variances)
+        reach = _SLOPE_REACH * np.sqrt(self.variances)
         low = np.maximum(self.levels - reach, self.levels[0])
         high = np.minimum(self.levels + reach, self.levels[-1])
         rise = self.sigma(high) ** 2 - self.sigma(low) ** 2
@@ -44,7 +47,7 @@ def level_bins(level: NDArray, fewest: int) -> list[NDArray]:
     """Indices by level. Bins go half by rank and half by value, to reach rare levels."""
     order = np.argsort(level, kind="stable")
     ranked = level[order]
-    span = max(ranked[int(0.998 * (len(ranked) - 1))] - ranked[0], 1e-12)
+    span = max(np.quantile(ranked, _TOP_QUANTILE, method="lower") - ranked[0], 1e-12)
     place = np.linspace(0, 1, len(order)) + np.minimum((ranked - ranked[0]) / span, 1)
     edges = [len(order)]
     for edge in np.searchsorted(place, np.linspace(2, 0, _BINS + 1)[1:-1]):

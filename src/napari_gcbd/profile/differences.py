@@ -1,7 +1,7 @@
 """Noise from the differences of still planes, which hold noise even where nothing is smooth.
 
 Both signs are as likely, so they have lost the noise's skew; and the fixed pattern cancels with
-the scene. So they stand in for single planes only where those prove to be wrong.
+the signal. So they stand in for single planes only where those prove to be wrong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,15 +16,14 @@ from napari_gcbd.arrays.neighbours import REACH, moved, stack_axes
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.profile.measure import Measurement, measure
-from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile
+from napari_gcbd.profile.noise_profile import NoiseProfile, ring
 from napari_gcbd.progress import Monitor
 
-_PIXELS = 2**18
+_PIXELS = 2**18  # bounds the time
+_COARSE, _MIDDLE, _FINE = ring(0, 5), ring(3, 10), ring(13)
+# Tuned:
 _MOST_GROWTH = 1.2  # of a difference's power from one plane apart to three, in a still stack
 _LEAST_CANCELLED = 0.3  # of the planes' coarse power
-_COARSE, _MIDDLE, _FINE = (
-    OFF_AXIS & (a <= RADIUS) & (b > RADIUS) for a, b in ((0, 5), (3, 10), (13, 30))
-)
 _TOO_WEAK, _TOO_COARSE, _TOO_STRONG = 0.8, 1.3, 3.0  # ratios of power, planes over differences
 
 
@@ -35,7 +34,7 @@ def _power(values: NDArray, band: NDArray) -> float:
 
 
 def _still_neighbour(window: Window, planes: Planes, channel: Channel) -> Window | None:
-    """The same window of the next plane, along the first axis on which the scene stands still."""
+    """The same window of the next plane, along the first axis on which the signal stands still."""
     for axis in stack_axes(planes):
         near, *further = (
             Window(region, planes.read(region)[channel.span], window.sparse)
@@ -47,7 +46,7 @@ def _still_neighbour(window: Window, planes: Planes, channel: Channel) -> Window
         growth = [
             _power(window.values - far.values, _MIDDLE) / _power(step, _MIDDLE) for far in further
         ]
-        if cancelled > _LEAST_CANCELLED and all(own < _MOST_GROWTH for own in growth):
+        if cancelled > _LEAST_CANCELLED and all(ratio < _MOST_GROWTH for ratio in growth):
             return near
     return None
 
@@ -78,16 +77,17 @@ def misjudged(of_planes: NoiseProfile, of_differences: NoiseProfile) -> bool:
         [np.quantile(c.levels[1:-1], (0.1, 0.5, 0.9)) for c in of_differences.curves]
     )
     level = (working * of_differences.units.scale[:, None] + of_differences.units.offset[:, None]).T
-    planes, differences = (
-        np.mean(
-            (own.sigma((level - own.units.offset) / own.units.scale) * own.units.scale) ** 2, axis=1
-        )[:, None]
-        * [own.spectrum[:, b].mean() for b in (_MIDDLE, _FINE)]
-        for own in (of_planes, of_differences)
-    )
-    middle, fine = (planes / differences).T
+    middle, fine = (_band_powers(of_planes, level) / _band_powers(of_differences, level)).T
     return bool(
         middle[1] < _TOO_WEAK
         or fine[1] > _TOO_STRONG
         or middle[1:].max() > _TOO_COARSE * max(fine[0], 1)
     )
+
+
+def _band_powers(profile: NoiseProfile, level: NDArray) -> NDArray:
+    """Middle and fine power, for each row of levels (n, samples). All are in the image's units."""
+    units = profile.units
+    sigma = profile.sigma((level - units.offset) / units.scale) * units.scale
+    shares = [profile.spectrum[:, band].mean() for band in (_MIDDLE, _FINE)]
+    return np.outer(np.mean(sigma**2, axis=1), shares)

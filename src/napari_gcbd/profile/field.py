@@ -10,6 +10,7 @@ from torch import Tensor
 from napari_gcbd.network.reader import CELL
 from napari_gcbd.profile.cells import Reading
 
+# Tuned:
 _WIDTHS = (9, 3)  # of the boxes, in cells. Twice over, they smooth by 15 pixels and by 5
 _IGNORED = 0.05  # in log sigma: a smaller error costs the denoiser nothing
 _SIGNIFICANT = 2.0  # uncertainties. Nearby cells err alike, so smoothing does not lessen them

@@ -33,7 +33,7 @@ class FixedPattern(NamedTuple):
         return FixedPattern(*(part * share / max(self.share, share) for part in self))
 
     def left_in_mean(self, spectrum: NDArray, planes: float) -> NDArray:
-        """The spectrum of a mean of planes whose own noise, pattern included, has this one."""
+        """The spectrum of a mean of planes whose noise, pattern included, has this one."""
         fixed = np.minimum(self.spectrum, spectrum)
         left = fixed + (spectrum - fixed) / planes
         return left / left.mean()

@@ -14,13 +14,16 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.network.unet import local_mean
 from napari_gcbd.profile.cells import in_cells, read_cells
+from napari_gcbd.profile.curve_fit import odd_stride
 from napari_gcbd.profile.field import on_pixels
 from napari_gcbd.profile.measure import log_sigma_at, tensors
 from napari_gcbd.profile.noise_profile import NoiseProfile
 
-_LEEWAY = 0.01  # in log likelihood for each pixel, by which a map may fit worse than no map does
+# In log likelihood for each pixel, by which a map may fit worse than no map does. Tuned.
+_LEEWAY = 0.01
+_FREEDOM = 4  # degrees, of Student's t: the usual choice for a robust fit
 _LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])[None]
-_MOST_PIXELS = 2**17
+_MOST_PIXELS = 2**17  # bounds the time
 
 
 class MapMeaning(NamedTuple):
@@ -56,11 +59,11 @@ def meaning_of(
     That is judged pixel by pixel, since a map may change faster than the reader can follow.
     """
     parts = [_compared(*pair, profile) for pair in zip(windows, variances, strict=True)]
-    cells, pixels = (np.hstack(own) for own in zip(*parts, strict=True))
+    cells, pixels = (np.hstack(rows) for rows in zip(*parts, strict=True))
     if not cells[0].any() or not pixels[0].any():
         return None
-    weight, squares, *expected = pixels[:, :: 1 + pixels.shape[1] // _MOST_PIXELS | 1]
-    curve, given, both = (_misfit(squares / own, own, weight) for own in expected)
+    weight, squares, *expected = pixels[:, :: odd_stride(pixels.shape[1], _MOST_PIXELS)]
+    curve, given, both = (_misfit(squares / guess, guess, weight) for guess in expected)
     if min(given, both) > curve + _LEEWAY:
         return None
     left = cells[1] if given <= both else cells[2]
@@ -79,7 +82,7 @@ def _compared(window: Window, variance: NDArray, profile: NoiseProfile) -> tuple
     cells = torch.stack([reading.weight, left, left - log_sigma_at(profile.curves, reading.level)])
     curve = np.exp(2 * log_sigma_at(profile.curves, local_mean(plane[None])[0]).double().numpy())
     given = np.where(window.good, variance, np.nan)
-    expected = (ndimage.correlate(own, _LAPLACIAN**2) for own in (curve, given, curve * given))
+    expected = (ndimage.correlate(guess, _LAPLACIAN**2) for guess in (curve, given, curve * given))
     squares = ndimage.correlate(plane.double().numpy(), _LAPLACIAN) ** 2
     pixels = np.stack([on_pixels(reading.weight, *window.good.shape), squares, *expected])
     return _known(cells.double().numpy()), _known(pixels)
@@ -92,7 +95,9 @@ def _known(rows: NDArray) -> NDArray:
 def _misfit(ratios: NDArray, variance: NDArray, weight: NDArray) -> float:
     """The negative log likelihood at the best factor. Student's t lets detail and outliers by."""
     factor = np.mean(np.sqrt(ratios)) ** 2 + 1e-300
-    for _ in range(20):
-        factor = np.average(5 * ratios / (4 + ratios / factor), weights=weight) + 1e-300
-    each = (np.log(variance) + np.log(factor)) / 2 + 2.5 * np.log1p(ratios / (4 * factor))
+    for _ in range(20):  # of expectation and maximisation
+        shrunk = (_FREEDOM + 1) * ratios / (_FREEDOM + ratios / factor)
+        factor = np.average(shrunk, weights=weight) + 1e-300
+    each = (np.log(variance) + np.log(factor)) / 2
+    each += (_FREEDOM + 1) / 2 * np.log1p(ratios / (_FREEDOM * factor))
     return float(np.average(each, weights=weight))

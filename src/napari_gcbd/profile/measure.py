@@ -25,16 +25,20 @@ from napari_gcbd.profile.cells import (
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.curve_fit import fit_curve
 from napari_gcbd.profile.field import log_field
-from napari_gcbd.profile.noise_profile import NoiseProfile, Units
+from napari_gcbd.profile.noise_profile import LARGEST, NoiseProfile, Units
 from napari_gcbd.profile.tails import with_tails
 from napari_gcbd.progress import Monitor
 
-_VOTING_PIXELS = 2**19
+# Enough for a spectrum, and for two medians. They bound the time.
+_VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
+# Tuned:
 # The surest level's uncertainty, from where the noise may all be detail to where that is assumed.
 # In colour it may be larger, since detail is alike in R, G and B and so is seldom taken for noise.
 _UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
+_MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
 _ROUNDS = 2  # of taking the field out and fitting the curve again
+_EVEN = 0.01  # the mean size of a log field that is not worth another round
 
 
 class Measurement(NamedTuple):
@@ -52,7 +56,7 @@ def working_units(windows: Sequence[Window]) -> Units | None:
         return None
     values = np.hstack([_where(w.good, w.values) for w in windows])
     steps = np.hstack([_where(w.good[:, 1:] & w.good[:, :-1], np.diff(w.noisy)) for w in windows])
-    thinned = max(1, steps.shape[1] // 100_000) | 1
+    thinned = max(1, steps.shape[1] // _MEDIAN_PIXELS) | 1
     sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
     if not all(len(s) for s in sizes):
         return None
@@ -68,7 +72,7 @@ def tensors(window: Window, units: Units) -> tuple[Tensor, Tensor]:
     """In working units with bad pixels filled, and which pixels count."""
     if window.against is not None:
         units = replace(units, offset=0 * units.offset)
-    values = units.convert(window.noisy).clip(-1e9, 1e9)
+    values = units.convert(window.noisy).clip(-LARGEST, LARGEST)
     values = filled(values, np.broadcast_to(window.good, values.shape))
     return uploaded(values, CPU), uploaded(window.counted[None], CPU)
 
@@ -98,12 +102,11 @@ def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
 
 def ambiguity(profile: NoiseProfile) -> float:
     """From 0 to 1, as the reader becomes unable to tell noise from detail anywhere."""
-    least = min(curve.uncertainty.min() for curve in profile.curves)
-    return float(np.interp(least, _UNSURE[len(profile.curves)], (0, 1)))
+    return float(np.interp(profile.least_uncertainty, _UNSURE[len(profile.curves)], (0, 1)))
 
 
 def _least_that_fits(profile: NoiseProfile) -> NoiseProfile:
-    """In doubt, the noise is taken to be white, and no stronger than its weakest band."""
+    """If the reader is unsure, the noise is taken as white and as weak as its weakest band."""
     if not (share := ambiguity(profile)):
         return profile
     spectrum = (
@@ -124,13 +127,15 @@ def _spectrum(planes: Sequence[tuple[Tensor, Tensor]], monitor: Monitor) -> tupl
     total = Votes(*(torch.stack(parts).sum(0) for parts in zip(*votes, strict=True)))
     log_power, uncertainty = (part[0].double().numpy() for part in reader_on(CPU).spectrum(total))
     # The reader gives each band's median. Its mean, which least squares needs, lies above that.
-    spectrum = bands.unpool(np.exp(log_power + 2 * (uncertainty - _SURE_BAND).clip(0, 0.5)))
+    spectrum = bands.unpool(
+        np.exp(log_power + 2 * (uncertainty - _SURE_BAND).clip(0, _MOST_EXCESS))
+    )
     return spectrum / spectrum.mean(), uncertainty
 
 
 def log_sigma_at(curves: Sequence[Curve], level: Tensor) -> Tensor:
     """For levels of shape (samples, ...)."""
-    sigma = [curve.sigma(own) for curve, own in zip(curves, level.numpy(), strict=True)]
+    sigma = [curve.sigma(part) for curve, part in zip(curves, level.numpy(), strict=True)]
     return uploaded(np.log(sigma), CPU)
 
 
@@ -145,7 +150,7 @@ def pooled(readings: Sequence[Reading]) -> tuple[tuple[Curve, ...], list[Tensor]
     for _ in range(1 + _ROUNDS):
         even = log_sigma - joined(log_fields)
         curves = tuple(map(fit_curve, level, even, uncertainty, usable))
-        log_fields = [log_field(own, log_sigma_at(curves, own.level)) for own in readings]
-        if np.abs(joined(log_fields)).mean() < 0.01:
+        log_fields = [log_field(read, log_sigma_at(curves, read.level)) for read in readings]
+        if np.abs(joined(log_fields)).mean() < _EVEN:
             break
     return curves, log_fields

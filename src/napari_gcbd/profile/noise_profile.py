@@ -8,10 +8,17 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays import bands
 from napari_gcbd.profile.curve import UNREAD, Curve
 
-_ROW, _COLUMN = np.indices((bands.SIZE, bands.SIZE))
-RADIUS = np.hypot(_ROW, _COLUMN)
-# Row and column 0 hold banding, and every straight line in the scene that follows the pixel grid.
-OFF_AXIS = (_ROW > 0) & (_COLUMN > 0)
+ROW, COLUMN = np.indices((bands.SIZE, bands.SIZE))
+RADIUS = np.hypot(ROW, COLUMN)
+# Row and column 0 hold banding, and every straight line in the signal that follows the pixel grid.
+OFF_AXIS = (ROW > 0) & (COLUMN > 0)
+LARGEST = 1e9  # in working units. Its fourth power, which a kurtosis needs, still fits in float32
+_CORRELATED = 3  # coarse power over the finest, which is 1 in white noise. Tuned
+
+
+def ring(low: float, high: float = np.inf) -> NDArray:
+    """The DCT coefficients off the axes, from one radial frequency up to another."""
+    return OFF_AXIS & (low <= RADIUS) & (high > RADIUS)
 
 
 @dataclass(frozen=True)
@@ -42,15 +49,20 @@ class NoiseProfile:
     def is_correlated(self) -> bool:
         """Whether neighbours share their noise, other than through banding."""
         power = bands.pool(self.spectrum[0])
-        return bool(power[2, 2] > 3 * power[-1, -1])
+        return bool(power[2, 2] > _CORRELATED * power[-1, -1])
 
     def arrays(self) -> dict[str, NDArray]:
-        """Every number that a denoiser is told."""
+        """Every number that a denoiser is conditioned on."""
         curves = {
             f"curve.{s}": np.stack([c.levels, c.variances]) for s, c in enumerate(self.curves)
         }
         units = {"offset": self.units.offset, "scale": self.units.scale}
         return curves | units | {"spectrum": self.spectrum}
+
+    @property
+    def least_uncertainty(self) -> float:
+        """At the level that was read best."""
+        return float(min(curve.uncertainty.min() for curve in self.curves))
 
     def sigma(self, level: NDArray) -> NDArray:
         """Standard deviation for levels of shape (n, samples, ...)."""

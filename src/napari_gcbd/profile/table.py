@@ -1,4 +1,4 @@
-"""What a network is told about the noise, looked up on its own device."""
+"""A network's conditioning on the noise, looked up on the network's device."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.network.unet import NoiseMaps
 from napari_gcbd.profile.noise_profile import NoiseProfile
 
-_ENTRIES = 2**15
+_ENTRIES = 2**15  # for each sample, so many that the nearest will do without interpolation
 
 
 class NoiseTable:
@@ -26,9 +26,9 @@ class NoiseTable:
             return torch.tensor(values, dtype=torch.float32).reshape(shape).to(device)
 
         self._sigma, self._slope = placed(sigma, -1), placed(profile.slope(levels) / sigma, -1)
-        own = zip(profile.curves, levels[0], strict=True)
+        pairs = zip(profile.curves, levels[0], strict=True)
         self._uncertainty = placed(
-            np.array([np.interp(x, c.levels, c.uncertainty) for c, x in own]), -1
+            np.array([np.interp(x, c.levels, c.uncertainty) for c, x in pairs]), -1
         )
         self._scale, self._start = placed(1 / step, -1, 1, 1), placed(0.5 - low / step, -1, 1, 1)
         self._first = placed(_ENTRIES * np.arange(len(low)), -1, 1, 1)

@@ -11,11 +11,12 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.network.reader import CELL
 from napari_gcbd.profile.cells import Reading
 from napari_gcbd.profile.curve import level_bins
-from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.profile.noise_profile import LARGEST, NoiseProfile
 
+_MOST_WINDOWS = 64  # bounds the time
+# Tuned:
 _FEWEST = 12  # blocks in a bin
 _BARE = 1.3  # the most variance, over the noise's, in a block that counts
-_MOST_WINDOWS = 64
 _SHADING = 4  # the lowest frequencies along each axis, which are left out
 
 
@@ -23,8 +24,8 @@ def _blocks(window: Window, reading: Reading, profile: NoiseProfile) -> NDArray:
     """Each whole block's level, its log kurtosis over 3, and its variance over the noise's."""
     whole = bands.grid(window.counted[None]).all((2, 3, 4))
     level, blocks = (
-        profile.units.convert(bands.grid(own)[whole]).clip(-1e9, 1e9)
-        for own in (window.values, window.noisy)
+        profile.units.convert(bands.grid(pixels)[whole]).clip(-LARGEST, LARGEST)
+        for pixels in (window.values, window.noisy)
     )
     coefficients = bands.dct2(blocks)
     coefficients[..., :_SHADING, :_SHADING] = 0

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from astropy.io import fits
 
-from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.datasets import listing, named
+from napari_gcbd.errors import GCBDError, listed
+from napari_gcbd.files.datasets import named
 from napari_gcbd.files.fits.extensions import Extension, Role, extensions_of, science_among
 from napari_gcbd.files.fits.meaning import description
 from napari_gcbd.files.fits.quality import quality
@@ -83,7 +83,7 @@ def _chosen(
         if not doubtful:
             return science, []
         return science, [
-            f"Not known to be science, and so not denoised: {listing(doubtful)}. A FITS output "
+            f"Not known to be science, and so not denoised: {listed(doubtful)}. A FITS output "
             "takes a copy. To denoise one, name it (--dataset in the shell, dataset= in Python)."
         ]
     serves_a_table = any(not hdu.is_image for hdu in hdus) and all(
@@ -93,7 +93,7 @@ def _chosen(
         raise GCBDError(f"{path} holds no image: {_contents(hdus)}. Choose a file that does.")
     labels = [one.label for one in extensions]
     return list(extensions), [
-        f"The file holds only {listing(labels)}, which by name is no science image."
+        f"The file holds only {listed(labels)}, which by name is no science image."
     ]
 
 
@@ -101,7 +101,7 @@ def _contents(hdus: fits.HDUList) -> str:
     if any(isinstance(hdu, fits.GroupsHDU) for hdu in hdus):
         return "it has random groups (interferometer visibilities)"
     if others := [one.label for one in extensions_of(hdus)]:
-        return f"it has only tables, and {listing(others)} to describe them"
+        return f"it has only tables, and {listed(others)} to describe them"
     if any(hdu.is_image and len(hdu.shape) == 1 for hdu in hdus):
         return "its data have one axis, as a spectrum does"
     if any(not hdu.is_image for hdu in hdus):

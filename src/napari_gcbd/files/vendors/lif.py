@@ -7,9 +7,8 @@ from typing import Any
 from liffile import LifFile
 from numpy.typing import NDArray
 
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import colours
-from napari_gcbd.files.datasets import listing
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import Box, RawArray, by_plane
 from napari_gcbd.files.units import calibration
@@ -24,7 +23,7 @@ def read(path: Path) -> list[Image]:
         left_out = [one.path for i, one in enumerate(file.images) if i not in usable]
         if not usable:
             raise GCBDError(f"{path} holds no intensity image. Export one from LAS X.")
-        note = f"Left out, as raw lifetime data or lines: {listing(left_out)}."
+        note = f"Left out, as raw lifetime data or lines: {listed(left_out)}."
         images: list[Image] = []
         for number in usable:
             series = file.images[number]
