@@ -136,7 +136,7 @@ def cost() -> None:
         for stack in (steady, drifting):
             start = time.process_time()
             job = model.plan(100 + stack, check="warn", progress=quiet)
-            for region in job:
+            for region in job.grid:
                 job.read(region)
             shares.append(f"{(time.process_time() - start) / unchecked:+.0%}")
         row(" × ".join(map(str, shape)), *shares)

@@ -19,14 +19,14 @@ from textures import textured_scene
 from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
-from napari_gcbd.denoiser.merger_tuning import stack_loss
 from napari_gcbd.denoiser.scenes import coloured_scene
-from napari_gcbd.denoiser.sequences import MARGIN, Sequences
 from napari_gcbd.learning.chance import Chance
 from napari_gcbd.network.base import base_network
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import NoiseMaps
 from napari_gcbd.profile.fixed_pattern import FixedPattern, stack_conditioning
+from napari_gcbd.stacks.merger_tuning import stack_loss
+from napari_gcbd.stacks.sequences import MARGIN, Sequences
 
 BATCH, SIDE = 12, 64
 

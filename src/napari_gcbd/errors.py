@@ -7,6 +7,10 @@ class GCBDError(ValueError):
     """Input that cannot be used. The message names the cause and the way out."""
 
 
+class NoNoise(GCBDError):
+    """Images hold no noise that could be learned: they are too small, or blank."""
+
+
 class NoiseMismatch(GCBDError):
     """The image's noise is of another kind than the model's. `difference` says how."""
 

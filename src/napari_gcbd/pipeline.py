@@ -1,6 +1,9 @@
-"""All the stages in one call."""
+"""From images to results: validate, group by noise, fit, and apply. Every front end runs this."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,18 +15,135 @@ from napari_gcbd.arrays.planes import Planes, as_list, open_all
 from napari_gcbd.blocks.extract import Blocks, extract_blocks
 from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.devices import choose_device
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, NoNoise
 from napari_gcbd.fallback import run_stage
 from napari_gcbd.matching import wording
-from napari_gcbd.matching.check import check_of_own
-from napari_gcbd.matching.groups import Group, groups_by_noise
+from napari_gcbd.matching.groups import groups_by_noise, surveys
+from napari_gcbd.matching.sampling import planes_per_channel
+from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.model.model import Model
+from napari_gcbd.model.plan import Plan
 from napari_gcbd.model.train import train_denoiser
 from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.model import train_noise_model
-from napari_gcbd.presets import Paper, Preset, Recipe, checked_seed, for_neighbours
+from napari_gcbd.options import RunOptions
+from napari_gcbd.presets import Paper, Preset
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
 from napari_gcbd.stacks.borrowing import axes_to_try, check_can_borrow
+
+
+@dataclass(eq=False)
+class Group:
+    """The images that one model is fitted on, and what has been made of them so far."""
+
+    images: list[Planes]
+    blocks: Blocks | None = None
+    model: Model | None = None
+    surveys: dict[Planes, Survey] = field(default_factory=dict)  # against the blocks' noise
+
+
+class Pipeline:
+    """`add` every image, then ask for each one's `plan`. A step runs when first needed, and once.
+
+    Given a `model`, it fits nothing.
+    """
+
+    def __init__(self, options: RunOptions, model: Model | None = None) -> None:
+        self.options, self.model, self.settings = options, model, options.settings
+        if model is None:
+            choose_device(options.device)
+        self.names: dict[Planes, str] = {}
+        self._waiting: dict[Planes, Hashable] = {}  # not grouped yet, each with its kind
+        self._kinds: dict[Planes, Hashable] = {}
+        self._groups: dict[Planes, Group] = {}
+
+    def add(self, image: Planes, name: str, source: Hashable = None) -> None:
+        """Refuse an image that cannot be denoised. Those of another `source` share no model."""
+        axes_to_try(image, self.options.neighbours)
+        if not image.has_valid_pixel():
+            raise GCBDError(NO_VALID_PIXEL)
+        self.names[image] = name
+        if self.model is not None:
+            self.model.planes_of(image)
+            self._groups[image] = Group([], model=self.model)
+        else:  # another pixel type means other units
+            kind = source, image.channels, image.samples, image.is_mosaic, image.dtype
+            self._kinds[image] = self._waiting[image] = kind
+
+    def drop(self, images: Iterable[Planes]) -> None:
+        """Go on without these. Those that were to learn from them are grouped again."""
+        dropped = set(images)
+        for image, group in list(self._groups.items()):
+            if group.model is None and not dropped.isdisjoint(group.images):
+                del self._groups[image]
+                self._waiting[image] = self._kinds[image]
+        for image in dropped:
+            self._waiting.pop(image, None)
+
+    def group_of(self, image: Planes) -> Group:
+        if image not in self._groups:
+            kind = self._waiting[image]
+            alike = [other for other, its_kind in self._waiting.items() if its_kind == kind]
+            self._groups |= self._grouped(alike)
+            for other in alike:
+                del self._waiting[other]
+        return self._groups[image]
+
+    def blocks_for(self, image: Planes) -> Blocks:
+        group = self.group_of(image)
+        if group.blocks is None:
+            group.blocks = self._blocks(group.images)
+        return group.blocks
+
+    def model_for(self, image: Planes) -> Model:
+        group = self.group_of(image)
+        if group.model is None:
+            group.model, group.blocks = train(self.blocks_for(image), self.options), None
+        return group.model
+
+    def plan(self, image: Planes, **changes: Any) -> Plan:
+        """Once for each image, with `changes` to the options. Its model is then let go."""
+        model, group = self.model_for(image), self._groups.pop(image)
+        options = replace(self.options, **changes)
+        if self.model is None:
+            # An image needs no comparing with its own model, unless it has planes to follow.
+            alone = group.images == [image] and planes_per_channel(image) == 1
+            options = replace(options, check="off" if alone else "warn")
+        return model.plan_for(image, options, group.surveys.pop(image, None))
+
+    def _blocks(self, images: Sequence[Planes]) -> Blocks:
+        return extract_blocks(images, preset=self.settings, **self.options.hooks)
+
+    def _grouped(self, images: list[Planes]) -> dict[Planes, Group]:
+        monitor, sites = self.options.monitor("blocks"), [image.sites for image in images]
+        announce(images, monitor)
+        if len(images) == 1:
+            return {images[0]: Group(images)}
+        pooled = Group(images)
+        with suppress(NoNoise):  # it is raised again for whoever needs the model
+            pooled.blocks = self._blocks(images)
+        if pooled.blocks and (profiles := pooled.blocks.measured):
+            pooled.surveys = {image: survey(profiles, image.sites, monitor) for image in images}
+        found = list(pooled.surveys.values()) or surveys(sites, sites, monitor)
+        members = groups_by_noise(sites, found, monitor)
+        if len(members[0].fitted) == len(images):
+            return dict.fromkeys(images, pooled)
+        monitor.note(wording.of_groups(members, [self.names[image] for image in images]))
+        groups: dict[Planes, Group] = {}
+        for fitted, adapted in members:
+            group = Group([images[i] for i in fitted])
+            groups |= {images[i]: group for i in fitted + adapted}
+        return groups
+
+
+def train(blocks: Blocks, options: RunOptions) -> Model:
+    """Stages 2 and 3."""
+    check_can_borrow(blocks)
+    if isinstance(blocks.settings, Paper):
+        monitor = options.monitor("noise")
+        run_stage(partial(_say_how_long, blocks, blocks.settings, monitor), options.device, monitor)
+    running: dict[str, Any] = {"seed": options.seed, "device": options.device, **options.hooks}
+    return train_denoiser(train_noise_model(blocks, **running), **running)
 
 
 def fit(
@@ -42,14 +162,9 @@ def fit(
     --------
     >>> gcbd.fit([first, second]).save("scope.gcbd")  # doctest: +SKIP
     """
-    checked_seed(seed), choose_device(device)
-    blocks = extract_blocks(images, axes, preset=preset, progress=progress, stop=stop)
-    check_can_borrow(blocks)
-    if isinstance(blocks.settings, Paper):
-        monitor = Monitor("noise", progress, stop)
-        run_stage(partial(_say_how_long, blocks, blocks.settings, monitor), device, monitor)
-    noise = train_noise_model(blocks, seed=seed, device=device, progress=progress, stop=stop)
-    return train_denoiser(noise, seed=seed, device=device, progress=progress, stop=stop)
+    options = RunOptions(preset=preset, seed=seed, device=device, progress=progress, stop=stop)
+    choose_device(device)
+    return train(extract_blocks(images, axes, preset=preset, **options.hooks), options)
 
 
 def _say_how_long(blocks: Blocks, settings: Paper, monitor: Monitor, where: torch.device) -> None:
@@ -70,6 +185,7 @@ def denoise(
     seed: int = 0,
     device: str = "auto",
     keep_dtype: bool = False,
+    strength: float = 1.0,
     neighbours: str = "auto",
     progress: Progress | None = None,
     stop: Stop | None = None,
@@ -93,6 +209,8 @@ def denoise(
         "quick", "standard", "thorough" or "paper".
     device
         "auto" takes CUDA, else Apple's MPS, else the CPU.
+    strength
+        From 0, the input, to 1, the whole result: a plain blend of the two.
     neighbours
         The planes of a stack borrow from those beside them where they are found to be alike. "off"
         denoises each alone, and "T", "Z" or "Q" borrows along that axis.
@@ -112,43 +230,27 @@ def denoise(
     --------
     >>> clean = gcbd.denoise(stack, axes="TYX")  # doctest: +SKIP
     """
-    checked_seed(seed), choose_device(device)
-    planes, single = open_all(image, axes, variance), as_list(image)[0] is image
-    names = [f"image {i}" for i in range(len(planes))]
-    for own in planes:
-        axes_to_try(own, neighbours)
-    preset = for_neighbours(preset, neighbours)
-    hooks: dict[str, Any] = {"device": device, "progress": progress, "stop": stop}
-    monitor = Monitor("blocks", progress, stop)
-    announce(planes, monitor)
-    for own, name in zip(planes, names, strict=True):
-        if not own.stored.has_valid_pixel():
-            raise GCBDError(NO_VALID_PIXEL if single else f"In the list, {name}: {NO_VALID_PIXEL}")
-    groups = _groups(planes, monitor)
-    if len(groups[0].fitted) < len(planes):
-        monitor.note(wording.of_groups(groups, names))
-    for fitted, _ in groups[1:]:  # the first is checked as it is fitted
-        if isinstance(preset, Recipe) and preset.must_borrow:
-            own_planes = [planes[i] for i in fitted]
-            check_can_borrow(
-                extract_blocks(own_planes, preset=preset, progress=lambda _: None, stop=stop)
-            )
-    results = {}
-    for fitted, adapted in groups:
-        model = fit([planes[i] for i in fitted], preset=preset, seed=seed, **hooks)
-        for i in fitted + adapted:
-            check = check_of_own(planes[i]) if fitted == [i] else "warn"
-            results[i] = model.apply(
-                planes[i], keep_dtype=keep_dtype, check=check, neighbours=neighbours, **hooks
-            )
-    return results[0] if single else [results[i] for i in range(len(planes))]
-
-
-def _groups(images: Sequence[Planes], monitor: Monitor) -> list[Group]:
-    """Mosaics share no model with other images."""
-    groups = []
-    for mosaic in dict.fromkeys(image.stored.is_mosaic for image in images):
-        kind = [i for i, image in enumerate(images) if image.stored.is_mosaic == mosaic]
-        for fitted, adapted in groups_by_noise([images[i] for i in kind], monitor):
-            groups.append(Group([kind[i] for i in fitted], [kind[i] for i in adapted]))
-    return groups
+    options = RunOptions(
+        preset=preset,
+        seed=seed,
+        device=device,
+        keep_dtype=keep_dtype,
+        strength=strength,
+        neighbours=neighbours,
+        progress=progress,
+        stop=stop,
+    )
+    pipeline, single = Pipeline(options), as_list(image)[0] is image
+    # Copies, since one image may be in a list twice.
+    images = [copy(planes.stored) for planes in open_all(image, axes, variance)]
+    for number, planes in enumerate(images):
+        try:
+            pipeline.add(planes, f"image {number}")
+        except GCBDError as error:
+            if single:
+                raise
+            raise GCBDError(f"In the list, image {number}: {error}") from error
+    for planes in images:  # all that can be refused is refused before any training
+        check_can_borrow(pipeline.blocks_for(planes))
+    results = [pipeline.plan(planes).result() for planes in images]
+    return results[0] if single else results

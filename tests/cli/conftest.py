@@ -58,11 +58,11 @@ def run():
 @pytest.fixture
 def fits_made(monkeypatch):
     """How many images each fit was given."""
-    counts, fit = [], pipeline.fit
+    counts, train = [], pipeline.train
 
-    def counting(images, *arguments, **options):
-        counts.append(len(images))
-        return fit(images, *arguments, **options)
+    def counting(blocks, options):
+        counts.append(len(blocks.images))
+        return train(blocks, options)
 
-    monkeypatch.setattr(pipeline, "fit", counting)
+    monkeypatch.setattr(pipeline, "train", counting)
     return counts

@@ -58,12 +58,15 @@ def test_a_cluster_follows_drift_as_python_does(run, drifting, model_file):
 
 def test_a_resumed_run_adapts_as_a_whole_one_does(drifting, model_file):
     model = gcbd.load(model_file)
-    (_, last), *others = Denoised(model, drifting, BatchOptions(), None).tiles(3)
+    (_, last), *others = Denoised(
+        model, model.plan(drifting), drifting, BatchOptions(), None
+    ).tiles(3)
     assert not others
     np.testing.assert_array_equal(last[0], model.apply(drifting.data)[3])
 
 
 def test_a_stream_without_a_valid_pixel_is_refused(model_file):
     blank = gcbd.Image(np.full((2, 40, 40), np.nan), "TYX")
+    model = gcbd.load(model_file)
     with pytest.raises(gcbd.GCBDError, match="no valid pixel"):
-        list(Denoised(gcbd.load(model_file), blank, BatchOptions(), None).tiles(0))
+        list(Denoised(model, model.plan(blank), blank, BatchOptions(), None).tiles(0))

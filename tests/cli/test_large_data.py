@@ -17,7 +17,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.model.tile import TileDenoiser
+from napari_gcbd.model.tile import TileWorker
 
 SHAPE = (8, 40, 40)
 KILLED_AT_TILE_3 = """
@@ -51,7 +51,7 @@ def tiles(monkeypatch):
                     fault, log.fault = log.fault, None
                     log.clear()
                     fault()
-                log.append(region.plane[0])
+                log.append(region[0].start)
                 yield values
 
     monkeypatch.setattr(Plan, "results", logging)
@@ -103,7 +103,7 @@ def test_ctrl_c_leaves_nothing_and_the_next_run_works(run, tiff, model_file, til
 @pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".zarr"])
 def test_memory_follows_the_tile_and_not_the_stack(run, model_file, monkeypatch, suffix):
     monkeypatch.setattr("napari_gcbd.files.formats.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(TileDenoiser, "__call__", lambda _, piece: piece.part[:, *piece.crop] + 1)
+    monkeypatch.setattr(TileWorker, "__call__", lambda _, p: p.planes[0].values[:, *p.crop] + 1)
     planes = np.arange(32, dtype=np.float32)[:, None, None]
     stack = np.broadcast_to(planes, (32, 1100, 300))
     gcbd.write(f"in{suffix}", gcbd.Image(stack, "ZYX"))

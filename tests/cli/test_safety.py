@@ -52,7 +52,9 @@ def during_training(monkeypatch, model_file):
     """Has an action take the place of training."""
 
     def arrange(action):
-        monkeypatch.setattr(pipeline, "fit", lambda *_, **__: (action(), gcbd.load(model_file))[1])
+        monkeypatch.setattr(
+            pipeline, "train", lambda *_, **__: (action(), gcbd.load(model_file))[1]
+        )
 
     return arrange
 

@@ -38,7 +38,7 @@ IMAGE = noisy(blobs((64, 64)))
         (IMAGE[0], {}, "not an image"),
         ("cells.tif", {}, "file name"),
         ([], {}, "empty"),
-        ([IMAGE, np.dstack([IMAGE] * 3)], {}, "differ in their channels"),
+        (IMAGE, {"strength": 1.5}, "strength runs from 0"),
         (np.broadcast_to(1.0, (2**22, 2**22)), {}, "limit"),
     ],
 )
@@ -56,6 +56,7 @@ def test_stages_refuse_what_does_not_fit(white_model):
         (lambda: gcbd.train_noise_model(blocks, "vae"), "gan, gmm, blocks"),
         (lambda: gcbd.train_noise_model(blocks, preset="paper"), "every stage"),
         (lambda: gcbd.train_denoiser(blocks), "train_noise_model"),
+        (lambda: gcbd.fit([IMAGE, np.dstack([IMAGE] * 3)]), "differ in their channels"),
         (lambda: gcbd.Paper(epochs=0), "epochs"),
         (lambda: white_model.apply(np.stack([IMAGE] * 2), "CYX"), "fitted on 1 channel"),
         (lambda: white_model.apply(IMAGE, out=IMAGE[::-1]), "input itself"),

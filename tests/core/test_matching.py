@@ -195,8 +195,8 @@ def test_drift_is_followed_alike_in_any_tiles_and_order(flat_model, monkeypatch,
     assert "had changed in 1 of 3 planes" in capsys.readouterr().err
     assert gain_db(result[2], stack[2], clean[2]) > 9
     job, backwards = flat_model.plan(stack, tile=100), np.empty(stack.shape)
-    for region in sorted(job, key=lambda region: (-region.left, region.plane)):
-        backwards[job.planes.slices(region)] = job.compute(region)
+    for region in sorted(job.grid, key=lambda box: (-box[2].start, box[0].start)):
+        backwards[region] = job.compute(region)
     lazy = flat_model.apply(da.from_array(stack.T, chunks=(70, 50, 2)), "XYT", tile=100)
     np.testing.assert_allclose(backwards, result, atol=1e-3)
     np.testing.assert_allclose(lazy.compute(), flat_model.apply(stack.T, "XYT"), atol=1e-3)
@@ -221,9 +221,9 @@ def test_denoise_follows_the_drift_of_its_own_stack():
 
 
 def test_denoise_pools_only_images_with_one_noise(monkeypatch, capsys):
-    counts, fit = [], pipeline.fit
+    counts, fit = [], pipeline.train
     monkeypatch.setattr(
-        pipeline, "fit", lambda i, *a, **k: counts.append(len(i)) or fit(i, *a, **k)
+        pipeline, "train", lambda b, options: counts.append(len(b.images)) or fit(b, options)
     )
     clean = ramp((128, 128))
     grainy = clean + 10 * blurred(np.random.default_rng(0), 0.55, clean.shape)

@@ -22,8 +22,6 @@ from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes, NetworkOptions
 from napari_gcbd.denoiser.crops import Crops, Levels
 from napari_gcbd.denoiser.descent import Descent
-from napari_gcbd.denoiser.merger_examples import Examples
-from napari_gcbd.denoiser.merger_tuning import stack_loss
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import descent_of
@@ -38,6 +36,8 @@ from napari_gcbd.noise.model import bare_blocks
 from napari_gcbd.noise.sampler import GaussianMixture
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
+from napari_gcbd.stacks.merger_examples import Examples
+from napari_gcbd.stacks.merger_tuning import stack_loss
 
 META = torch.device("meta")
 RUN = Run(META, Monitor("denoiser"))

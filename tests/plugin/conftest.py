@@ -148,15 +148,15 @@ def gate(monkeypatch):
     import threading
     from types import SimpleNamespace
 
-    from napari_gcbd.model.plan import Job
+    from napari_gcbd.model.plan import Plan
 
-    passes, regions, compute = threading.Semaphore(0), [], Job.compute
+    passes, regions, compute = threading.Semaphore(0), [], Plan.compute
 
     def held(self, region):
         regions.append(region)
         assert passes.acquire(timeout=120)
         return compute(self, region)
 
-    monkeypatch.setattr(Job, "compute", held)
+    monkeypatch.setattr(Plan, "compute", held)
     yield SimpleNamespace(allow=passes.release, regions=regions)
     passes.release(1000)

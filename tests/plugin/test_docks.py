@@ -125,7 +125,7 @@ def test_runtime_error_in_the_worker_is_reported(viewer, noisy, until, monkeypat
     def fail(*_, **__):
         raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
 
-    monkeypatch.setattr("napari_gcbd.pipeline.fit", fail)
+    monkeypatch.setattr("napari_gcbd.pipeline.train", fail)
     job = stages.denoise(viewer, viewer.add_image(noisy(32, 32)))
     until(lambda: job.state == "failed")
     assert "ran out of memory" in job.error

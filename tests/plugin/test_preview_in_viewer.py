@@ -25,7 +25,7 @@ def fitting(monkeypatch, model):
                 raise self.error
             return model
 
-    monkeypatch.setattr(pipeline, "fit", fit := Fit())
+    monkeypatch.setattr(pipeline, "train", fit := Fit())
     yield fit
     fit.go.set()
 

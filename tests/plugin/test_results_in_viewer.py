@@ -61,7 +61,7 @@ def test_plane_in_view_comes_first_and_the_slider_is_followed(viewer, model, noi
     until(lambda: ticks)
     gate.allow(9)
     until(lambda: job.state == "done")
-    assert [region.plane[0] for region in gate.regions] == [6, 1, 0, 2, 3, 4, 5, 7, 8]
+    assert [region[0].start for region in gate.regions] == [6, 1, 0, 2, 3, 4, 5, 7, 8]
 
 
 def test_unfinished_result_cannot_pass_for_finished(viewer, model, noisy, gate, until, tmp_path):

@@ -16,7 +16,3 @@ def moved(planes: Planes, region: Region, axis: int, offset: int) -> Region | No
     plane, place = list(region.plane), planes.plane_axes.index(axis)
     plane[place] += offset
     return region._replace(plane=tuple(plane)) if 0 <= plane[place] < planes.shape[axis] else None
-
-
-def beside(planes: Planes, region: Region, axis: int) -> list[Region | None]:
-    return [moved(planes, region, axis, offset) for offset in OFFSETS]

@@ -14,7 +14,7 @@ from napari_gcbd.arrays.axes import checked_axes, guess_axes
 from napari_gcbd.arrays.containers import computed, is_layer, is_xarray, known_of, unwrap
 from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
-from napari_gcbd.arrays.tiles import TILE, tiles
+from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
 
 MAX_PIXELS = 2**42
@@ -187,6 +187,10 @@ class Planes:
         plane = (slice(index, index + 1) for index in region.plane)
         return tuple(window.get(letter) or next(plane) for letter in self.axes)
 
+    def plane_of(self, box: Box) -> tuple[int, ...]:
+        """The index of a box's first plane."""
+        return tuple(box[axis].start for axis in self.plane_axes)
+
     def fetch(self, index: tuple[slice, ...]) -> NDArray:
         """Part of the array, as it is stored; masked if the array is, or has bad pixels."""
         part = computed(self.data[index])
@@ -206,11 +210,8 @@ class Planes:
         """This reads until it finds one."""
         if self.dtype.kind != "f" and self.bad is None and not np.ma.isMaskedArray(self.data):
             return True
-        for plane in np.ndindex(self.plane_shape):
-            for (rows, columns), _, _ in tiles(self.height, self.width, TILE):
-                if not np.isnan(self.read(region_of(plane, rows, columns))).all():
-                    return True
-        return False
+        tiles = boxes(self.shape, tile_shape(self.axes, self.shape))
+        return any(not np.isnan(as_floats(self.fetch(box))).all() for box in tiles)
 
 
 def region_of(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:

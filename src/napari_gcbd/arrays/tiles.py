@@ -1,34 +1,41 @@
-"""Cutting planes into tiles, each read with a halo."""
+"""Cutting an array into tiles, each read with a halo."""
 
-from itertools import accumulate, pairwise, product
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import product
 
-TILE = 1024
+Box = tuple[slice, ...]  # a start and a stop on each axis
+
+TILE = 1024  # its activations take about 0.3 GB, and its halo adds two fifths to the work
 HALO = 96  # what the denoiser, the filling of bad pixels and the flux step can see between them
 
 
-class Tile(NamedTuple):
-    inner: tuple[slice, slice]  # what the tile gives, in the plane
-    outer: tuple[slice, slice]  # what it reads, in the plane
-    crop: tuple[slice, slice]  # `inner` within `outer`
-
-
-def lengths(length: int, side: int) -> tuple[int, ...]:
-    return (side,) * (length // side) + (length % side,) * bool(length % side)
-
-
-def with_halo(inner: tuple[slice, slice], height: int, width: int, halo: int = HALO) -> Tile:
-    outer, crop = [], []
-    for span, length in zip(inner, (height, width), strict=True):
-        start = max(0, span.start - halo)
-        outer.append(slice(start, min(length, span.stop + halo)))
-        crop.append(slice(span.start - start, span.stop - start))
-    return Tile(inner, (outer[0], outer[1]), (crop[0], crop[1]))
-
-
-def tiles(height: int, width: int, side: int) -> list[Tile]:
-    rows, columns = (
-        [slice(*ends) for ends in pairwise(accumulate(lengths(length, side), initial=0))]
-        for length in (height, width)
+def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, ...]:
+    """Of a square in one plane, with all its samples."""
+    sides = {"Y": side, "X": side}
+    return tuple(
+        length if letter == "S" else min(sides.get(letter, 1), length)
+        for letter, length in zip(axes, shape, strict=True)
     )
-    return [with_halo(inner, height, width) for inner in product(rows, columns)]
+
+
+def spans(length: int, side: int) -> list[slice]:
+    return [slice(start, min(start + side, length)) for start in range(0, length, side)]
+
+
+def boxes(shape: Sequence[int], tile: Sequence[int]) -> Iterator[Box]:
+    return product(*map(spans, shape, tile))
+
+
+def widened(span: slice, halo: int, length: int) -> slice:
+    return slice(max(0, span.start - halo), min(length, span.stop + halo))
+
+
+def with_halo(box: Box, halo: Sequence[int], shape: Sequence[int]) -> tuple[Box, Box]:
+    """What to read for a box, and where the box lies within that."""
+    outer = tuple(map(widened, box, halo, shape))
+    pairs = zip(box, outer, strict=True)
+    return outer, tuple(slice(b.start - o.start, b.stop - o.start) for b, o in pairs)
+
+
+def replaced(box: Box, axis: int, span: slice) -> Box:
+    return (*box[:axis], span, *box[axis + 1 :])

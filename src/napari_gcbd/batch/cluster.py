@@ -11,10 +11,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from napari_gcbd import __version__
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.model.tile import Piece, TileDenoiser
+from napari_gcbd.model.tile import Piece, TileWorker
 
 CONNECT_SECONDS = 10
 
@@ -23,17 +23,15 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def compute(self, job: Plan, regions: Iterable[Region]) -> Generator[NDArray, None, None]:
-        """The regions' results in order, with two in flight for each of the workers' threads."""
+    def compute(self, plan: Plan, boxes: Iterable[Box]) -> Generator[NDArray, None, None]:
+        """The boxes' results in order, with two in flight for each of the workers' threads."""
         with _as_sentences():
-            denoiser = self.client.submit(_received, job.denoise_tile, __version__, pure=False)
+            worker = self.client.submit(_received, plan.worker, __version__, pure=False)
         pending: deque[Any] = deque()
-        for region in regions:
-            piece = job.read(region)
+        for box in boxes:
+            piece = plan.read(box)
             with _as_sentences():
-                pending.append(
-                    self.client.submit(_denoise, denoiser, __version__, *piece, pure=False)
-                )
+                pending.append(self.client.submit(_denoise, worker, __version__, piece, pure=False))
                 room = 2 * sum(self.client.nthreads().values())
             while len(pending) > max(room, 2):
                 yield _result(pending.popleft())
@@ -41,18 +39,18 @@ class Cluster:
             yield _result(pending.popleft())
 
 
-def _received(denoiser: TileDenoiser, version: str) -> TileDenoiser:
+def _received(worker: TileWorker, version: str) -> TileWorker:
     if version != __version__:
         raise GCBDError(
             f"A worker has napari-gcbd {__version__}, and this command has {version}. Install "
             "the same code there, and start the worker again."
         )
-    return denoiser
+    return worker
 
 
-def _denoise(denoiser: TileDenoiser, version: str, *piece: Any) -> NDArray:
-    """Checked for each tile, since workers hand the denoiser on, and may join late."""
-    return _received(denoiser, version)(Piece(*piece))
+def _denoise(worker: TileWorker, version: str, piece: Piece) -> NDArray:
+    """Checked for each tile, since dask's workers hand it on, and may join late."""
+    return _received(worker, version)(piece)
 
 
 def _result(future: Any) -> NDArray:

@@ -28,6 +28,7 @@ class Item:
     source: Path
     parts: Sequence[Path] = ()  # with --stack, the folder, pattern or files that it is made of
     images: list[Image] = field(default_factory=list)
+    planes: list[Planes] = field(default_factory=list)  # for each of the images
     output: Path = Path()
     map_files: set[Path] = field(default_factory=set)  # of --variance and --mask
 
@@ -111,8 +112,7 @@ class Batch:
         if self.options.axes is not None:
             item.images = [_with_axes(image, self.options.axes) for image in item.images]
         item.images, item.map_files = self._known.added_to(item.images), self._known.files
-        for image in item.images:
-            Planes(image)  # refuses what no model could take
+        item.planes = [Planes(image) for image in item.images]
 
 
 def _try_reading(image: Image) -> None:

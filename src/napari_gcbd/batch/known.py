@@ -7,12 +7,13 @@ from pathlib import Path
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
 from napari_gcbd.files.datasets import SeveralDatasets
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box, LazyArray
+from napari_gcbd.files.lazy import LazyArray
 
 
 class KnownPixels:

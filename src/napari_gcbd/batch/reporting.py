@@ -4,13 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from napari_gcbd.batch.fitting import Choice
+from napari_gcbd.batch.denoised import Denoised
 from napari_gcbd.batch.inputs import Batch
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence import options as evidence
-from napari_gcbd.evidence.report import Report, report
+from napari_gcbd.evidence.report import Report, report, report_on
 from napari_gcbd.files.atomic import only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
@@ -69,12 +69,19 @@ class Verdicts:
         self.options, self.counts = options, Counter[str]()
         self.first: dict[str, tuple[str, str]] = {}
 
-    def add(self, image: Image, choice: Choice) -> None:
-        key = choice.model.fingerprint
+    def add(self, denoised: Denoised) -> None:
+        key, image, options = denoised.model.fingerprint, denoised.image, self.options
         self.counts[key] += 1
         if key not in self.first:
             try:
-                verdict = _report(choice.model, image, self.options, adapt=choice.check != "off")
+                verdict = report_on(
+                    denoised.model,
+                    denoised.plan,
+                    image.name,
+                    evidence.ReportOptions(seed=options.seed),
+                    device=options.device,
+                    **options.hooks,
+                )
             except GCBDError as error:  # the result is written, and stands
                 self.first[key] = image.name, f"Not checked. {error}"
             else:

@@ -1,49 +1,45 @@
 """The three commands on files. Each checks what it can first, and gives the inputs that failed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from napari_gcbd import pipeline
-from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
-from napari_gcbd.batch.denoised import Denoised
-from napari_gcbd.batch.fitting import Choice, Fitter, warn_if_mixed
+from napari_gcbd.batch.denoised import Denoised, about
+from napari_gcbd.batch.fitting import Fitter
 from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
+from napari_gcbd.blocks.extract import check_same_channels
 from napari_gcbd.devices import choose_device, describe
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
 from napari_gcbd.files.atomic import check_writable, only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image, Provenance
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
-from napari_gcbd.matching.check import checked_check
+from napari_gcbd.matching.groups import groups_by_noise, surveys
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
-from napari_gcbd.presets import checked_seed, for_neighbours
-from napari_gcbd.stacks.borrowing import axes_to_try
-
-# The model and the check for an item's image of that number, or the reason why it has none.
-ModelFor = Callable[[Item, int], Choice | GCBDError]
+from napari_gcbd.presets import for_neighbours
 
 
 def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> list[Path]:
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
-    batch, watches = _prepared(sources, out, options)
-    fitter, verdicts = Fitter(batch, options), Verdicts(options)
+    fitter, watches = _prepared(sources, out, options)
+    batch, verdicts = fitter.batch, Verdicts(options)
 
     def write_and_check(item: Item) -> None:
-        for image, choice in _write(item, watches[item], fitter.model_for, options, None):
-            verdicts.add(image, choice)
+        for denoised in _write(item, watches[item], fitter, None):
+            verdicts.add(denoised)
 
     batch.each(write_and_check)
     verdicts.say()
@@ -54,22 +50,15 @@ def apply_files(
     model_file: Path, sources: Sequence[Path], out: str, options: BatchOptions
 ) -> list[Path]:
     """Denoise with a saved model."""
-    model, check = load(model_file), checked_check(options.check)
+    model = load(model_file)
     if options.scheduler is None:
         options.say(
             f"Applying model {model.fingerprint} on {describe(choose_device(options.device))}."
         )
-
-    def if_it_suits(item: Item, number: int) -> Choice | GCBDError:
-        try:
-            model.planes_of(item.images[number])
-        except GCBDError as error:
-            return error
-        return Choice(model, check)
-
-    batch, watches = _prepared(sources, out, options, model_file)
+    fitter, watches = _prepared(sources, out, options, model, model_file)
+    batch = fitter.batch
     with connected(options.scheduler if batch.items else None, options.say) as cluster:
-        batch.each(lambda item: _write(item, watches[item], if_it_suits, options, cluster))
+        batch.each(lambda item: _write(item, watches[item], fitter, cluster))
     return batch.failed
 
 
@@ -97,18 +86,34 @@ def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions) -> None
 def _fit_on_all(images: Sequence[Image], options: BatchOptions) -> Model:
     if len(images) > 1:
         options.say(f"Fitting one model on {len(images)} images, as one kind of noise.")
-        warn_if_mixed(images, options)
+        _warn_if_mixed(images, options)
     return pipeline.fit(list(images), **options.training)
+
+
+def _warn_if_mixed(images: Sequence[Image], options: BatchOptions) -> None:
+    """`gcbd fit` makes one model, whatever it is given."""
+    planes, monitor = [Planes(image).sites for image in images], options.monitor("files")
+    check_same_channels(planes)
+    alike = groups_by_noise(planes, surveys(planes, planes, monitor), monitor)[0].fitted
+    if others := [image.name for index, image in enumerate(images) if index not in alike]:
+        monitor.note(
+            f"The noise of {listed(others)} is not that of {images[alike[0]].name}. "
+            "A model of the mixture may suit neither: fit on each kind alone."
+        )
 
 
 def _check_training(options: BatchOptions) -> None:
     for_neighbours(options.preset, options.neighbours)
-    checked_seed(options.seed), choose_device(options.device)
+    choose_device(options.device)
 
 
 def _prepared(
-    sources: Sequence[Path], out: str, options: BatchOptions, *other_inputs: Path
-) -> tuple[Batch, dict[Item, Watch]]:
+    sources: Sequence[Path],
+    out: str,
+    options: BatchOptions,
+    model: Model | None = None,
+    *other_inputs: Path,
+) -> tuple[Fitter, dict[Item, Watch]]:
     """The inputs that can be read, each with an output that can be written, and a watch on it."""
     single = naming.single_output(out, len(items_of(sources, options)), options)
     batch = Batch(sources, options)
@@ -122,14 +127,12 @@ def _prepared(
 
     def check_output(item: Item) -> None:
         protected.check(item.output)
-        for image in item.images:
-            axes_to_try(Planes(image), options.neighbours)
-        if not any(Planes(image).has_valid_pixel() for image in item.images):
-            raise GCBDError(NO_VALID_PIXEL)
         _check_writable(item, options)
 
     batch.each(check_output)
-    return batch, {item: Watch(item.files) for item in batch.items}
+    fitter = Fitter(batch, options, model)
+    batch.each(fitter.add)
+    return fitter, {item: Watch(item.files) for item in batch.items}
 
 
 def _check_writable(item: Item, options: BatchOptions) -> None:
@@ -147,40 +150,35 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
     return replace(image, data=np.broadcast_to(zero, image.shape))
 
 
-def _write(
-    item: Item, watch: Watch, model_for: ModelFor, options: BatchOptions, cluster: Cluster | None
-) -> list[tuple[Image, Choice]]:
-    """Gives the images that were denoised, each with its model."""
+def _write(item: Item, watch: Watch, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
+    """Gives those of its images that were denoised."""
     with claimed(item.output), only_if(watch.check):
         watch.check()  # in a long batch, much may have happened since the first checks
-        _check_writable(item, options)
-        return _denoise_and_write(item, model_for, options, cluster)
+        _check_writable(item, fitter.options)
+        return _denoise_and_write(item, fitter, cluster)
 
 
-def _denoise_and_write(
-    item: Item, model_for: ModelFor, options: BatchOptions, cluster: Cluster | None
-) -> list[tuple[Image, Choice]]:
-    choices = [
-        model_for(item, number) if Planes(image).has_valid_pixel() else GCBDError(NO_VALID_PIXEL)
-        for number, image in enumerate(item.images)
-    ]
-    if not any(isinstance(choice, Choice) for choice in choices):
-        raise GCBDError(str(choices[0]))
+def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
+    options, models = fitter.options, [fitter.model_for(item, planes) for planes in item.planes]
+    if not any(isinstance(model, Model) for model in models):
+        raise GCBDError(str(models[0]))
     results = []
-    for image, choice in zip(item.images, choices, strict=True):
-        if isinstance(choice, Choice):
-            own = replace(options, keep_dtype=_keeps_dtype(item, options), check=choice.check)
-            data = Denoised(choice.model, image, own, cluster)
-            provenance = Provenance.of(choice.model, data.job.borrowing.letter)
+    for image, planes, model in zip(item.images, item.planes, models, strict=True):
+        if isinstance(model, Model):
+            plan = fitter.pipeline.plan(
+                planes, keep_dtype=_keeps_dtype(item, options), progress=about(image, options)
+            )
+            data = Denoised(model, plan, image, options, cluster)
+            provenance = Provenance.of(model, plan.borrowing.letter)
             image = replace(image, data=data, provenance=provenance)
         else:
-            options.say(f"{image.name} is copied, not denoised. {choice}")
+            options.say(f"{image.name} is copied, not denoised. {model}")
         results.append(image)
     formats.write(item.output, results, overwrite=options.overwrite)
     options.say(f"Wrote {item.output} ({_summary(item, results)}).")
     if naming.loses_fits_header(item):
         options.say("Its format has no place for the FITS header, WCS or other extensions.")
-    return [(i, c) for i, c in zip(item.images, choices, strict=True) if isinstance(c, Choice)]
+    return [image.data for image in results if isinstance(image.data, Denoised)]
 
 
 def _summary(item: Item, results: Sequence[Image]) -> str:

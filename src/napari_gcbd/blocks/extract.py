@@ -17,10 +17,11 @@ from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import edits, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import GCBDError, NoNoise
 from napari_gcbd.presets import Paper, Preset, Settings, settings_for
 from napari_gcbd.profile.differences import measure_differences, misjudged
 from napari_gcbd.profile.measure import ambiguity, measure
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 FEWEST_PIXELS = 32**2
@@ -42,6 +43,11 @@ class Blocks:
 
     def __repr__(self) -> str:
         return f"<{len(self)} noise blocks, preset {self.settings.name!r}>"
+
+    @property
+    def measured(self) -> dict[Channel, NoiseProfile]:
+        """The profiles that a model of these blocks will have, if the reader found them."""
+        return {channel: found.profile for channel, found in self.sets.items() if found.measured}
 
     @property
     def places(self) -> list[Region]:
@@ -170,7 +176,7 @@ def extract_blocks(
                 clipped += [(int(w.clipped.any(0).sum()), w.good.size) for w in selected]
         monitor.advance()
     if not sets:
-        raise GCBDError(why_no_blocks(valid, settings))
+        raise NoNoise(why_no_blocks(valid, settings))
     found = Blocks(sets, windows, planes, settings, float(np.divide(*np.sum(clipped, axis=0))))
     _describe(found, monitor)
     return found
@@ -186,7 +192,7 @@ def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
     large = [image for image in images if min(image.height, image.width) >= side]
     if sum(math.prod(p.shape) // (p.channels * p.samples) for p in large) < FEWEST_PIXELS:
         first = images[0]
-        raise GCBDError(
+        raise NoNoise(
             f"Planes of {first.height}×{first.width} pixels (axes {first.axes}) are too small to "
             f"learn noise from: it takes planes of {side}×{side} or more, with {FEWEST_PIXELS:,} "
             "pixels between them. Check the axes, or fit on a larger image from the same "

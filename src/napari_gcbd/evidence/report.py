@@ -9,7 +9,7 @@ from typing import Any
 from napari_gcbd import __version__
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.containers import is_dask, is_layer
+from napari_gcbd.arrays.containers import is_layer
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.devices import choose_device
@@ -24,6 +24,7 @@ from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
+from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 
@@ -140,7 +141,7 @@ class Report:
             if isinstance(own.residual, ResidualCheck)
         }
         measure = maps.Measure(kind, self.subject.match.model.samplers, ceilings, self.options.seed)
-        return maps.plan_map(self.subject, measure, tile)
+        return self.subject.plan.computing(measure, tile)
 
     def _map(
         self,
@@ -149,16 +150,9 @@ class Report:
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Any:
-        job = self.plan(kind)
-        if out is None and is_dask(job.planes.data):
-            return job.lazy()
-        if out is not None:
-            job.check_output(out)
-        monitor = Monitor("map", progress, stop, total=len(job))
-        return job.run(job.allocate() if out is None else out, monitor)
+        return self.plan(kind).array(out, Monitor("map", progress, stop))
 
 
-@falls_back("report")
 def report(
     model: Model,
     image: Any,
@@ -205,20 +199,41 @@ def report(
     """
     if not isinstance(model, Model):
         raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
-    options, where = ReportOptions(fwhm, offset, seed), choose_device(device)
-    planes = model.planes_of(image, axes, variance)
+    choose_device(device)
+    options, planes = ReportOptions(fwhm, offset, seed), model.planes_of(image, axes, variance)
     announce([planes], Monitor("report", progress, stop), fitting=False)
-    match = model.match(planes, check="warn" if adapt else "off", stop=stop)
+    planning = RunOptions(
+        device=device,
+        check="warn" if adapt else "off",
+        neighbours=neighbours,
+        progress=lambda _: None,  # the report says it all
+        stop=stop,
+    )
+    name = name or (image.name if is_layer(image) else "image")
+    plan = model.plan_for(planes, planning)
+    return report_on(model, plan, name, options, device=device, progress=progress, stop=stop)
+
+
+@falls_back("report")
+def report_on(
+    model: Model,
+    plan: Plan,
+    name: str,
+    options: ReportOptions,
+    *,
+    device: str = "auto",
+    progress: Progress | None = None,
+    stop: Stop | None = None,
+) -> Report:
+    """With the decisions of a plan of the model's, which are not made again."""
+    subject, found, match = Subject(plan), {}, plan.match
     monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(match.model.denoisers))
-    borrowing = match.model.borrowing(planes, neighbours, monitor)
-    subject, found = Subject(match, planes, where, borrowing), {}
     for channel in match.model.denoisers:
-        trials = subject.trials(channel, monitor)
+        trials = subject.trials(channel, choose_device(device), monitor)
         monitor.advance()
         found[channel] = check_channel(_label(channel, match.model), trials, options, monitor)
     if not any(channel.pixels for channel in found.values()):
         raise GCBDError(NO_VALID_PIXEL)
-    name = name or (image.name if is_layer(image) else "image")
     return Report(name, model, subject, options, found)
 
 

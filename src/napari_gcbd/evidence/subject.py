@@ -1,20 +1,15 @@
 """The model and image under test, paired as `Model.apply` pairs them."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 
 from napari_gcbd.arrays.channels import Channel, read_sample
-from napari_gcbd.arrays.neighbours import beside
-from napari_gcbd.arrays.planes import Planes, Region
-from napari_gcbd.denoiser.channel import NeighbourPlanes
+from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.evidence.check import Outcome, Remark
 from napari_gcbd.evidence.trial import Trial
-from napari_gcbd.matching import sampling
-from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.model.model import Match
-from napari_gcbd.model.tile import followed
+from napari_gcbd.model.plan import Plan
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
@@ -25,10 +20,19 @@ _MOST_PLANES = 32
 
 @dataclass(frozen=True)
 class Subject:
-    match: Match
-    planes: Planes
-    device: torch.device
-    borrowing: Borrowing
+    plan: Plan
+
+    @property
+    def match(self) -> Match:
+        return self.plan.match
+
+    @property
+    def planes(self) -> Planes:
+        return self.plan.planes.sites
+
+    @property
+    def borrowing(self) -> Borrowing:
+        return self.plan.borrowing
 
     @property
     def fit(self) -> Remark | None:
@@ -41,33 +45,12 @@ class Subject:
         sentence = same if self.match.outcome == "same" else self.match.sentence
         return Remark("Does this model fit this image?", outcome, sentence)
 
-    def follower(self) -> PlaneAdapter | None:
-        return self.match.follower(self.planes)
-
-    def trials(self, channel: Channel, monitor: Monitor) -> list[Trial]:
+    def trials(self, channel: Channel, device: torch.device, monitor: Monitor) -> list[Trial]:
         """Windows spread over one channel, denoised."""
-        model, planes, follower = self.match.model, self.planes, self.follower()
-        denoiser, trials = model.denoisers[channel].on(self.device), []
+        planes, sampler, trials = self.planes, self.match.model.samplers[channel], []
         pixels = min(SAMPLE_PIXELS, _MOST_PLANES * planes.height * planes.width)
         for window in read_sample([planes], channel.index, pixels, STRIDE, monitor):
             monitor.check()
-            read = partial(sampling.read_sample, planes, window.region.plane)
-            changes = follower.follow(window.region.plane, channel.index, read) if follower else {}
-            own = followed(denoiser, channel, changes)
-            values, neighbour_planes = (
-                window.values[channel.span],
-                self._neighbour_planes(channel, window.region),
-            )
-            if (variance := planes.read_variance(window.region)) is not None:
-                variance = variance[channel.span]
-            trials.append(
-                Trial.of(own, model.samplers[channel], values, neighbour_planes, variance)
-            )
+            stretch = self.plan.stretch_at(window.region, channel, device)
+            trials.append(Trial.in_stretch(stretch, stretch.wanted.start, sampler))
         return trials
-
-    def _neighbour_planes(self, channel: Channel, region: Region) -> NeighbourPlanes | None:
-        axis, patterns = self.borrowing.axis, self.borrowing.patterns
-        if axis is None or channel not in patterns:
-            return None
-        others = [own and self.planes.read(own) for own in beside(self.planes, region, axis)]
-        return NeighbourPlanes(others, patterns[channel]).cut(channel.span)

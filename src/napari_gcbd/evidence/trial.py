@@ -12,6 +12,7 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.noise.storing import from_arrays, to_arrays
+from napari_gcbd.stacks.stretch import Stretch
 
 _SMALLEST_DRAW = 16
 _NUDGE = 0.3  # of the noise: past the network's kinks, and only 4% more noise in all
@@ -48,6 +49,11 @@ class Trial:
             good &= (residual != 0).all(0)
         result = filled(values - residual, known)
         return Trial(denoiser, sampler, values, good, residual, result, neighbour_planes, field)
+
+    @staticmethod
+    def in_stretch(stretch: Stretch, plane: int, sampler: Sampler) -> "Trial":
+        beside, variance = stretch.neighbours(plane), stretch.variance(plane)
+        return Trial.of(stretch.denoisers[plane], sampler, stretch.values(plane), beside, variance)
 
     def sigma(self, clean: NDArray, field: NDArray | None = None) -> NDArray:
         """The model's noise at these levels: of the whole window, or of places with this field."""

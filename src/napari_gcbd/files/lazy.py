@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.limits import check_holds, reserve, size_in_bytes
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.watch import Unreadable, Watch
 
-Box = tuple[slice, ...]  # a start and a stop on every axis
 _SKIP_FROM_BYTES = 2**14  # a shorter gap in a file is quicker to read than to seek past
 
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.containers import is_dask
-from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.units import is_time
 from napari_gcbd.files.watch import Watch
 
@@ -26,20 +24,6 @@ class Computed(Protocol):
 
     def tiles(self, start: int) -> Iterator[tuple[Box, NDArray]]:
         """The tiles from number `start` on."""
-
-
-def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, ...]:
-    sides = {"Y": side, "X": side, "S": side}
-    return tuple(min(sides.get(letter, 1), n) for letter, n in zip(axes, shape, strict=True))
-
-
-def boxes(shape: Sequence[int], tile: Sequence[int]) -> Iterator[Box]:
-    return product(
-        *(
-            [slice(start, min(start + side, length)) for start in range(0, length, side)]
-            for length, side in zip(shape, tile, strict=True)
-        )
-    )
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class Adaptation:
 
 def adapted_profile(profile: NoiseProfile, adaptations: Sequence[Adaptation]) -> NoiseProfile:
     """The working units take up the whole change, so that the network sees the noise it knows."""
+    if not adaptations:
+        return profile
     gain, offset, strength = np.array([(a.gain, a.offset, a.strength) for a in adaptations]).T
     units = Units(gain * profile.units.offset + offset, gain * strength * profile.units.scale)
     curves = (

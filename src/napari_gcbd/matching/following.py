@@ -1,5 +1,6 @@
 """Following bleaching and drift: each plane of a stack is compared with its typical plane."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
+from napari_gcbd.arrays.mosaic import SITES, site_index
+from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.comparison import compare
@@ -20,7 +23,7 @@ _SCALES = np.stack([RADIUS >= 13, (RADIUS >= 5) & (RADIUS < 13)])
 _CHANGED = 0.12  # in log power, so 6% in sigma
 
 
-def _roughness(values: NDArray, profile: NoiseProfile) -> NDArray:
+def roughness(values: NDArray, profile: NoiseProfile) -> NDArray:
     """The log power of fine and coarser detail, over the curve's. It only shows where to look."""
     blocks = profile.units.convert(bands.grid(values)).clip(-1e9, 1e9).astype(np.float32)
     if not len(blocks := blocks[~np.isnan(blocks).any((2, 3, 4))]):
@@ -33,53 +36,57 @@ def _roughness(values: NDArray, profile: NoiseProfile) -> NDArray:
 class PlaneAdapter:
     """A plane's adaptations depend on its own pixels alone, so planes may come in any order.
 
-    Only a plane whose fine detail is not that of the `typical` one is read and compared.
+    Only a plane whose `roughness` is not the `usual` one is compared with the profiles.
     """
 
     def __init__(
         self,
+        planes: Planes,
         profiles: Mapping[Channel, NoiseProfile],
-        typical: Mapping[Channel, NDArray],
+        usual: Mapping[Channel, NDArray],
         warned: bool,
     ) -> None:
-        self.profiles = profiles
-        self._usual = {c: _roughness(typical[c], own) for c, own in profiles.items()}
+        self.axes, self._is_mosaic = planes.axes, planes.is_mosaic
+        self._count, self.profiles, self._usual = math.prod(planes.plane_shape), profiles, usual
         self.warned = warned  # the user has been told that the whole stack's noise is another
-        self.adapted: set[Plane] = set()
-        self.different: set[Plane] = set()
         self._known: dict[Plane, Adaptations] = {}
+        self._different: set[Plane] = set()
 
-    def follow(self, plane: Plane, index: int, read: Callable[[], NDArray]) -> Adaptations:
-        """`read` gives the plane's sample, and is called once for all its tiles."""
+    def follow(self, plane: Plane, read: Callable[[], NDArray]) -> Adaptations:
+        """`read` gives the stored plane's sample, and is called once for all its tiles."""
         if plane not in self._known:
-            adaptations, different = self._compare(read(), index)
+            self._known[plane], different = self._compare(plane, read())
             if different:
-                self.different.add(plane)
-            elif adaptations:
-                self.adapted.add(plane)
-            self._known[plane] = adaptations
+                self._different.add(plane)
         return self._known[plane]
 
-    def follow_lazily(self, plane: Plane, index: int, sample: NDArray) -> Adaptations:
+    def follow_lazily(self, plane: Plane, sample: NDArray) -> Adaptations:
         """For dask's tasks, which have no caller to send a note to."""
-        adaptations, different = self._compare(sample, index)
+        adaptations, different = self._compare(plane, sample)
         if different:
             words = f"The noise of plane {plane} is not the model's. {wording.APPLIED_ANYWAY}"
             warnings.warn(words, stacklevel=1)
         return adaptations
 
-    def summary(self, total: int) -> str:
-        return wording.of_planes(len(self.adapted), list(self.different), total)
+    def summary(self) -> str:
+        adapted = {plane for plane, changes in self._known.items() if changes} - self._different
+        return wording.of_planes(len(adapted), list(self._different), self._count)
 
     def _has_changed(self, channel: Channel, values: NDArray) -> bool:
-        change = _roughness(values, self.profiles[channel]) - self._usual[channel]
+        change = roughness(values, self.profiles[channel]) - self._usual[channel]
         return bool(np.abs(change).max() > _CHANGED)
 
-    def _compare(self, sample: NDArray, index: int) -> tuple[Adaptations, bool]:
+    def _compare(self, plane: Plane, sample: NDArray) -> tuple[Adaptations, bool]:
+        letters = [letter for letter in self.axes if letter not in "YXS"]
+        index = plane[letters.index("C")] if "C" in letters else 0
+        samples = {index: sample}
+        if self._is_mosaic:
+            samples = {SITES * index + s: sample[site_index(s, "SYX")] for s in range(SITES)}
         findings = {
-            channel: compare(profile, sample[channel.span])
+            channel: compare(profile, values)
             for channel, profile in self.profiles.items()
-            if channel.index == index and self._has_changed(channel, sample[channel.span])
+            if channel.index in samples
+            and self._has_changed(channel, values := samples[channel.index][channel.span])
         }
         different = any(finding.outcome == "different" for finding in findings.values())
         adaptations = {c: f.adaptations for c, f in findings.items() if f.adaptations}

@@ -4,37 +4,36 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.extract import check_same_channels
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor
 
-_PIXELS = 2**19
+_PIXELS = 2**19  # of the images that others are compared with; as many as vote on the spectrum
 
 
-class Group(NamedTuple):
-    """Indices of images."""
+class Members(NamedTuple):
+    """The indices of the images in one group."""
 
     fitted: list[int]  # these have one noise
     adapted: list[int]  # these have it too, but for its gain, offset or level
 
 
-def groups_by_noise(images: Sequence[Planes], monitor: Monitor) -> list[Group]:
-    """One group, unless an image stands out from all of them pooled. A mixture would suit none."""
-    check_same_channels(images)
+def groups_by_noise(
+    images: Sequence[Planes], pooled: Sequence[Survey], monitor: Monitor
+) -> list[Members]:
+    """One group, unless an image stands out from all of them `pooled`: a mixture suits none."""
     rest = list(range(len(images)))
-    pooled = _surveys(images, images, monitor) if len(images) > 1 else []
     if all(_is_alike(found) for found in pooled):
-        return [Group(rest, [])]
+        return [Members(rest, [])]
     groups = []
     while rest:
         leader = min(rest, key=lambda i: pooled[i].outcome in ("busy", "small"))
         others = [i for i in rest if i != leader]
-        found = _surveys([images[leader]], [images[i] for i in others], monitor)
-        apart = {i: own for i, own in zip(others, found, strict=False) if not _is_alike(own)}
+        found = surveys([images[leader]], [images[i] for i in others], monitor)
+        apart = {i: one for i, one in zip(others, found, strict=False) if not _is_alike(one)}
         fitted = [i for i in rest if i not in apart]
-        rest = [i for i, own in apart.items() if own.outcome == "different"]
-        groups.append(Group(fitted, [i for i in apart if i not in rest]))
+        rest = [i for i, one in apart.items() if one.outcome == "different"]
+        groups.append(Members(fitted, [i for i in apart if i not in rest]))
     return groups
 
 
@@ -43,7 +42,7 @@ def _is_alike(found: Survey) -> bool:
     return found.outcome != "different" and not rescaled
 
 
-def _surveys(known: Sequence[Planes], images: Sequence[Planes], monitor: Monitor) -> list[Survey]:
+def surveys(known: Sequence[Planes], images: Sequence[Planes], monitor: Monitor) -> list[Survey]:
     """The images against the noise of the known ones. None if these have no noise to learn."""
     profiles = read_profiles(known, _PIXELS, monitor) if images else {}
     return [survey(profiles, image, monitor) for image in images] if profiles else []

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes, as_floats, region_of
 
-SURVEYED_PLANES = 5
+SURVEYED_PLANES = 5  # the fewest whose median outlasts two odd frames
 _WHOLE, _WINDOW = 288, 96  # windows are whole blocks, so that no block straddles two
 
 
-def spans(length: int) -> list[slice]:
+def _spans(length: int) -> list[slice]:
     """All of a short side, or three stretches of a long one."""
     if length <= _WHOLE:
         return [slice(0, length)]
@@ -20,18 +20,26 @@ def spans(length: int) -> list[slice]:
     return [slice(start, start + _WINDOW) for start in starts]
 
 
-def is_read_whole(planes: Planes) -> bool:
-    return max(planes.height, planes.width) <= _WHOLE
+def sample_spans(planes: Planes) -> tuple[list[slice], list[slice]]:
+    """Rows and columns. A mosaic's hold just those that each of its sites would get."""
+    step = 2 if planes.is_mosaic else 1
+    rows, columns = (
+        [slice(step * span.start, step * span.stop) for span in _spans(length // step)]
+        for length in (planes.height, planes.width)
+    )
+    return rows, columns
 
 
 def read_sample(planes: Planes, plane: tuple[int, ...]) -> NDArray:
     """A plane's windows, side by side: (samples, height, width)."""
+    rows, columns = sample_spans(planes)
+    return np.block([[planes.read(region_of(plane, r, c)) for c in columns] for r in rows])
 
-    def window(rows: slice, columns: slice) -> NDArray:
-        size = rows.stop - rows.start, columns.stop - columns.start
-        return planes.read(Region(0, plane, rows.start, columns.start, *size))
 
-    return np.block([[window(r, c) for c in spans(planes.width)] for r in spans(planes.height)])
+def cut_sample(planes: Planes, values: NDArray) -> NDArray:
+    """`read_sample`, from a whole plane that is at hand."""
+    rows, columns = sample_spans(planes)
+    return np.block([[as_floats(values[:, r, c]) for c in columns] for r in rows])
 
 
 def planes_per_channel(planes: Planes) -> int:

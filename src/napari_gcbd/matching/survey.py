@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.channels import Channel, sample_groups, select
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.matching import sampling, wording
+from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.comparison import FEWEST_PIXELS, Finding, Outcome, as_window, compare
+from napari_gcbd.matching.following import roughness
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 
@@ -22,7 +24,7 @@ _VARIES = 0.15  # the range of the planes' log sigma that is worth a note. Tuned
 class Survey:
     findings: dict[Channel, Finding]  # of each channel's typical plane
     varies: bool  # from one of the planes read to another
-    typical: dict[Channel, NDArray]  # the sample of that plane
+    roughness: dict[Channel, NDArray]  # of that plane, against the adapted profile
 
     @property
     def outcome(self) -> Outcome:
@@ -52,7 +54,8 @@ def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Mo
             found = [compare(profile, values[channel.span]) for values in samples]
             findings[channel], varies = _typical(found), varies or _varies(found)
             place = next(i for i, one in enumerate(found) if one is findings[channel])
-            typical[channel] = samples[place][channel.span]
+            adapted = adapted_profile(profile, findings[channel].adaptations)
+            typical[channel] = roughness(samples[place][channel.span], adapted)
         covered = {sample for channel in modelled for sample in channel.samples}
         findings |= _left_noisy(samples, index, covered)
     return Survey(findings, varies, typical)

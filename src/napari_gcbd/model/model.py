@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
@@ -15,7 +14,6 @@ from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError, NoiseMismatch
 from napari_gcbd.matching.adaptation import adapted_profile
-from napari_gcbd.matching.check import Check, checked_check
 from napari_gcbd.matching.comparison import Outcome
 from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.matching.sampling import planes_per_channel
@@ -24,9 +22,10 @@ from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.options import Check, RunOptions
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
-from napari_gcbd.stacks.borrowing import Borrowing, axes_to_try, choose_borrowing
+from napari_gcbd.stacks.borrowing import axes_to_try, choose_borrowing
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,12 @@ class Match:
     found: Survey | None = field(default=None, repr=False)
     variance_note: str = ""  # says so if the image's map of variance is not believed
 
-    def follower(self, planes: Planes) -> PlaneAdapter | None:
+    def adapter(self, planes: Planes) -> PlaneAdapter | None:
         """For a stack that was checked."""
         if self.found is None or planes_per_channel(planes) == 1:
             return None
-        return PlaneAdapter(self.model.profiles, self.found.typical, self.outcome == "different")
+        warned = self.outcome == "different"
+        return PlaneAdapter(planes.stored, self.model.profiles, self.found.roughness, warned)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,16 +100,20 @@ class Model:
         --------
         >>> print(model.match(stack, "TYX").sentence)  # doctest: +SKIP
         """
-        planes = self.planes_of(image, axes, variance)
+        return self._match(
+            self.planes_of(image, axes, variance), RunOptions(check=check, stop=stop)
+        )
+
+    def _match(self, planes: Planes, options: RunOptions, found: Survey | None = None) -> Match:
         if planes.channels != self.channels:
-            return self._for_each_site().match(planes, check=check, stop=stop)
-        monitor = Monitor("apply", stop=stop)
+            return self._for_each_site()._match(planes, options)
+        monitor = options.monitor("apply")
         match = Match("unchecked", "The image's noise is not checked.", self)
-        if checked_check(check) != "off":
-            found = survey(self.profiles, planes, monitor)
+        if options.check != "off":
+            found = found or survey(self.profiles, planes, monitor)
             sentence = found.sentence
             if found.outcome == "different":
-                if check == "stop":
+                if options.check == "stop":
                     raise NoiseMismatch(sentence)
                 sentence = f"{sentence} {APPLIED_ANYWAY}"
             match = Match(found.outcome, sentence, self._adapted(found), found)
@@ -138,8 +142,7 @@ class Model:
             return self
 
         def adapted(channel: Channel, profile: NoiseProfile) -> NoiseProfile:
-            changes = found.findings[channel].adaptations
-            return adapted_profile(profile, changes) if changes else profile
+            return adapted_profile(profile, found.findings[channel].adaptations)
 
         return replace(
             self,
@@ -172,48 +175,30 @@ class Model:
             f"{planes.samples}. {advice}"
         )
 
-    def borrowing(self, planes: Planes, neighbours: str, monitor: Monitor) -> Borrowing:
-        able = {channel: own.profile for channel, own in self.denoisers.items() if own.merger}
-        return choose_borrowing(planes, able, neighbours, monitor)
-
     def plan(
-        self,
-        image: Any,
-        axes: str | None = None,
-        *,
-        variance: Any = None,
-        keep_dtype: bool = False,
-        device: str = "auto",
-        tile: int = TILE,
-        check: Check = "stop",
-        neighbours: str = "auto",
-        progress: Progress | None = None,
-        stop: Stop | None = None,
+        self, image: Any, axes: str | None = None, *, variance: Any = None, **options: Any
     ) -> Plan:
-        """Check that the model suits the image, say what was found, and divide the work."""
-        planes = self.planes_of(image, axes, variance)
-        monitor = Monitor("apply", progress, stop)
-        axes_to_try(planes, neighbours)
+        """What `apply` would do with these options. Only samples of the image are read."""
+        return self.plan_for(as_planes(image, axes, variance), RunOptions(**options))
+
+    def plan_for(self, planes: Planes, options: RunOptions, found: Survey | None = None) -> Plan:
+        """Check that the model suits the image, say what was found, and divide the work.
+
+        `found` spares the comparison of their noise, where that has been made.
+        """
+        planes, monitor = self.planes_of(planes), options.monitor("apply")
+        axes_to_try(planes, options.neighbours)
         announce([planes], monitor, fitting=False)
-        match = self.match(planes, check=check, stop=stop)
-        if check != "off" and match.outcome != "same":
+        match = self._match(planes, options, found)
+        if options.check != "off" and match.outcome != "same":
             monitor.note(match.sentence)
         if match.variance_note:
             monitor.note(match.variance_note)
-        follower = match.follower(planes)
-        borrowing = match.model.borrowing(planes, neighbours, monitor)
+        able = {c: d.profile for c, d in match.model.denoisers.items() if d.merger}
+        borrowing = choose_borrowing(planes, able, options.neighbours, monitor)
         if borrowing.sentence:
             monitor.note(borrowing.sentence)
-        return Plan(
-            match.model.denoisers,
-            planes,
-            keep_dtype,
-            device,
-            tile,
-            follower,
-            borrowing,
-            monitor.note,
-        )
+        return Plan(match, planes, borrowing, options)
 
     def apply(
         self,
@@ -223,6 +208,7 @@ class Model:
         variance: Any = None,
         out: Any = None,
         keep_dtype: bool = False,
+        strength: float = 1.0,
         device: str = "auto",
         tile: int = TILE,
         check: Check = "stop",
@@ -243,6 +229,8 @@ class Model:
         keep_dtype
             Give the input's type, rounded and clipped, in place of float32. Inputs that float32
             cannot hold (float64, 32- and 64-bit integers) otherwise give float64.
+        strength
+            From 0, the input, to 1, the whole result: a plain blend of the two.
         check
             The image's noise is first compared with the model's, and a changed gain, offset or
             noise level is adapted to, plane by plane. Noise of another kind raises `NoiseMismatch`
@@ -257,18 +245,17 @@ class Model:
         --------
         >>> clean = model.apply(stack, axes="TYX")  # doctest: +SKIP
         """
-        how: dict[str, Any] = {"keep_dtype": keep_dtype, "device": device, "tile": tile}
-        planes = as_planes(image, axes, variance)
-        job = self.plan(
-            planes, check=check, neighbours=neighbours, progress=progress, stop=stop, **how
+        options = RunOptions(
+            device=device,
+            keep_dtype=keep_dtype,
+            strength=strength,
+            check=check,
+            neighbours=neighbours,
+            tile=tile,
+            progress=progress,
+            stop=stop,
         )
-        if out is None and is_dask(job.planes.data):
-            return rewrap(job.lazy(), job.planes.template)
-        monitor = Monitor("apply", progress, stop, total=len(job))
-        if out is None:
-            return rewrap(job.run(job.allocate(), monitor), job.planes.template)
-        job.check_output(out)
-        return job.run(out, monitor)
+        return self.plan_for(as_planes(image, axes, variance), options).result(out)
 
     def with_notes(self, notes: str) -> "Model":
         """The same model, with notes that are saved with it. They do not change its fingerprint.

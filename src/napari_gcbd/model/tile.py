@@ -1,10 +1,11 @@
-"""Denoising one tile of any kind of array, in all its channels."""
+"""Computing one tile from what was read for it: by mosaic site, by channel, within memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from threading import Lock
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -13,53 +14,86 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES, site_index
-from napari_gcbd.arrays.planes import as_floats, as_variance, from_samples_first, to_samples_first
-from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
+from napari_gcbd.arrays.planes import from_samples_first
+from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.devices import CPU, DeviceFailure, within_memory
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
-from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.stacks.borrowing import Borrowing
+from napari_gcbd.stacks.stretch import Stretch, noise_in
 
-_SMALLEST_TILE = 64
+_SMALLEST_TILE = 64  # below this the halo is nearly all, so halving saves no memory
 _COLOUR_STACK_TILE = 640  # seven whole tiles of three samples would take over 2 GB
 _PLACING = Lock()
 
 
-class Piece(NamedTuple):
-    """All that is read for one tile. Parts are as stored, with their halo."""
+@dataclass(frozen=True)
+class TilePlane:
+    """One plane of a tile, with its halo. Arrays are (samples, height, width), as stored."""
 
-    part: NDArray
-    channel: int  # its index along C
-    crop: tuple[slice, slice]
+    values: NDArray
+    variance: NDArray | None
     adaptations: Adaptations
-    neighbours: tuple[NDArray | None, ...] = ()
-    variance: NDArray | None = None
 
-    def site(self, site: int, axes: str) -> "Piece":
+    def cut(self, index: tuple[slice, ...]) -> "TilePlane":
+        variance = None if self.variance is None else self.variance[index]
+        return TilePlane(self.values[index], variance, self.adaptations)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """All that is read for one tile."""
+
+    planes: Sequence[TilePlane]  # consecutive, along the axis of borrowing
+    channel: int  # its index along C
+    wanted: range  # the tile's own planes
+    crop: tuple[slice, slice]  # and its own rows and columns
+
+    def site(self, site: int) -> "Piece":
         """Of a mosaic, whose tiles and halos start on even rows and columns."""
-        index = site_index(site, axes)
         rows, columns = (
             slice(span.start // 2, (span.stop - first + 1) // 2)
             for span, first in zip(self.crop, divmod(site, 2), strict=True)
         )
-        return self._replace(
-            part=self.part[index],
-            channel=SITES * self.channel + site,
-            crop=(rows, columns),
-            neighbours=tuple(None if part is None else part[index] for part in self.neighbours),
-            variance=None if self.variance is None else self.variance[index],
-        )
+        planes = [plane.cut(site_index(site, "SYX")) for plane in self.planes]
+        return Piece(planes, SITES * self.channel + site, self.wanted, (rows, columns))
 
 
-class Work(NamedTuple):
-    """One channel's share of a tile. Arrays are (samples, height, width)."""
+class Operation(Protocol):
+    """What a plan computes: a result, or one of the report's maps."""
 
-    channel: Channel
-    denoiser: ChannelDenoiser
-    values: NDArray
-    neighbour_planes: NeighbourPlanes | None
-    variance: NDArray | None
+    @property
+    def needs_float32(self) -> bool: ...
+
+    def start(self, stored: NDArray) -> NDArray:
+        """As float64, what a pixel gets if its channel has no denoiser."""
+
+    def update(self, result: NDArray, found: NDArray) -> None:
+        """Put part of what `__call__` gave into the same part of what `start` gave."""
+
+    def __call__(self, stretch: Stretch) -> NDArray:
+        """(wanted planes, samples, height, width)."""
+
+
+@dataclass(frozen=True)
+class Denoising:
+    """The result: the input less `strength` times its noise."""
+
+    strength: float = 1.0
+    needs_float32 = False
+
+    def start(self, stored: NDArray) -> NDArray:
+        return np.array(stored, np.float64)
+
+    def update(self, result: NDArray, found: NDArray) -> None:
+        result -= self.strength * found
+
+    def __call__(self, stretch: Stretch) -> NDArray:
+        noise = noise_in(stretch)
+        if stretch.denoisers[0].device != CPU and not np.isfinite(noise).all():
+            raise DeviceFailure("its result is not a number")
+        return noise
 
 
 def cast(values: NDArray, dtype: np.dtype) -> NDArray:
@@ -71,20 +105,13 @@ def cast(values: NDArray, dtype: np.dtype) -> NDArray:
     return np.rint(values).clip(limits.min, highest).astype(dtype)
 
 
-def followed(
-    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
-) -> ChannelDenoiser:
-    """The denoiser for one plane of a stack that bleaches or drifts."""
-    own = adaptations.get(channel)
-    return replace(denoiser, profile=adapted_profile(denoiser.profile, own)) if own else denoiser
-
-
 @dataclass(eq=False)
-class TileDenoiser:
+class TileWorker:
     """It holds no image, so it can be sent to dask's workers."""
 
+    operation: Operation
     denoisers: dict[Channel, ChannelDenoiser]
-    patterns: dict[Channel, FixedPattern]  # of the channels that borrow from their neighbours
+    borrowing: Borrowing
     axes: str
     dtype: np.dtype
     device: TileDevice
@@ -99,69 +126,83 @@ class TileDenoiser:
         return self.__dict__ | {"_side": None, "_placed": {}}
 
     def __call__(self, piece: Piece) -> NDArray:
-        return self.device.run(lambda device: self._tile(piece, device))
+        """The tile, in the array's axes."""
+        result = self.device.run(partial(self._sites if self.mosaic else self._channels, piece))
+        planes = [from_samples_first(plane, self.axes) for plane in result]
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, self.borrowing.axis)
 
-    def _tile(self, piece: Piece, device: torch.device) -> NDArray:
-        if not self.mosaic:
-            return from_samples_first(self._plane(piece, device), self.axes)
-        result = np.empty((1, *(span.stop - span.start for span in piece.crop)), self.dtype)
+    def _sites(self, piece: Piece, device: torch.device) -> NDArray:
+        sides = (span.stop - span.start for span in piece.crop)
+        result = np.empty((len(piece.wanted), 1, *sides), self.dtype)
         for site in range(SITES):
-            if (own := result[site_index(site, "SYX")]).size:  # a last tile may be one pixel wide
-                own[:] = self._plane(piece.site(site, self.axes), device)
-        return from_samples_first(result, self.axes)
+            pixels = result[site_index(site, "QSYX")]
+            if pixels.size:  # a last tile may be one pixel wide
+                pixels[:] = self._channels(piece.site(site), device)
+        return result
 
-    def _plane(self, piece: Piece, device: torch.device) -> NDArray:
-        """The result as (samples, height, width)."""
-        result = np.array(to_samples_first(piece.part, self.axes)[:, *piece.crop], np.float64)
-        for work in self._channels(piece, device):
-            result[work.channel.span] -= self._noise_in(work)[:, *piece.crop]
+    def _channels(self, piece: Piece, device: torch.device) -> NDArray:
+        """(planes, samples, height, width)."""
+        stored = (piece.planes[i].values[:, *piece.crop] for i in piece.wanted)
+        result = np.stack([self.operation.start(plane) for plane in stored])
+        for stretch in self.stretches(piece, device):
+            found = self._within_memory(stretch)
+            self.operation.update(result[:, stretch.channel.span], found[..., *piece.crop])
         return cast(result, self.dtype)
 
-    def _channels(self, piece: Piece, device: torch.device) -> Iterator[Work]:
-        values = as_floats(to_samples_first(piece.part, self.axes))
-        others = [
-            None if part is None else to_samples_first(part, self.axes) for part in piece.neighbours
-        ]
-        for channel, denoiser in self._here(device).items():
+    def stretches(self, piece: Piece, device: torch.device) -> Iterator[Stretch]:
+        """One for each denoiser of the piece's channel. Of a mosaic, give it a `Piece.site`."""
+        for channel, denoiser in self._denoisers_on(device).items():
             if channel.index != piece.channel:
                 continue
-            neighbour_planes = variance = None
-            if (pattern := self.patterns.get(channel)) is not None:
-                neighbour_planes = NeighbourPlanes(others, pattern).cut(channel.span)
-            if piece.variance is not None:
-                variance = as_variance(to_samples_first(piece.variance, self.axes)[channel.span])
-            own = followed(denoiser, channel, piece.adaptations)
-            yield Work(channel, own, values[channel.span], neighbour_planes, variance)
+            planes = [plane.cut((channel.span,)) for plane in piece.planes]
+            yield Stretch(
+                channel,
+                [plane.values for plane in planes],
+                [plane.variance for plane in planes],
+                [_adapted(denoiser, channel, plane.adaptations) for plane in planes],
+                piece.wanted,
+                self.borrowing.patterns.get(channel),
+            )
 
-    def _here(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:
+    def _denoisers_on(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:
         """Placed at the first tile, so that each worker takes its own device."""
         if device.type == "cuda" and device.index is None:
             device = torch.device("cuda", torch.cuda.current_device())
         with _PLACING:
             if device not in self._placed:
-                placed = {channel: own.on(device) for channel, own in self.denoisers.items()}
-                self._placed[device] = {
-                    c: d.fastest if self.large else d for c, d in placed.items()
-                }
+                placed = {c: denoiser.on(device) for c, denoiser in self.denoisers.items()}
+                if self.large and not self.operation.needs_float32:
+                    placed = {c: denoiser.fastest for c, denoiser in placed.items()}
+                self._placed[device] = placed
         return self._placed[device]
 
-    def _noise_in(self, work: Work) -> NDArray:
-        _, denoiser, values, neighbour_planes, variance = work
-        whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(values.shape[1:]))))
+    def _within_memory(self, stretch: Stretch) -> NDArray:
+        """The operation, on smaller tiles where the whole would not fit."""
+        samples, *shape = stretch.planes[0].shape
+        whole = max(_SMALLEST_TILE, 2 ** math.ceil(math.log2(max(shape))))
 
         def in_tiles(side: int) -> NDArray:
             if side >= whole:
-                return denoiser.noise_in(values, neighbour_planes, variance)
-            noise = np.empty(values.shape)
-            for inner, outer, crop in tiles.tiles(values.shape[1], values.shape[2], side):
-                own = neighbour_planes and neighbour_planes.cut(slice(None), *outer)
-                known = None if variance is None else variance[:, *outer]
-                noise[:, *inner] = denoiser.noise_in(values[:, *outer], own, known)[:, *crop]
-            return noise
+                return self.operation(stretch)
+            found = np.empty((len(stretch.wanted), samples, *shape))
+            for box in tiles.boxes(shape, (side, side)):
+                outer, crop = tiles.with_halo(box, (tiles.HALO, tiles.HALO), shape)
+                found[..., *box] = self.operation(stretch.cut(*outer))[..., *crop]
+            return found
 
-        largest = min(whole, _COLOUR_STACK_TILE) if neighbour_planes and len(values) > 1 else whole
-        noise, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
-        self._side = side if side < largest else self._side
-        if denoiser.device != CPU and not np.isfinite(noise).all():
-            raise DeviceFailure("its result is not a number")
-        return noise
+        largest = whole
+        if stretch.pattern is not None and samples > 1:
+            largest = min(whole, _COLOUR_STACK_TILE)
+        found, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
+        if side < largest:
+            self._side = side
+        return found
+
+
+def _adapted(
+    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
+) -> ChannelDenoiser:
+    """The denoiser for one plane of a stack that bleaches or drifts."""
+    if channel not in adaptations:
+        return denoiser
+    return replace(denoiser, profile=adapted_profile(denoiser.profile, adaptations[channel]))

@@ -9,7 +9,6 @@ from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import open_all
 from napari_gcbd.denoiser import content, paper
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
-from napari_gcbd.denoiser.merger_tuning import merger_for
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.devices import choose_device, describe
@@ -23,6 +22,7 @@ from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.profile.measure import measure
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
+from napari_gcbd.stacks.merger_tuning import merger_for
 
 _READ_WINDOWS = 32
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_gcbd.arrays.tiles import tile_shape
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.stream import tile_shape
 
 
 def order_to_show(image: Image) -> tuple[int, ...]:

@@ -1,14 +1,16 @@
 """A result that is computed tile by tile, starting from where the user is looking."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.pyramid import block_means
 from napari_gcbd.plugin import storage
@@ -23,11 +25,14 @@ _COARSEST_SIDE = 1024
 _PREVIEW_TILES = 4
 
 
+Marks = list[tuple[NDArray, tuple[int, ...]]]  # which tiles hold something, and their shape
+
+
 class Unfinished:
     """An array under way, for display: NaN where no tile has come yet, and never read whole."""
 
-    def __init__(self, store: NDArray, done: NDArray, chunks: tuple[int, ...]) -> None:
-        self._store, self._done, self._chunks = store, done, chunks
+    def __init__(self, store: NDArray, ready: Callable[[], Marks]) -> None:
+        self._store, self._ready = store, ready
         self.shape, self.ndim, self.size = store.shape, store.ndim, store.size
         self.dtype = np.result_type(store.dtype, np.float32)
 
@@ -35,11 +40,11 @@ class Unfinished:
         key = key if isinstance(key, tuple) else (key,)
         if not all(isinstance(part, slice | int | np.integer) for part in key):
             self._refuse()
-        done = self._done.copy()  # before the values, which the worker writes first
-        for axis, part in reversed(
-            list(enumerate((*key, *[slice(None)] * (self.ndim - len(key)))))
-        ):
-            done = done.take(np.arange(self.shape[axis])[part] // self._chunks[axis], axis)
+        key, done = (*key, *[slice(None)] * (self.ndim - len(key))), np.False_
+        for marks, chunks in self._ready():  # before the values, which the worker writes first
+            for axis, part in reversed(list(enumerate(key))):
+                marks = marks.take(np.arange(self.shape[axis])[part] // chunks[axis], axis)
+            done = done | marks
         return np.where(done, self._store[key], self.dtype.type(np.nan))
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
@@ -56,7 +61,9 @@ class Filling:
     """The arrays of one result, finest first, and which of their tiles are done."""
 
     def __init__(self, plan: "Plan", levels: int, focus: tuple[int, ...]) -> None:
-        self.plan, self.planes = plan, plan.planes
+        self.planes = plan.planes
+        # One attribute, so that the viewer's thread never sees a plan with another's tiles.
+        self._current = plan, np.zeros(plan.grid.counts, bool)
         self.focus = focus  # an index into the array; the viewer's thread moves it
         folder = storage.folder_for(result_bytes(self.planes, plan.dtype, levels > 1))
         self.on_disk = folder is not None
@@ -64,9 +71,26 @@ class Filling:
             storage.allocate(self._shrunk(plan.shape, level), plan.dtype, folder)
             for level in range(self._count_levels(levels))
         ]
-        grid = [-(-n // c) for n, c in zip(plan.shape, plan.chunks, strict=True)]
-        self.done: NDArray = np.zeros(grid, bool)
-        self.shown: NDArray = np.zeros(grid, bool)  # done, or holding a preview
+        self._earlier: Marks = []  # of the preview, once another plan has taken over
+        self.is_preview = False
+
+    def follow(self, plan: "Plan") -> None:
+        """Go on with another plan, whose tiles may be others. What is shown stays."""
+        self._earlier = self._marks(0)
+        self._current = plan, np.zeros(plan.grid.counts, bool)
+
+    @property
+    def plan(self) -> "Plan":
+        return self._current[0]
+
+    @property
+    def done(self) -> NDArray:
+        return self._current[1]
+
+    def _marks(self, level: int) -> Marks:
+        plan, done = self._current
+        every = [*self._earlier, (done, plan.grid.chunks)]
+        return [(marks, self._shrunk(chunks, level)) for marks, chunks in every]
 
     def _count_levels(self, of_source: int) -> int:
         if of_source == 1:
@@ -78,38 +102,41 @@ class Filling:
         pairs = zip(self.planes.axes, sizes, strict=True)
         return tuple(-(-n // 2**level) if letter in "YX" else n for letter, n in pairs)
 
-    @property
-    def is_preview(self) -> bool:
-        return bool(self.shown.any() and not self.done.any())
-
     def views(self) -> list[Unfinished]:
-        return [
-            Unfinished(store, self.shown, self._shrunk(self.plan.chunks, level))
-            for level, store in enumerate(self.levels)
-        ]
+        return [Unfinished(store, partial(self._marks, i)) for i, store in enumerate(self.levels)]
+
+    def ready_in_view(self, shown_axes: list[int]) -> tuple:
+        """It changes whenever there is more to draw."""
+        counts = []
+        for marks, chunks in self._marks(0):
+            at = [i // chunk for i, chunk in zip(self.focus, chunks, strict=True)]
+            index = tuple(slice(None) if a in shown_axes else i for a, i in enumerate(at))
+            counts.append((*at, int(marks[index].sum())))
+        return tuple(counts)
 
     def tile_at(self, index: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(i // chunk for i, chunk in zip(index, self.plan.chunks, strict=True))
+        return tuple(i // chunk for i, chunk in zip(index, self.plan.grid.chunks, strict=True))
 
     def preview(self, monitor: Monitor) -> Iterator[None]:
         """Show a few tiles of the plane in view, one a step. `run` replaces them."""
-        plane = None
-        for region in islice(self._nearest_first(), _PREVIEW_TILES):
+        plane, self.is_preview = None, True
+        for box in islice(self._nearest_first(), _PREVIEW_TILES):
             monitor.check()
-            if plane not in (None, region.plane):
+            if plane not in (None, self.planes.plane_of(box)):
                 return
-            plane = region.plane
-            self._store(region, self.plan.compute(region))
+            plane = self.planes.plane_of(box)
+            self._store(box, self.plan.compute(box))
             yield
 
     def run(self, monitor: Monitor) -> None:
-        for region in self._nearest_first():
+        for box in self._nearest_first():
             monitor.check()
-            self.done[self._store(region, self.plan.compute(region))] = True
+            self._store(box, self.plan.compute(box))
+            self.is_preview = False
             monitor.advance()
         self.plan.finish(monitor)
 
-    def _nearest_first(self) -> Iterator[Region]:
+    def _nearest_first(self) -> Iterator[Box]:
         """The plane in view from its middle outwards, then the planes nearest to it."""
         weights = [1 if letter in "YX" else 2**20 for letter in self.planes.axes]
         taken = np.zeros(self.done.shape, bool)
@@ -122,25 +149,17 @@ class Filling:
                 if self.tile_at(self.focus) != focus:
                     break
                 taken.flat[flat] = True
-                yield self._region(np.unravel_index(flat, taken.shape))
+                yield self.plan.grid.box(np.unravel_index(flat, taken.shape))
 
-    def _region(self, tile: tuple[Any, ...]) -> Region:
-        planes, side = self.planes, self.plan.tile
-        top, left = (int(tile[planes.axes.index(letter)]) * side for letter in "YX")
-        plane = tuple(int(tile[axis]) for axis in planes.plane_axes)
-        height, width = min(side, planes.height - top), min(side, planes.width - left)
-        return Region(0, plane, top, left, height, width)
-
-    def _store(self, region: Region, values: NDArray) -> tuple[int, ...]:
-        corner = tuple(part.start for part in self.planes.slices(region))
+    def _store(self, box: Box, values: NDArray) -> None:
+        corner = tuple(part.start for part in box)
         for level, store in enumerate(self.levels):
             if level:
                 values = _halved(values, self.planes.axes)
             starts = zip(self._shrunk(corner, level), values.shape, strict=True)
             rounded = np.rint(values) if level and store.dtype.kind != "f" else values
             store[tuple(slice(start, start + n) for start, n in starts)] = rounded
-        self.shown[tile := self.tile_at(corner)] = True
-        return tile
+        self.done[self.tile_at(corner)] = True
 
 
 def _halved(values: NDArray, axes: str) -> NDArray:

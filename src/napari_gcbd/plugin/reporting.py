@@ -9,6 +9,7 @@ from napari.utils.colormaps import Colormap
 
 import napari_gcbd as gcbd
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.evidence.options import ReportOptions
 from napari_gcbd.plugin.filling import TILE, Filling
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayer, in_view
@@ -35,10 +36,14 @@ def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report"
     return gcbd.report(model, source.planes, **named, **job.hooks)
 
 
-def verdict_on(model: Any, source: Source, job: Job, **options: Any) -> str:
+def verdict_on(model: Any, plan: Any, source: Source, job: Job) -> str:
     """A check that cannot be made must not cost the user the result."""
+    from napari_gcbd.evidence.report import report_on
+
+    job.report(Update("report"))
+    options, device = ReportOptions(seed=model.seed), plan.options.device
     try:
-        return run_report(model, source, job, **options).verdict
+        return report_on(model, plan, source.name, options, device=device, **job.hooks).verdict
     except GCBDError as error:
         return f"Not checked. {error}"
 
@@ -59,7 +64,7 @@ def add_map(viewer: Any, report: "Report", source: Source, kind: "Kind") -> Job:
         plan = report.plan(kind, TILE)
         filling, looks = Filling(plan, source.levels, focus), _looks(report, kind, source)
         job.post(lambda: shown.append(MapLayer(viewer, source, filling, job, kind, looks)))
-        filling.run(Monitor("map", total=len(plan), **job.hooks))
+        filling.run(Monitor("map", total=len(plan.grid), **job.hooks))
 
     return Job(work, lambda _: shown[0].finish(None))
 

@@ -89,9 +89,7 @@ class ResultLayer:
             self._next_redraw = started + _REST_PER_REDRAW * (time.monotonic() - started)
 
     def _tiles_in_view(self) -> int:
-        shown, tile = _shown_axes(self.viewer, self.layer), self.filling.tile_at(self.filling.focus)
-        index = tuple(slice(None) if axis in shown else at for axis, at in enumerate(tile))
-        return hash((tile, self.filling.shown[index].sum(), self.filling.done[index].sum()))
+        return hash(self.filling.ready_in_view(_shown_axes(self.viewer, self.layer)))
 
     def finish(self, provenance: Any) -> Image:
         levels = self.filling.levels

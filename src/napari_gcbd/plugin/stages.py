@@ -6,6 +6,7 @@ The core's names are looked up inside the workers, which is where torch gets imp
 import re
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, paired_with_axes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
-from napari_gcbd.matching.check import check_of_own
+from napari_gcbd.options import RunOptions
 from napari_gcbd.plugin import interpreter, reporting, storage
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
@@ -23,7 +24,6 @@ from napari_gcbd.plugin.result_layer import ResultLayer, in_view
 from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source
 from napari_gcbd.plugin.unchanged import unchanged
-from napari_gcbd.presets import for_neighbours
 from napari_gcbd.progress import Monitor, Update
 
 Axes = str | Sequence[str | None] | None
@@ -92,40 +92,11 @@ def fit(images: Any, axes: Axes = None, **options: Any) -> Job:
 def apply(viewer: Any, model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
     get_model, _ = _earlier(model, "Model")
     source = Source.of(image, axes, options.pop("variance", None))
-    return _fill(viewer, source, lambda _: get_model(), options)
+    return _fill(viewer, source, options, get_model)
 
 
-def denoise(
-    viewer: Any,
-    image: Any,
-    axes: str | None = None,
-    *,
-    keep_dtype: bool = False,
-    neighbours: str = "auto",
-    **options: Any,
-) -> Job:
-    source = Source.of(image, axes, options.pop("variance", None))
-    planes = source.planes
-    check, both = (
-        check_of_own(planes),
-        {"device": options.get("device", "auto"), "neighbours": neighbours},
-    )
-
-    def fitted(job: Job) -> Any:
-        from napari_gcbd.stacks.borrowing import axes_to_try
-
-        axes_to_try(planes, neighbours)  # refused before training
-        preset = for_neighbours(options.get("preset", "standard"), neighbours)
-        chosen: dict[str, Any] = options | {"preset": preset}
-        model = gcbd.fit(planes, **chosen, **job.hooks)
-        job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
-        # The result inherits it. Checking after the tiles would let Cancel drop a finished layer.
-        checking = both | {"seed": model.seed, "adapt": check != "off"}
-        source.metadata[VERDICT] = reporting.verdict_on(model, source, job, **checking)
-        return model
-
-    applying = both | {"keep_dtype": keep_dtype, "check": check}
-    return _fill(viewer, source, fitted, applying, preview=True)
+def denoise(viewer: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
+    return _fill(viewer, Source.of(image, axes, options.pop("variance", None)), options, None)
 
 
 def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
@@ -141,15 +112,10 @@ def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> J
     return _torch_job(work, lambda found: found)
 
 
-def _fill(
-    viewer: Any,
-    source: Source,
-    get_model: Callable[[Job], Any],
-    options: dict,
-    preview: bool = False,
-) -> Job:
-    planes = source.planes
-    dtype = result_type(planes.dtype, options.get("keep_dtype", False))
+def _fill(viewer: Any, source: Source, choices: dict, get_model: Callable[[], Any] | None) -> Job:
+    """Without a model, one is fitted, and a preview stands in meanwhile."""
+    planes, chosen = source.planes, replace(RunOptions(tile=TILE), **choices)
+    dtype = result_type(planes.dtype, chosen.keep_dtype)
     storage.folder_for(result_bytes(planes, dtype, source.levels > 1))  # refused before training
     focus = [in_view(viewer, source.layer)]
     shown: list[ResultLayer] = []
@@ -159,22 +125,31 @@ def _fill(
             job.post_and_wait(lambda: shown.append(ResultLayer(viewer, source, filling, job)))
 
     def work(job: Job) -> Any:
-        announce([planes], Monitor("blocks", **job.hooks), fitting=preview)
-        if preview and (rough := _rough_plan(planes, options, job)):
+        from napari_gcbd.pipeline import Pipeline
+
+        options = replace(chosen, **job.hooks)
+        pipeline = Pipeline(options, get_model and get_model())
+        announce([planes], options.monitor("blocks"), fitting=get_model is None)
+        pipeline.add(planes, source.name)
+        if get_model is None and (rough := _rough_plan(planes, options)):
             filling = Filling(rough, source.levels, focus[0])
-            for _ in filling.preview(Monitor("apply", **job.hooks)):
+            for _ in filling.preview(options.monitor("apply")):
                 show(filling, job)
         with unchanged(source, job.stopping):
-            return apply_model(get_model(job), job)
+            model = pipeline.model_for(planes)
+            if get_model is None:
+                job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
+            return apply_plan(model, pipeline.plan(planes), job)
 
-    def apply_model(model: Any, job: Job) -> Provenance:
-        plan = model.plan(planes, tile=TILE, **options, **job.hooks)
+    def apply_plan(model: Any, plan: Any, job: Job) -> Provenance:
+        if get_model is None:  # checking after the tiles would let Cancel drop a finished layer
+            source.metadata[VERDICT] = reporting.verdict_on(model, plan, source, job)
         if plan.borrowing.sentence:
             source.metadata[NEIGHBOURS] = plan.borrowing.sentence
         filling = shown[0].filling if shown else Filling(plan, source.levels, focus[0])
-        filling.plan = plan
+        filling.follow(plan)
         show(filling, job)
-        monitor = Monitor("apply", total=len(plan), **job.hooks)
+        monitor = Monitor("apply", total=len(plan.grid), **job.hooks)
         monitor.note(_describe(filling))
         filling.run(monitor)
         return Provenance.of(model, plan.borrowing.letter)
@@ -187,16 +162,15 @@ def _fill(
     return job
 
 
-def _rough_plan(planes: Planes, options: dict, job: Job) -> Any:
+def _rough_plan(planes: Planes, options: RunOptions) -> Any:
     """None if a preview's small sample will not do. The fit may do better, or will say why not."""
     from napari_gcbd.previewing import AS_IT_IS, untrained_model
 
     try:
-        model = untrained_model(planes, Monitor("blocks", stop=job.stopping))
+        model = untrained_model(planes, Monitor("blocks", stop=options.stop))
     except GCBDError:
         return None
-    options = options | AS_IT_IS
-    return model.plan(planes, tile=TILE, progress=lambda _: None, **options)
+    return model.plan_for(planes, replace(options, progress=lambda _: None, **AS_IT_IS))
 
 
 def _describe(filling: Filling) -> str:

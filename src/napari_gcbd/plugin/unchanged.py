@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_gcbd.arrays.tiles import boxes
 from napari_gcbd.errors import Cancelled, GCBDError
-from napari_gcbd.files.stream import boxes
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.plugin.sources import Source
 

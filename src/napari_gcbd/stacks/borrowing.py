@@ -36,6 +36,8 @@ class Borrowing:
     axis: int | None = None  # of the array
     letter: str = ""
     patterns: dict[Channel, FixedPattern] = field(default_factory=dict)  # of those that borrow
+    length: int = 1  # planes in a tile
+    reach: int = REACH  # planes that a tile reads on each side of them
 
     @property
     def axes(self) -> dict[Channel, str]:

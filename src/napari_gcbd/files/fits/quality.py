@@ -9,9 +9,10 @@ import numpy as np
 from astropy.io import fits
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.files.fits.extensions import Extension, Role, companion
 from napari_gcbd.files.fits.source import Unpacked, cut, fetch, has_blanks
-from napari_gcbd.files.lazy import Box, LazyArray
+from napari_gcbd.files.lazy import LazyArray
 
 _POWERS = {Role.VARIANCE: 1, Role.SIGMA: 2, Role.WEIGHT: -1}  # to variance, the best first
 _ALL_BITS = -1

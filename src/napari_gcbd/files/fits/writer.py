@@ -15,13 +15,14 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.fits.header import header_for, storage
 from napari_gcbd.files.fits.reader import FitsOrigin
 from napari_gcbd.files.fits.source import open_bytes, opened
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box, RawArray
+from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.paths import stamp
 from napari_gcbd.files.stream import fill

@@ -9,11 +9,12 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.datasets import named, only
 from napari_gcbd.files.hdf5 import attributes, nwb
 from napari_gcbd.files.image import Image, Origin
-from napari_gcbd.files.lazy import Box, LazyArray
+from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
 
 _NARROWEST = 8  # a choice: anything narrower is taken for a table, unless it is asked for by name

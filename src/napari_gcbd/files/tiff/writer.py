@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import TiffWriter, tiffcomment
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box, RawArray
+from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space
 from napari_gcbd.files.stream import fill, without_unnamed
 from napari_gcbd.files.tiff import imagej, ome_xml

@@ -7,10 +7,11 @@ from typing import Any
 from liffile import LifFile
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box, RawArray, by_plane
+from napari_gcbd.files.lazy import RawArray, by_plane
 from napari_gcbd.files.units import calibration
 from napari_gcbd.files.vendors.positions import Fetch, by_position
 

@@ -10,12 +10,13 @@ from mrcfile import utils
 from mrcfile.constants import MAP_ID, VOLUME_STACK_SPACEGROUP
 from mrcfile.dtypes import HEADER_DTYPE
 
+from napari_gcbd.arrays.tiles import boxes, tile_shape
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes
-from napari_gcbd.files.stream import boxes, fill, tile_shape
+from napari_gcbd.files.stream import fill
 from napari_gcbd.files.units import length_in
 from napari_gcbd.files.vendors import mrc
 

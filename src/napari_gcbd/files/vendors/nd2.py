@@ -9,9 +9,10 @@ import numpy as np
 from nd2 import ND2File
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box, by_plane
+from napari_gcbd.files.lazy import by_plane
 from napari_gcbd.files.units import calibration, time_step
 from napari_gcbd.files.vendors.positions import by_position
 

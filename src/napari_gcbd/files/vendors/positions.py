@@ -7,7 +7,8 @@ from pathlib import Path
 from numpy.typing import DTypeLike, NDArray
 
 from napari_gcbd.arrays.axes import axes_from_names
-from napari_gcbd.files.lazy import Box, LazyArray
+from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.files.lazy import LazyArray
 
 Fetch = Callable[[Box], NDArray]
 

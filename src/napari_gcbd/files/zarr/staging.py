@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files.atomic import check_folder, check_free, seal
 from napari_gcbd.files.claims import claimed, scratch_folder, taken
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import Box
 from napari_gcbd.files.paths import check_not_a_source, files_in, is_litter, place_of
 from napari_gcbd.files.watch import ZARR_METADATA, Changed
 from napari_gcbd.files.zarr.contents import metadata_in, other_contents

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import zarr
 
+from napari_gcbd.arrays.tiles import tile_shape
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
-from napari_gcbd.files.stream import Computed, fill, reordered, tile_shape, without_unnamed
+from napari_gcbd.files.stream import Computed, fill, reordered, without_unnamed
 from napari_gcbd.files.zarr.attributes import ZarrFormat, axis_name, multiscales, omero, versioned
 from napari_gcbd.files.zarr.layout import layout_of
 from napari_gcbd.files.zarr.reader import RECORD, ZarrOrigin

@@ -17,12 +17,12 @@ from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.denoiser.crops import SIDE, Levels
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.sequences import MARGIN, PLANES, Sequences
 from napari_gcbd.learning.state import digest
 from napari_gcbd.profile.fixed_pattern import FixedPattern, stack_conditioning
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.runs import read_runs
+from napari_gcbd.stacks.sequences import MARGIN, PLANES, Sequences
 
 _MADE, _OWN = 3, 5  # sequences in a batch
 _SCENES = 60

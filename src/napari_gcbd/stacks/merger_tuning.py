@@ -15,10 +15,8 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import Levels
 from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.merger_examples import Examples, examples_of_stack
 from napari_gcbd.denoiser.optimiser import Optimiser
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.sequences import without_middle
 from napari_gcbd.denoiser.tuning import falling, plane_loss
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
@@ -29,6 +27,8 @@ from napari_gcbd.network.unet import NoiseMaps, UNet
 from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.borrowing import choose_borrowing
+from napari_gcbd.stacks.merger_examples import Examples, examples_of_stack
+from napari_gcbd.stacks.sequences import without_middle
 
 _WITH_OWN, _WITHOUT_OWN = (0.5, 200), (0.05, 60)  # a round's share of the U-Net's rate, and steps
 _TRIAL_BATCHES, _WORTH_MORE_DB = 8, 0.03

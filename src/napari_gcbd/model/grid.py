@@ -1,0 +1,69 @@
+"""How one image is cut into tiles."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.model.tile import Piece, TilePlane
+from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.stacks.borrowing import Borrowing
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Tiles are boxes of the array as it is stored. Each tuple has an entry for each axis."""
+
+    axes: str
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]  # the shape of a tile
+    halo: tuple[int, ...]
+    axis: int | None  # along which planes borrow
+
+    @staticmethod
+    def of(planes: Planes, side: int, borrowing: Borrowing) -> "Grid":
+        step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
+        side = max(1, side // (step * STRIDE)) * step * STRIDE
+        chunks = list(tiles.tile_shape(planes.axes, planes.shape, side))
+        halo = [step * tiles.HALO if letter in "YX" else 0 for letter in planes.axes]
+        if (axis := borrowing.axis) is not None:
+            chunks[axis], halo[axis] = min(borrowing.length, planes.shape[axis]), borrowing.reach
+        return Grid(planes.axes, planes.shape, tuple(chunks), tuple(halo), axis)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(-(-n // chunk) for n, chunk in zip(self.shape, self.chunks, strict=True))
+
+    def __len__(self) -> int:
+        return math.prod(self.counts)
+
+    def __iter__(self) -> Iterator[Box]:
+        """The axis of borrowing runs fastest, so that what tiles share is still at hand."""
+        return map(self.box, self.indices())
+
+    def indices(self) -> Iterator[tuple[int, ...]]:
+        axes = range(len(self.shape))
+        order = sorted(axes, key=lambda axis: axis == self.axis)
+        for index in product(*(range(self.counts[axis]) for axis in order)):
+            yield tuple(index[order.index(axis)] for axis in axes)
+
+    def box(self, index: Sequence[int]) -> Box:
+        return tuple(
+            slice(int(i) * chunk, min((int(i) + 1) * chunk, length))
+            for i, chunk, length in zip(index, self.chunks, self.shape, strict=True)
+        )
+
+    def outer(self, box: Box) -> Box:
+        """What is read for a box."""
+        return tiles.with_halo(box, self.halo, self.shape)[0]
+
+    def piece(self, box: Box, planes: Sequence[TilePlane]) -> Piece:
+        """From the planes of `outer(box)`."""
+        crop = tiles.with_halo(box, self.halo, self.shape)[1]
+        wanted = slice(0, 1) if self.axis is None else crop[self.axis]
+        channel = box[self.axes.index("C")].start if "C" in self.axes else 0
+        rows, columns = (crop[self.axes.index(letter)] for letter in "YX")
+        return Piece(planes, channel, range(wanted.start, wanted.stop), (rows, columns))

@@ -1,0 +1,75 @@
+"""Reading tiles. The planes that consecutive tiles share are read once."""
+
+import math
+from collections import deque
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
+from napari_gcbd.arrays.tiles import TILE, Box, replaced, spans
+from napari_gcbd.matching import sampling
+from napari_gcbd.matching.following import PlaneAdapter
+from napari_gcbd.model.tile import TilePlane
+
+_TILES_KEPT = 2  # the viewer works outwards from the plane in view, in both directions by turns
+
+
+class TileReader:
+    def __init__(self, planes: Planes, axis: int | None, adapter: PlaneAdapter | None) -> None:
+        self.planes, self.axis, self.adapter = planes, axis, adapter
+        self.saw_valid_pixel = False
+        self._recent = deque[dict[tuple, TilePlane]](maxlen=0 if axis is None else _TILES_KEPT)
+
+    def read(self, box: Box) -> list[TilePlane]:
+        """The planes of a box, along `axis`."""
+        boxes = planes_in(box, self.axis)
+        known = {key: plane for tile in self._recent for key, plane in tile.items()}
+        planes: list[TilePlane] = []
+        for is_known, group in groupby(boxes, lambda plane: _key(plane) in known):
+            run = list(group)
+            if is_known:
+                planes += [known[_key(plane)] for plane in run]
+                continue
+            size = math.prod(span.stop - span.start for span in run[0])
+            for request in spans(len(run), max(1, TILE**2 // size)):
+                planes += self._read(run[request])
+        self._recent.append(dict(zip(map(_key, boxes), planes, strict=True)))
+        return planes
+
+    def _read(self, boxes: list[Box]) -> list[TilePlane]:
+        """Consecutive planes, in one request: small ones cost more to ask for than to read."""
+        image = self.planes
+        whole = tuple(slice(a.start, b.stop) for a, b in zip(boxes[0], boxes[-1], strict=True))
+
+        def split(part: NDArray) -> list[NDArray]:
+            return [to_samples_first(p, image.axes) for p in np.split(part, len(boxes), axis)]
+
+        axis = self.axis or 0
+        variances = split(image.variance[whole]) if image.variance else [None] * len(boxes)
+        planes = []
+        for box, values, variance in zip(boxes, split(image.fetch(whole)), variances, strict=True):
+            self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(values)).all()
+            adaptations = {}
+            if self.adapter:
+                plane = image.plane_of(box)
+                adaptations = self.adapter.follow(plane, partial(self._sample, plane, values))
+            planes.append(TilePlane(values, variance, adaptations))
+        return planes
+
+    def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
+        if at_hand.shape[1:] == (self.planes.height, self.planes.width):
+            return sampling.cut_sample(self.planes, at_hand)
+        return sampling.read_sample(self.planes, plane)
+
+
+def planes_in(box: Box, axis: int | None) -> list[Box]:
+    if axis is None:
+        return [box]
+    return [replaced(box, axis, slice(i, i + 1)) for i in range(box[axis].start, box[axis].stop)]
+
+
+def _key(box: Box) -> tuple:
+    return tuple((span.start, span.stop) for span in box)

@@ -1,0 +1,54 @@
+"""The choices of a run. They mean the same in Python, the shell and napari."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal, get_args
+
+from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.presets import Preset, checked_seed, for_neighbours
+from napari_gcbd.progress import Monitor, Progress, Stop
+
+Check = Literal["stop", "warn", "off"]
+_SMALLEST_TILE = 8  # the networks' stride
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """`denoise` and `Model.apply` say what each means."""
+
+    preset: Preset = "standard"
+    seed: int = 0
+    device: str = "auto"
+    keep_dtype: bool = False
+    strength: float = 1.0
+    check: Check = "stop"  # for a model that was fitted earlier
+    neighbours: str = "auto"
+    tile: int = TILE
+    progress: Progress | None = None
+    stop: Stop | None = None
+
+    def __post_init__(self) -> None:
+        checked_seed(self.seed)
+        if self.check not in get_args(Check):
+            raise GCBDError(f"There is no check {self.check!r}. Choose one of stop, warn, off.")
+        if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:
+            raise GCBDError(
+                f"strength runs from 0 (the input) to 1 (the whole result), not {self.strength!r}."
+            )
+        if not isinstance(self.tile, int) or self.tile < _SMALLEST_TILE:
+            raise GCBDError(
+                f"tile must be a whole number of pixels from {_SMALLEST_TILE} up, "
+                f"not {self.tile!r}."
+            )
+
+    @property
+    def hooks(self) -> dict[str, Any]:
+        return {"progress": self.progress, "stop": self.stop}
+
+    @property
+    def settings(self) -> Preset:
+        return for_neighbours(self.preset, self.neighbours)
+
+    def monitor(self, stage: str) -> Monitor:
+        return Monitor(stage, self.progress, self.stop)
