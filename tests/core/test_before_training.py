@@ -5,7 +5,7 @@ import pytest
 from synthetic import BRIEF, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser import merger_tuning
+from napari_gcbd.stacks import merger_tuning
 
 
 def no_training(update):
