@@ -14,7 +14,7 @@ import napari_gcbd as gcbd
 
 STACKS = [".fits", ".fits.gz", ".tif", ".ome.tif", ".ome.zarr", ".h5"]
 ALL = [*STACKS, ".png", ".mrc"]
-MADE_BY = gcbd.Provenance("0.1.0", "0123456789ab", "quick", 7)
+MADE_BY = gcbd.Provenance("0.1.0", "0123456789ab", "quick", 7, "T", 0.35)
 AWKWARD = ('α-tubulin <488> & "x" &amp; it\'s', "核 \\n 100%")
 
 

@@ -10,6 +10,7 @@ from napari_gcbd import __version__
 NO_UNIT = "pixel"
 _RECORD = re.compile(
     r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)(?:, neighbours along (\w))?"
+    r"(?:, strength (\d(?:\.\d+)?(?:e-\d+)?))?"
 )
 
 
@@ -33,23 +34,26 @@ class Provenance:
     preset: str
     seed: int
     neighbours: str = ""  # the letter of the axis that planes borrowed along, if they did
+    strength: float = 1.0  # of the blend, from 0 (the input) to 1
 
     @classmethod
-    def of(cls, model: Maker, neighbours: str = "") -> "Provenance":
-        return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours)
+    def of(cls, model: Maker, neighbours: str = "", strength: float = 1.0) -> "Provenance":
+        return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours, strength)
 
     @classmethod
     def parse(cls, text: object) -> "Provenance | None":
         """The last record in a text, if it holds any."""
         if not (found := _RECORD.findall(str(text))):
             return None
-        version, model, preset, seed, neighbours = found[-1]
-        return cls(version, model, preset, int(seed), neighbours)
+        version, model, preset, seed, neighbours, strength = found[-1]
+        return cls(version, model, preset, int(seed), neighbours, float(strength or 1))
 
     def __str__(self) -> str:
         preset = self.preset.encode("unicode_escape").decode()  # most headers hold only ASCII
         made = f"napari-gcbd {self.version}, model {self.model}, preset {preset}, seed {self.seed}"
-        return f"{made}, neighbours along {self.neighbours}" if self.neighbours else made
+        if self.neighbours:
+            made += f", neighbours along {self.neighbours}"
+        return made if self.strength == 1 else f"{made}, strength {float(self.strength)}"
 
 
 @dataclass(frozen=True)
