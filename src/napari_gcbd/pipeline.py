@@ -13,6 +13,7 @@ from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_list, open_all
 from napari_gcbd.blocks.extract import Blocks, extract_blocks
+from napari_gcbd.blocks.novelty import novelty
 from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, NoNoise
@@ -142,6 +143,13 @@ def train(blocks: Blocks, options: RunOptions) -> Model:
     if isinstance(blocks.settings, Paper):
         monitor = options.monitor("noise")
         run_stage(partial(_say_how_long, blocks, blocks.settings, monitor), options.device, monitor)
+    elif blocks.settings.safeguard and blocks.settings.tuning_steps:
+        known = frozenset(channel for channel, own in blocks.sets.items() if not novelty(own))
+        blocks = replace(blocks, known=known)
+        if len(known) == len(blocks.sets):
+            options.monitor("noise").note(
+                "This noise needs no training: the shipped network removes it as well."
+            )
     running: dict[str, Any] = {"seed": options.seed, "device": options.device, **options.hooks}
     return train_denoiser(train_noise_model(blocks, **running), **running)
 

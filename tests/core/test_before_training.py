@@ -29,7 +29,7 @@ def test_neighbours_that_spiky_noise_cannot_borrow_from():
 def test_a_named_axis_keeps_a_merger_that_gains_little(monkeypatch):
     monkeypatch.setattr(merger_tuning, "_gain_db", lambda *_: 0)
     notes, stack = [], noisy(np.stack([blobs((48, 48))] * 3))
-    preset = gcbd.Recipe(gan_steps=0, tuning_steps=1, merger_steps=0)
+    preset = gcbd.Recipe(gan_steps=0, tuning_steps=1, merger_steps=0, safeguard=False)
     gcbd.denoise(stack, "TYX", preset=preset, neighbours="T", progress=notes.append)
     assert any("along T, as asked" in update.note for update in notes)
 

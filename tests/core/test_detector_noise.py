@@ -52,10 +52,12 @@ def test_faint_stars_are_not_learned_as_noise():
 
 def test_training_ends_early_on_plain_noise_and_the_bar_still_fills():
     updates, recipe = [], gcbd.Recipe(gan_steps=500, tuning_steps=500, trial_steps=2)
-    gcbd.fit(noisy(blobs((256, 256))), preset=recipe, progress=updates.append)
+    blocks = gcbd.extract_blocks(noisy(blobs((256, 256))), preset=recipe)
+    noise = gcbd.train_noise_model(blocks, progress=updates.append)
+    gcbd.train_denoiser(noise, progress=updates.append)
     for stage in ("noise", "denoiser"):
         counted = [u for u in updates if u.stage == stage and not u.note]
-        assert len(counted) < 130
+        assert 2 <= len(counted) < 130
         assert counted[-1].done == counted[-1].total == 500
 
 

@@ -101,7 +101,7 @@ def test_an_old_card_gets_one_note_or_an_error_before_work(machine):
 
 @pytest.mark.skipif(torch.backends.mps.is_available(), reason="MPS must fail when it is used")
 def test_a_gpu_that_passes_and_then_fails_at_every_stage_costs_nothing(machine):
-    preset = gcbd.Recipe(gan_steps=1, tuning_steps=1)
+    preset = gcbd.Recipe(gan_steps=1, tuning_steps=1, safeguard=False)
     machine(macos=14)
     model, notes = notes_of(gcbd.fit, IMAGE, preset=preset, device="mps")
     assert [note.endswith("starts again.") for note in notes] == [True, True]

@@ -134,7 +134,7 @@ def test_the_core_needs_no_viewer_and_no_file_library():
 import sys, numpy as np, napari_gcbd as gcbd
 assert "torch" not in sys.modules
 image = np.random.default_rng(0).random((32, 32))
-gcbd.denoise(image, preset=gcbd.Recipe(gan_steps=1, tuning_steps=1))
+gcbd.denoise(image, preset=gcbd.Recipe(gan_steps=1, tuning_steps=1, safeguard=False))
 print(sorted({"napari", "qtpy", "astropy", "dask", "zarr"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

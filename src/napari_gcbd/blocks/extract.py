@@ -37,6 +37,8 @@ class Blocks:
     images: list[Planes]
     settings: Settings
     clipped_share: float  # of the sample's pixels, on plateaus or in filled margins
+    # Channels whose noise the base weights know, and that `fit` therefore does not train for.
+    known: frozenset[Channel] = frozenset()
 
     def __len__(self) -> int:
         return sum(len(blocks) for blocks in self.sets.values())

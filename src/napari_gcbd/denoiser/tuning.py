@@ -117,10 +117,6 @@ def fine_tune(
         descent.train(falling(rate, steps), (pairs.digest, crops.digests, times), preview)
         return crops
 
-    # No noise model follows a colour camera's processing well enough: training on one can lose.
-    if settings.safeguard and samples == 3 and profile.is_correlated and not clean:
-        monitor.skip(settings.tuning_steps)
-        return network, Levels.of(profile, own, run.device)
     base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial
     crops = train(trial, settings.tuning_rate / 2, 1)
     gain = _gain_db(network, base, crops, pairs)

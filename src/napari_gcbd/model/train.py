@@ -22,7 +22,7 @@ from napari_gcbd.noise.model import NoiseModel
 from napari_gcbd.presets import Paper, Preset, checked_seed, settings_for
 from napari_gcbd.profile.measure import measure
 from napari_gcbd.progress import Monitor, Progress, Stop, duration
-from napari_gcbd.stacks.merger_tuning import merger_for
+from napari_gcbd.stacks.merger_tuning import merger_for, merger_for_known_noise
 
 _READ_WINDOWS = 32
 
@@ -67,7 +67,8 @@ def train_denoiser(
     images = {
         c: content.users_clean(given, c, settings.sample_pixels, monitor) for c in blocks.sets
     }
-    monitor.note(f"Training on {describe(where)}.")
+    if len(blocks.known) < len(blocks.sets):
+        monitor.note(f"Training on {describe(where)}.")
     if isinstance(settings, Paper):
         seconds = sum(
             paper.seconds_needed(len(c.samples), settings, where, monitor) for c in images
@@ -88,6 +89,10 @@ def train_denoiser(
                 paper.train_dncnn(pairs, windows, images[channel], settings, run),
                 None,
             )
+        elif channel in blocks.known:
+            network = base_network(len(channel.samples)).to(where)
+            monitor.skip(settings.tuning_steps)
+            merger = merger_for_known_noise(network, windows, pairs, channel, stacks, settings, run)
         elif settings.tuning_steps:
             network, levels = fine_tune(pairs, windows, images[channel], settings, run)
             merger = merger_for(network, levels, pairs, channel, stacks, settings, run)

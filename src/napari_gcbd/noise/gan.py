@@ -62,6 +62,12 @@ class _Examples:
         return (blocks - blocks.mean((2, 3), keepdim=True)).unflatten(0, (2, -1))
 
 
+def untrained(blocks: BlockSet) -> NoiseGAN:
+    sigma = blocks.profile.sigma(blocks.examples[1])[..., None, None]
+    limits, one = np.stack([sigma.min(0), sigma.max(0)]), np.ones((1, 1, 1, 1), np.float32)
+    return NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
+
+
 class Contest:
     """The generator and the critic, with three quarters of the pure blocks to learn from."""
 
@@ -81,9 +87,8 @@ class Contest:
             refiner.begin_with(events)
         self.refiner, self.critic = refiner.to(device), critic.to(device)
         self.first_critic = deepcopy(self.critic)
-        limits, one = np.stack([sigma.min(0), sigma.max(0)]), np.ones((1, 1, 1, 1), np.float32)
-        self.start = NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
-        self.generator = Generator(self.start.start, self.refiner, limits, device)
+        self.start = untrained(blocks)
+        self.generator = Generator(self.start.start, self.refiner, self.start.sigma_range, device)
         self.training, self.held = (
             _Examples(real[these], sigma[these], device) for these in (taught, apart)
         )
@@ -188,6 +193,8 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
 
     Training ends early if the critic cannot fault the start, or the generator cannot beat it.
     """
+    if not steps:
+        return untrained(blocks)
     chance = Chance(seed, run.device)
     contest = Contest(blocks, steps, chance, seed)
     critic_alone, both = Step(contest.step_against_start, chance), Step(contest.step, chance)

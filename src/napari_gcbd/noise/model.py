@@ -139,7 +139,13 @@ def train_noise_model(
         )
         monitor.note(f"The paper's GAN will take about {duration(seconds)} on {describe(where)}.")
     run = Run(where, monitor)
-    samplers = {c: _train(own, kind, settings, seed, run) for c, own in blocks.sets.items()}
+    samplers: dict[Channel, Sampler] = {}
+    for channel, own in blocks.sets.items():
+        if channel in blocks.known:
+            samplers[channel] = train_gan(own, 0, seed, run)
+            monitor.skip(steps)
+        else:
+            samplers[channel] = _train(own, kind, settings, seed, run)
     return NoiseModel(kind, samplers, blocks, settings, run.checkpoints)
 
 
