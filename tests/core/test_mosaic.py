@@ -111,7 +111,7 @@ def test_a_saved_model_gives_one_result_whole_in_tiles_and_through_dask(model, t
     assert_keeps_levels(whole, clean)
     np.testing.assert_allclose(model.apply(image, tile=232), whole, atol=0.05)
     lazy = model.apply(da.from_array(image, 99), tile=200)
-    assert lazy.numblocks == (1, 2)
+    assert lazy.numblocks == (1, 3)
     np.testing.assert_allclose(lazy, whole, atol=0.05)
 
 
