@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-PYTEST = ["pytest", "-n", "2", "--dist", "loadfile", *sys.argv[1:]]
+# Each worker takes its tests in order, so fixtures are shared, and helps the other when it is done.
+PYTEST = ["pytest", "-n", "2", "--dist", "worksteal", *sys.argv[1:]]
 CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], PYTEST)
 
 if __name__ == "__main__":
