@@ -10,7 +10,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.crops import Crops
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.tuning import descent_of
+from napari_gcbd.denoiser.tuning import trainer_of
 from napari_gcbd.devices import CPU
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.network.base import base_network
@@ -30,8 +30,8 @@ def data_share(refined: bool = True) -> float:
     start = gcbd.train_noise_model(blocks, preset=gcbd.Recipe(gan_steps=0), device="cpu")
     sampler = replace(start.samplers[channel], refiner=Refiner(1) if refined else None)
     crops = Crops(own.profile, scenes, [], scenes, CPU)
-    descent = descent_of(base_network(1), crops, Pairs(own, sampler, 0, CPU), run)
-    examples, making, whole = descent.examples, [], []
+    trainer = trainer_of(base_network(1), crops, Pairs(own, sampler, 0, CPU), run)
+    examples, making, whole = trainer.examples, [], []
 
     def timed(work, seconds):
         began = time.process_time()
@@ -39,9 +39,9 @@ def data_share(refined: bool = True) -> float:
         seconds.append(time.process_time() - began)
         return result
 
-    descent.examples = lambda: timed(examples, making)
+    trainer.examples = lambda: timed(examples, making)
     for _ in range(1 + STEPS):
-        timed(lambda: descent.step(torch.tensor(0.006)), whole)
+        timed(lambda: trainer.step(torch.tensor(0.006)), whole)
     return sum(making[1:]) / sum(whole[1:])  # the first step also sets up
 
 

@@ -12,9 +12,9 @@ import torch
 from synthetic import TINY_PAPER, blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
-from napari_gcbd.learning.adam import Adam
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
+from napari_gcbd.learning.optimisers import Fused
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.generator import Refiner
 
 # Long enough for every kind of step to be captured and replayed.
@@ -55,7 +55,7 @@ def every_sampler_draws_as_on_the_cpu(device):
     samplers = [sampler for model in models for sampler in model.samplers.values()]
     for sampler in [*samplers, replace(samplers[0], refiner=Refiner(3))]:
         drawn, expected = (
-            sampler.on(d)(torch.ones(64, 3, 37, 50, device=d), Chance(1, d)).cpu().numpy()
+            sampler.on(d)(torch.ones(64, 3, 37, 50, device=d), RandomSource(1, d)).cpu().numpy()
             for d in map(torch.device, (device, "cpu"))
         )
         shares = 0.01, 0.3, 0.7, 0.99
@@ -63,18 +63,18 @@ def every_sampler_draws_as_on_the_cpu(device):
 
 
 def a_replayed_step_takes_new_numbers_and_rates(device):
-    chance = Chance(0, torch.device(device))
+    random = RandomSource(0, torch.device(device))
     weight = torch.zeros(100, device=device, requires_grad=True)
-    optimiser = Adam([weight])
+    optimiser = Fused(torch.optim.Adam, [weight])
 
     def work(rate):
         weight.grad = None
-        loss = (weight - 1 - 0.01 * chance.normal(100)).square().mean()
+        loss = (weight - 1 - 0.01 * random.normal(100)).square().mean()
         loss.backward()
         optimiser.step(rate)
         return loss
 
-    step = Step(work, chance)
+    step = Step(work, random)
     still = [step(0).item() for _ in range(8)]
     assert len(set(still)) == 8 and not weight.any()
     assert [step(0.02).item() for _ in range(200)][-1] < 0.01

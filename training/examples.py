@@ -15,7 +15,7 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
 from napari_gcbd.denoiser.sources import point_sources
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.network.unet import local_mean
 
 _SCENE_SIDE = 192
@@ -123,7 +123,9 @@ class Examples:
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "stars":
             sky = sigma * 10 ** rng.uniform(-0.9 if rng.random() < 0.4 else 0, 2)
-            stars, sources = (t[0].numpy() for t in point_sources(Chance.following(rng), 1, side))
+            stars, sources = (
+                t[0].numpy() for t in point_sources(RandomSource.following(rng), 1, side)
+            )
             clean = sky + sigma * (rng.choice([0, 0, 1, 5]) * clean + (1 + sigma / sky) * stars)
             return clean, sources, sigma, sky
         if kind != "photographs" and rng.random() < 0.15:  # bright-field, or haze

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from napari_gcbd.denoiser.optimiser import Optimiser
+from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.learning.state import restore, snapshot
 
 _WARM_UP, _SAVE_EVERY = 200, 500
@@ -19,7 +19,7 @@ _AVERAGED = 200  # steps over which the weights that are written are averaged
 class Training:
     def __init__(self, network: nn.Module, output: Path, seed: int) -> None:
         torch.set_flush_denormal(True)
-        self.network, self.optimiser, self.output = network, Optimiser(network), output
+        self.network, self.optimiser, self.output = network, Muon(network), output
         self.checkpoint, self.done = output.with_suffix(".checkpoint"), torch.tensor(0)
         self.state = {
             "done": self.done,

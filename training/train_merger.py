@@ -20,7 +20,7 @@ from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
 from napari_gcbd.denoiser.scenes import coloured_scene
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.network.base import base_network
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import NoiseMaps
@@ -84,7 +84,7 @@ def main(
         merger.load_state_dict(load_file(start))
     training = Training(merger, output, seed)
     rng = training.rng
-    sequences = Sequences(BATCH, SIDE, Chance.following(rng))
+    sequences = Sequences(BATCH, SIDE, RandomSource.following(rng))
     scenes = [coloured_scene(rng, 160, 1) for _ in range(300)]
     rest = photographs(clean_open, 1, (1.6, 1)) + micrographs(clean_open, 1)
     rest += [textured_scene(rng, 160, 1) for _ in range(60)]

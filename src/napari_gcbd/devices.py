@@ -12,8 +12,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from napari_gcbd.device_check import agrees_with_the_cpu
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.learning.proof import agrees_with_the_cpu
 
 T = TypeVar("T")
 CPU = torch.device("cpu")
@@ -50,7 +50,7 @@ def passed_over(name: str | torch.device) -> list[str]:
 
 
 def fault_of(device: torch.device) -> str:
-    """A sentence if the device fails a small training step, which is tried once."""
+    """A sentence if the device fails a small test, which is tried once."""
     if device == CPU:
         return ""
     if (fault := _faults.get(device)) is None:

@@ -15,12 +15,11 @@ import torch
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd import devices, fallback
+from napari_gcbd import device_check, devices, fallback
 from napari_gcbd.denoiser import paper
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.devices import CPU, choose_device
 from napari_gcbd.fallback import TileDevice, run_stage
-from napari_gcbd.learning import proof
 from napari_gcbd.model.workers import overlapped
 from napari_gcbd.progress import Monitor
 
@@ -62,15 +61,15 @@ def notes_of(function, *args, **options):
 def test_the_proof_passes_the_cpu_and_notices_wrong_numbers(monkeypatch):
     state = torch.get_rng_state()
     with torch.inference_mode():
-        assert proof.agrees_with_the_cpu(CPU)
+        assert device_check.agrees_with_the_cpu(CPU)
     assert torch.equal(state, torch.get_rng_state())
-    convolve = proof.F.conv2d
+    convolve = device_check.F.conv2d
     for fault in (1.1, np.nan):
         factors = iter((fault, 1))
         monkeypatch.setattr(
-            proof.F, "conv2d", lambda *a, f=factors, **k: convolve(*a, **k) * next(f)
+            device_check.F, "conv2d", lambda *a, f=factors, **k: convolve(*a, **k) * next(f)
         )
-        assert not proof.agrees_with_the_cpu(CPU)
+        assert not device_check.agrees_with_the_cpu(CPU)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy import ndimage
 from synthetic import noisy
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Refiner
 
@@ -50,5 +50,5 @@ def test_events_that_were_forgone_cannot_grow_back():
     refiner = Refiner(1)
     refiner.forgo_events()
     fields, level = torch.zeros(4, 3, 20, 20), torch.zeros(4, 1, 16, 16)
-    refiner(fields, level, Chance(0)).sum().backward()
+    refiner(fields, level, RandomSource(0)).sum().backward()
     assert not refiner.event_sizes.grad.any()

@@ -4,6 +4,7 @@ The steps run on torch's meta device, whose tensors have no values. Reading one 
 that depends on one, fails there.
 """
 
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -21,16 +22,16 @@ import napari_gcbd as gcbd
 from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes, NetworkOptions
 from napari_gcbd.denoiser.crops import Crops, Levels
-from napari_gcbd.denoiser.descent import Descent
-from napari_gcbd.denoiser.optimiser import Optimiser
+from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.tuning import descent_of
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.denoiser.tuning import trainer_of
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
+from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.noise import paper as dcgan
-from napari_gcbd.noise.gan import Contest
+from napari_gcbd.noise.gan import GANTrainer
 from napari_gcbd.noise.generator import Refiner
 from napari_gcbd.noise.model import bare_blocks
 from napari_gcbd.noise.sampler import GaussianMixture
@@ -52,8 +53,8 @@ class Launches(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        # This one has no meta kernel, and changes only its arguments.
-        result = None if "_fused_adam" in str(function) else function(*args, **kwargs)
+        # These have no meta kernel, and change only their arguments.
+        result = None if "_fused_" in str(function) else function(*args, **kwargs)
         leaves = tree_leaves((args, kwargs, result))
         tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
         assert all(tensor.is_meta for tensor in tensors), f"{function} touches the host"
@@ -86,15 +87,19 @@ def launches(work):
 
 
 @pytest.fixture
-def chance(monkeypatch):
-    """The meta device has neither a generator nor fused Adam of its own."""
+def random(monkeypatch):
+    """The meta device has neither a generator nor fused optimisers of its own."""
 
     def with_a_stand_in(self, seed, device):
         self.device, self.generator = device, torch.Generator()
 
-    monkeypatch.setattr(Chance, "__init__", with_a_stand_in)
-    monkeypatch.setattr(torch, "_fused_adam_", _stubbed(torch._fused_adam_))
-    return Chance(0, META)
+    monkeypatch.setattr(RandomSource, "__init__", with_a_stand_in)
+    for kind in ("adam", "sgd"):
+        kernel = f"_fused_{kind}_"
+        monkeypatch.setattr(torch, kernel, _stubbed(getattr(torch, kernel)))
+        module = sys.modules[f"torch.optim.{kind}"]
+        monkeypatch.setattr(module, "_device_dtype_check_for_fused", lambda *_, **__: None)
+    return RandomSource(0, META)
 
 
 def _stubbed(function):
@@ -128,22 +133,22 @@ def test_a_broken_rule_is_found(broken):
         launches(broken)
 
 
-def test_the_small_gan(blocks, chance):
-    contest = Contest(blocks, 20, chance, 0)
-    for step in (contest.step_against_start, contest.step):
+def test_the_small_gan(blocks, random):
+    trainer = GANTrainer(blocks, 20, random, 0)
+    for step in (trainer.step_against_start, trainer.step):
         assert {"sort", "_fused_adam_"} <= launches(step)
 
 
-def test_fine_tuning(blocks, chance):
+def test_fine_tuning(blocks, random):
     samples = blocks.noise.shape[1]
-    gan = replace(Contest(blocks, 0, chance, 0).start, refiner=Refiner(samples))
+    gan = replace(GANTrainer(blocks, 0, random, 0).start, refiner=Refiner(samples))
     images = [np.zeros((samples, 40, 90))]
     crops, pairs = Crops(blocks.profile, images, images, images, META), Pairs(blocks, gan, 0, META)
-    descent = descent_of(base_network(samples).to(META), crops, pairs, RUN, times=4)
-    assert {"convolution_backward", "baddbmm", "_fused_adam_"} <= launches(descent.step)
+    trainer = trainer_of(base_network(samples).to(META), crops, pairs, RUN, times=4)
+    assert {"convolution_backward", "baddbmm", "_fused_adam_"} <= launches(trainer.step)
 
 
-def test_tuning_the_merger(blocks, chance):
+def test_tuning_the_merger(blocks, random):
     samples, pairs = blocks.noise.shape[1], Pairs(blocks, bare_blocks(blocks), 0, META)
     own, scenes = [np.zeros((7, samples, 40, 90))], [np.zeros((1, 128, 128))]
     levels = Levels.of(blocks.profile, own[0][:1], META)
@@ -152,8 +157,8 @@ def test_tuning_the_merger(blocks, chance):
         base_merger().to(META),
     )
     loss = partial(stack_loss, base_network(samples).to(META), merger, pairs.table.maps)
-    descent = Descent(merger, Optimiser(merger), examples.lively, loss, chance, RUN)
-    assert {"convolution_backward", "_fused_adam_"} <= launches(descent.step)
+    trainer = Trainer(merger, Muon(merger), examples.lively, loss, random, RUN)
+    assert {"convolution_backward", "_fused_adam_"} <= launches(trainer.step)
 
 
 @pytest.mark.parametrize("borrowing", [False, True])
@@ -176,7 +181,7 @@ def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, 
     assert downloads == [META]
 
 
-def test_the_simple_samplers(blocks, chance):
+def test_the_simple_samplers(blocks, random):
     mixture = GaussianMixture.fit(blocks.examples[0], np.random.default_rng(0))
     clean = torch.zeros(5, blocks.noise.shape[1], 21, 96, device=META)
     for sampler in (mixture, bare_blocks(blocks)):
@@ -184,13 +189,13 @@ def test_the_simple_samplers(blocks, chance):
         assert "randn" in launches(lambda _, pairs=pairs: pairs.noise_for(clean).sum())
 
 
-def test_the_papers_networks(chance):
-    training = dcgan.Training(np.ones((4, 1, 32, 32)), TINY_PAPER, 0, chance, RUN.monitor)
+def test_the_papers_networks(random):
+    training = dcgan.Training(np.ones((4, 1, 32, 32)), TINY_PAPER, 0, random, RUN.monitor)
     assert "_fused_adam_" in launches(training.step)
     draw, patches = training.gan.on(META), torch.zeros(2, 1, 32, 32, device=META)
     network = dncnn._network(1, TINY_PAPER, 0, META)
-    descent = dncnn._descent(network, lambda: (patches, draw(patches, chance)), chance, RUN)
-    assert "sub_" in launches(descent.step)
+    trainer = dncnn._trainer(network, lambda: (patches, draw(patches, random)), random, RUN)
+    assert "_fused_sgd_" in launches(trainer.step)
 
 
 @pytest.fixture
@@ -203,8 +208,8 @@ def graph(monkeypatch):
     return torch.cuda.CUDAGraph.return_value
 
 
-def as_on_cuda(work, chance):
-    step = Step(work, chance)
+def as_on_cuda(work, random):
+    step = Step(work, random)
     step._stream = MagicMock()
     return step
 
@@ -212,16 +217,16 @@ def as_on_cuda(work, chance):
 @pytest.mark.parametrize(("version", "registered"), [("2.13.0+cu130", 1), ("2.14.0", 0)])
 def test_a_step_is_warmed_up_captured_once_and_replayed(graph, monkeypatch, version, registered):
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
-    chance, work = Chance(0), MagicMock(side_effect=lambda rate: rate)
-    step = as_on_cuda(work, chance)
+    random, work = RandomSource(0), MagicMock(side_effect=lambda rate: rate)
+    step = as_on_cuda(work, random)
     assert [step(rate).item() for rate in range(7)] == list(range(7))
     assert (work.call_count, graph.replay.call_count) == (3 + 1, 7 - 3)
-    assert graph.register_generator_state.call_args_list == [((chance.generator,),)] * registered
+    assert graph.register_generator_state.call_args_list == [((random.generator,),)] * registered
 
 
 def test_training_goes_on_if_the_capture_fails(graph):
-    chance, plain = Chance(0), Chance(0)
-    step = as_on_cuda(lambda _: chance.normal(), chance)
+    random, plain = RandomSource(0), RandomSource(0)
+    step = as_on_cuda(lambda _: random.normal(), random)
     torch.cuda.graph.return_value.__exit__.side_effect = RuntimeError("not permitted")
     with pytest.warns(UserWarning, match="without a CUDA graph: not permitted"):
         assert [step(0) for _ in range(6)] == [plain.normal() for _ in range(6)]

@@ -8,12 +8,11 @@ from scipy import ndimage
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser.bank import Bank
+from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.paper import _SGD
 from napari_gcbd.devices import CPU
-from napari_gcbd.learning.adam import Adam
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.optimisers import Fused
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.presets import PRESETS
 
 
@@ -28,7 +27,7 @@ def test_crops_are_every_turn_of_every_window_with_planes_together():
         for turns in range(4)
         for way in (1, -1)
     }
-    crops = Bank(images, CPU).crops(1000, 4, Chance(0)).numpy()
+    crops = CropPool(images, CPU).crops(1000, 4, RandomSource(0)).numpy()
     assert {crop.tobytes() for crop in crops} == expected
 
 
@@ -42,24 +41,24 @@ def test_noise_of_any_shape_has_the_curves_strength():
 
 
 def test_seeds_that_differ_only_in_their_upper_half_differ():
-    assert Chance(1).normal() != Chance(1 + 2**32).normal()
+    assert RandomSource(1).normal() != RandomSource(1 + 2**32).normal()
 
 
-@pytest.mark.parametrize("kind", ["adam", "sgd"])
-def test_the_optimisers_are_torchs(kind):
+@pytest.mark.parametrize(
+    ("kind", "how"),
+    [(torch.optim.Adam, {}), (torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.1})],
+)
+def test_making_an_optimisers_state_early_changes_no_step(kind, how):
     ours = torch.nn.Conv2d(2, 3, 3)
-    theirs, chance = deepcopy(ours), Chance(0)
-    if kind == "adam":
-        own, reference = Adam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.1)
-    else:
-        own = _SGD(ours)
-        reference = torch.optim.SGD(theirs.parameters(), 0.1, momentum=0.9, weight_decay=1e-4)
+    theirs, random = deepcopy(ours), RandomSource(0)
+    fused, reference = Fused(kind, ours.parameters(), **how), kind(theirs.parameters(), 0.1, **how)
+    assert len(fused.state_dict()) == 2
     for _ in range(3):
-        image = chance.normal(4, 2, 5, 5)
+        image = random.normal(4, 2, 5, 5)
         for network in (ours, theirs):
             network.zero_grad()
             network(image).square().mean().backward()
-        own.step(torch.tensor(0.1))
+        fused.step(torch.tensor(0.1))
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-7, rtol=1e-6)
 

@@ -68,7 +68,7 @@ class Scaled(Sampler):
 
     def on(self, device):
         draw = self.sampler.on(device)
-        return lambda sigma, chance: self.factor * draw(sigma, chance)
+        return lambda sigma, random: self.factor * draw(sigma, random)
 
 
 def test_a_right_model_passes_every_check(report):

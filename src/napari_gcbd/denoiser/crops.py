@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.bank import Bank
+from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.sources import point_sources
 from napari_gcbd.devices import uploaded
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.profile.noise_profile import NoiseProfile
 
 SIDE = 64
@@ -56,19 +56,19 @@ class Crops:
             mix = [(scenes, 1), (photos, 2), (clean, 4)]
         else:
             mix = [(scenes, 3), (photos, 4)]
-        self._generic = [(Bank(images, device), count) for images, count in mix]
-        self._own = Bank(own, device)
+        self._generic = [(CropPool(images, device), count) for images, count in mix]
+        self._own = CropPool(own, device)
         # Where in a batch the crops lie that are neither star fields nor the user's own.
         self.generic_places = range(_STAR_FIELDS, _STAR_FIELDS + sum(count for _, count in mix))
         self.levels = Levels.of(profile, own, device)
-        self.digests = [self._own.digest, *((bank.digest, n) for bank, n in self._generic)]
+        self.digests = [self._own.digest, *((pool.digest, n) for pool, n in self._generic)]
 
-    def batch(self, chance: Chance, times: int = 1) -> tuple[Tensor, Tensor]:
+    def batch(self, random: RandomSource, times: int = 1) -> tuple[Tensor, Tensor]:
         """`times` × `BATCH` clean crops, and the map of their point sources."""
-        stars, measurable = point_sources(chance, times * _STAR_FIELDS, SIDE)
-        generic = torch.cat([bank.crops(times * n, SIDE, chance) for bank, n in self._generic])
-        contrast = chance.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
-        own = self._own.crops(times * (BATCH - self.generic_places.stop), SIDE, chance)
+        stars, measurable = point_sources(random, times * _STAR_FIELDS, SIDE)
+        generic = torch.cat([pool.crops(times * n, SIDE, random) for pool, n in self._generic])
+        contrast = random.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
+        own = self._own.crops(times * (BATCH - self.generic_places.stop), SIDE, random)
         low, span, sky, sky_sigma = self.levels
         clean = torch.cat([sky + sky_sigma * stars, low + contrast * span * generic, own])
         unmarked = measurable.new_zeros(len(clean) - len(stars), 1, SIDE, SIDE)

@@ -9,21 +9,20 @@ from torch import Tensor, nn
 
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.descent import Descent
+from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import mixed_precision, seeded
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.learning.state import State
+from napari_gcbd.learning.optimisers import Fused
+from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.presets import Paper
 from napari_gcbd.progress import Monitor
 
 _CPU_CHUNK = 8  # patches between looks at `stop`; batch norm sees this many at once
 _LARGEST_GRADIENT = 10.0  # eq. 4 sums over pixels, and unclipped SGD diverges at 0.001
-_MOMENTUM, _DECAY = 0.9, 1e-4
 
 
 def _layout(device: torch.device) -> torch.memory_format:
@@ -60,23 +59,13 @@ def _loss(network: DnCNN, noisy: Tensor, noise: Tensor) -> Tensor:
     return (hidden - noise).square().sum() / (2 * len(noise))
 
 
-class _SGD:
-    """With momentum and weight decay. Like `Adam`, it has all its state from the start."""
-
+class _ClippedSGD(Fused):
     def __init__(self, network: nn.Module) -> None:
-        self.weights: list[Tensor] = list(network.parameters())
-        self.velocities = [torch.zeros_like(weight) for weight in self.weights]
+        super().__init__(torch.optim.SGD, network.parameters(), momentum=0.9, weight_decay=1e-4)
 
-    def state_dict(self) -> State:
-        return dict(enumerate(self.velocities))
-
-    @torch.no_grad()
-    def step(self, rate: Tensor) -> None:
+    def step(self, rate: float | Tensor) -> None:
         nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT)
-        for weight, velocity in zip(self.weights, self.velocities, strict=True):
-            assert weight.grad is not None
-            velocity.mul_(_MOMENTUM).add_(weight.grad).add_(weight, alpha=_DECAY)
-            weight.sub_(velocity * rate)
+        super().step(rate)
 
 
 def _network(samples: int, settings: Paper, seed: int, device: torch.device) -> DnCNN:
@@ -85,11 +74,13 @@ def _network(samples: int, settings: Paper, seed: int, device: torch.device) -> 
     return network.to(device, memory_format=_layout(device))  # type: ignore[call-overload]
 
 
-def _descent(
-    network: DnCNN, examples: Callable[[], Sequence[Tensor]], chance: Chance, run: Run
-) -> Descent:
+def _trainer(
+    network: DnCNN, examples: Callable[[], Sequence[Tensor]], random: RandomSource, run: Run
+) -> Trainer:
     at_once = _CPU_CHUNK if run.device.type == "cpu" else None
-    return Descent(network, _SGD(network), examples, partial(_loss, network), chance, run, at_once)
+    return Trainer(
+        network, _ClippedSGD(network), examples, partial(_loss, network), random, run, at_once
+    )
 
 
 def steps_of(settings: Paper) -> int:
@@ -103,10 +94,10 @@ def train_dncnn(
     samples, rng, steps = len(pairs.profile.curves), pairs.rng, steps_of(settings)
     network = _network(samples, settings, int(rng.integers(2**31)), run.device)
     images = clean or content.photographs(samples) + content.scenes(rng, 100, samples, run.monitor)
-    bank = Bank(images, run.device)
+    pool = CropPool(images, run.device)
 
     def examples() -> tuple[Tensor, Tensor]:
-        patches = bank.crops(settings.batch, settings.d, pairs.chance)
+        patches = pool.crops(settings.batch, settings.d, pairs.random)
         noise = pairs.noise_for(patches)
         return patches + noise, noise
 
@@ -114,16 +105,16 @@ def train_dncnn(
         return ChannelDenoiser(pairs.profile, network.eval()).preview(windows[0])
 
     rates = [settings.rate * 0.1 ** (step / steps) for step in range(steps)]
-    descent = _descent(network, examples, pairs.chance, run)
-    descent.train(rates, (pairs.digest, bank.digest, settings), preview)
+    trainer = _trainer(network, examples, pairs.random, run)
+    trainer.train(rates, (pairs.digest, pool.digest, settings), preview)
     return network.eval().cpu()
 
 
 def seconds_needed(samples: int, settings: Paper, device: torch.device, monitor: Monitor) -> float:
     """Projected from timed steps."""
-    chance, network = Chance(0, device), _network(samples, settings, 0, device)
+    random, network = RandomSource(0, device), _network(samples, settings, 0, device)
     count = min(settings.batch, _CPU_CHUNK) if device.type == "cpu" else settings.batch
-    patches = chance.uniform(count, samples, settings.d, settings.d)
-    descent = _descent(network, lambda: (patches, patches), chance, Run(device, monitor))
-    seconds = Step(descent.step, chance).seconds(settings.rate)
+    patches = random.uniform(count, samples, settings.d, settings.d)
+    trainer = _trainer(network, lambda: (patches, patches), random, Run(device, monitor))
+    seconds = Step(trainer.step, random).seconds(settings.rate)
     return seconds * settings.batch / count * steps_of(settings)

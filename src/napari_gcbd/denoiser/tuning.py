@@ -13,12 +13,12 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import PLENTY, Crops, Levels
-from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.optimiser import Optimiser
+from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
+from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.network.base import base_network
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import Recipe
@@ -63,20 +63,20 @@ def plane_loss(
 
 
 def _examples(crops: Crops, pairs: Pairs, times: int = 1) -> tuple[Tensor, Tensor, Tensor]:
-    clean, sources = crops.batch(pairs.chance, times)
+    clean, sources = crops.batch(pairs.random, times)
     noise = pairs.noise_for(clean)
     return clean + noise, noise, sources
 
 
-def descent_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int = 1) -> Descent:
+def trainer_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int = 1) -> Trainer:
     examples, loss = (
         partial(_examples, crops, pairs, times),
         partial(plane_loss, network, pairs.table),
     )
-    return Descent(network, Optimiser(network), examples, loss, pairs.chance, run)
+    return Trainer(network, Muon(network), examples, loss, pairs.random, run)
 
 
-def falling(rate: float, steps: int) -> list[float]:
+def rate_schedule(rate: float, steps: int) -> list[float]:
     """Ten steps up to the rate, and a straight line down."""
     return [rate * min((step + 1) / 10, 1 - step / steps) for step in range(steps)]
 
@@ -113,8 +113,8 @@ def fine_tune(
 
     def train(steps: int, rate: float, times: int) -> Crops:
         crops = Crops(profile, own, clean, scenes, run.device)
-        descent = descent_of(network, crops, pairs, run, times)
-        descent.train(falling(rate, steps), (pairs.digest, crops.digests, times), preview)
+        trainer = trainer_of(network, crops, pairs, run, times)
+        trainer.train(rate_schedule(rate, steps), (pairs.digest, crops.digests, times), preview)
         return crops
 
     base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial

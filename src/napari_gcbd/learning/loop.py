@@ -10,8 +10,8 @@ from torch import Tensor
 
 from napari_gcbd import __version__
 from napari_gcbd.devices import DeviceFailure
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State, digest, restore, snapshot
 from napari_gcbd.progress import Monitor
 
@@ -38,20 +38,22 @@ class Loop:
     Whatever is computed between two loops is simply computed again.
     """
 
-    def __init__(self, run: Run, chance: Chance, steps: int, state: State, inputs: object) -> None:
-        self._run, self._chance, self._steps, self._state = run, chance, steps, state
+    def __init__(
+        self, run: Run, random: RandomSource, steps: int, state: State, inputs: object
+    ) -> None:
+        self._run, self._random, self._steps, self._state = run, random, steps, state
         self._done = 0
         versions = __version__, str(torch.__version__), run.device.type
         self._key = digest((versions, steps, self._snapshot(), inputs))
 
     def _snapshot(self) -> dict[str, Tensor]:
-        done, chance = torch.tensor(self._done), self._chance.generator.get_state()
-        return snapshot({**self._state, "done": done, "chance": chance})
+        done, random = torch.tensor(self._done), self._random.generator.get_state()
+        return snapshot({**self._state, "done": done, "random": random})
 
     def _resume(self) -> None:
         if saved := self._run.checkpoints.read(self._key):
             restore(self._state, saved)
-            self._chance.generator.set_state(saved["chance"].clone())
+            self._random.generator.set_state(saved["random"].clone())
             self._done = int(saved["done"])
             self._run.monitor.note(
                 f"Resumed from a checkpoint, after step {self._done:,} of {self._steps:,}."

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import seeded, uploaded
-from napari_gcbd.learning.adam import Adam
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
+from napari_gcbd.learning.optimisers import Fused
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State, restore
 from napari_gcbd.noise.critic import Critic
 from napari_gcbd.noise.events import Events, hold_sources
@@ -45,20 +45,20 @@ class _Examples:
         order = np.argsort(sigma[:, 0, 0, 0] * blur)
         self.real, self.sigma = uploaded(real[order], device), uploaded(sigma[order], device)
 
-    def _choose(self, count: int, chance: Chance) -> Tensor:
-        darker, brighter = chance.below(len(self.real), 2, count // 2)
+    def _choose(self, count: int, random: RandomSource) -> Tensor:
+        darker, brighter = random.below(len(self.real), 2, count // 2)
         return torch.cat([darker, brighter + len(self.real)]) // 2
 
-    def true(self, count: int, chance: Chance) -> Tensor:
-        return self.real.index_select(0, self._choose(count, chance)).unflatten(0, (2, -1))
+    def true(self, count: int, random: RandomSource) -> Tensor:
+        return self.real.index_select(0, self._choose(count, random)).unflatten(0, (2, -1))
 
-    def fields(self, draw: Draw, count: int, side: int, chance: Chance) -> Tensor:
-        sigma = self.sigma.index_select(0, self._choose(count, chance))
-        return draw(sigma.expand(-1, -1, side, side), chance)
+    def fields(self, draw: Draw, count: int, side: int, random: RandomSource) -> Tensor:
+        sigma = self.sigma.index_select(0, self._choose(count, random))
+        return draw(sigma.expand(-1, -1, side, side), random)
 
-    def fake(self, draw: Draw, count: int, chance: Chance) -> Tensor:
+    def fake(self, draw: Draw, count: int, random: RandomSource) -> Tensor:
         """Less their means, as real ones are."""
-        blocks = self.fields(draw, count, self.real.shape[-1], chance)
+        blocks = self.fields(draw, count, self.real.shape[-1], random)
         return (blocks - blocks.mean((2, 3), keepdim=True)).unflatten(0, (2, -1))
 
 
@@ -68,11 +68,11 @@ def untrained(blocks: BlockSet) -> NoiseGAN:
     return NoiseGAN(MomentMatched.fit(blocks), None, limits, 0 * one, one)
 
 
-class Contest:
+class GANTrainer:
     """The generator and the critic, with three quarters of the pure blocks to learn from."""
 
-    def __init__(self, blocks: BlockSet, steps: int, chance: Chance, seed: int) -> None:
-        self.chance, device = chance, chance.device
+    def __init__(self, blocks: BlockSet, steps: int, random: RandomSource, seed: int) -> None:
+        self.random, device = random, random.device
         real, level = blocks.examples
         sigma = blocks.profile.sigma(level)[..., None, None]
         # Neighbouring blocks overlap, so those held out are whole runs of them.
@@ -92,10 +92,12 @@ class Contest:
         self.training, self.held = (
             _Examples(real[these], sigma[these], device) for these in (taught, apart)
         )
-        self.generating = Adam(self.refiner.parameters(), _BETAS)
-        self.judging = Adam(self.critic.parameters(), _BETAS, maximize=True)
-        self.unseen = self.held.true(_SCORED, chance)
-        self.from_start = self.held.fake(self.generator.start, _SCORED, chance)
+        self.generating = Fused(torch.optim.Adam, self.refiner.parameters(), betas=_BETAS)
+        self.judging = Fused(
+            torch.optim.Adam, self.critic.parameters(), betas=_BETAS, maximize=True
+        )
+        self.unseen = self.held.true(_SCORED, random)
+        self.from_start = self.held.fake(self.generator.start, _SCORED, random)
         self.weights = self.refiner.state_dict()
         self.candidates = {
             name: weight.new_zeros(steps // _SCORE_EVERY, *weight.shape)
@@ -116,8 +118,8 @@ class Contest:
         }
 
     def _step(self, draw: Draw, rate: Tensor) -> Tensor:
-        fake = self.training.fake(draw, _BATCH, self.chance)
-        distance = self.critic(self.training.true(_BATCH, self.chance), fake)
+        fake = self.training.fake(draw, _BATCH, self.random)
+        distance = self.critic(self.training.true(_BATCH, self.random), fake)
         self.refiner.zero_grad()
         self.critic.zero_grad()
         (distance - self.critic.overlap() + _THRIFT * self.refiner.extras()).backward()
@@ -144,7 +146,7 @@ class Contest:
 
     @torch.no_grad()
     def preview(self) -> tuple[NDArray, NDArray]:
-        fake = self.held.fake(self.generator, _BATCH, Chance(0, self.chance.device))
+        fake = self.held.fake(self.generator, _BATCH, RandomSource(0, self.random.device))
         return side_by_side(self.unseen.flatten(0, 1), fake.flatten(0, 1))
 
     @torch.no_grad()
@@ -162,8 +164,8 @@ class Contest:
 
         Where events are rare, two sets of real blocks can differ by chance as much as the start.
         """
-        real = self.training.true(_SCORED, self.chance)
-        fake = self.held.fake(self.generator, _SCORED, self.chance)
+        real = self.training.true(_SCORED, self.random)
+        fake = self.held.fake(self.generator, _SCORED, self.random)
         return min(self._against_start([real, fake])) < 1 / _CLEAR_FAULT
 
     @torch.no_grad()
@@ -173,7 +175,7 @@ class Contest:
         samples = []
         for candidate in candidates:
             restore(self.weights, candidate)
-            samples.append(self.held.fake(self.generator, _SCORED, self.chance))
+            samples.append(self.held.fake(self.generator, _SCORED, self.random))
         restore(self.weights, latest)
         scored = zip(self._against_start(samples), candidates, strict=True)
         return min(scored, key=lambda pair: pair[0], default=(1.0, {}))
@@ -181,7 +183,7 @@ class Contest:
     @torch.no_grad()
     def finished(self) -> NoiseGAN:
         """No critic sees the noise gain a mean, which blocks lack, or a per cent of strength."""
-        fields = [self.training.fields(self.generator, 16, 64, self.chance) for _ in range(8)]
+        fields = [self.training.fields(self.generator, 16, 64, self.random) for _ in range(8)]
         made, axes = torch.cat(fields).cpu().numpy(), (0, 2, 3)
         offset, gain = made.mean(axes, keepdims=True), 1 / made.std(axes, keepdims=True)
         self.refiner.zero_grad()
@@ -195,24 +197,24 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
     """
     if not steps:
         return untrained(blocks)
-    chance = Chance(seed, run.device)
-    contest = Contest(blocks, steps, chance, seed)
-    critic_alone, both = Step(contest.step_against_start, chance), Step(contest.step, chance)
-    loop = Loop(run, chance, steps, contest.state, (blocks.examples, blocks.profile))
+    random = RandomSource(seed, run.device)
+    trainer = GANTrainer(blocks, steps, random, seed)
+    critic_alone, both = Step(trainer.step_against_start, random), Step(trainer.step, random)
+    loop = Loop(run, random, steps, trainer.state, (blocks.examples, blocks.profile))
     for done in loop:
         step = done + 1
         rate = _RATE * min(1, 1.5 * (1 - step / steps) + 0.02)
-        loop.report(both(rate) if step > _CRITIC_FIRST else critic_alone(0), contest.preview)
+        loop.report(both(rate) if step > _CRITIC_FIRST else critic_alone(0), trainer.preview)
         if step == _CRITIC_FIRST:
-            contest.keep_critic()
+            trainer.keep_critic()
         elif step % _SCORE_EVERY == 0:
-            contest.keep_candidate()
-        if (step == _CRITIC_FIRST and not contest.start_is_faulty()) or (
-            step == _FIRST_VERDICT and contest.best()[0] > _PROMISING
+            trainer.keep_candidate()
+        if (step == _CRITIC_FIRST and not trainer.start_is_faulty()) or (
+            step == _FIRST_VERDICT and trainer.best()[0] > _PROMISING
         ):
             loop.end_early()
-    share, weights = contest.best()
+    share, weights = trainer.best()
     if share > _CLEAR_GAIN:
-        return contest.start
-    restore(contest.weights, weights)
-    return contest.start if contest.refiner.draws_sources() else contest.finished()
+        return trainer.start
+    restore(trainer.weights, weights)
+    return trainer.start if trainer.refiner.draws_sources() else trainer.finished()

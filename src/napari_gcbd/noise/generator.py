@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.devices import uploaded
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.events import SHARP, SIDE, Events
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, Sampler, shifted
@@ -79,14 +79,14 @@ class Refiner(nn.Module):
             F.conv2d(field[..., 1:-1, 1:-1], torch.cat(rows, 1).flatten(0, 1), stride=2), 2
         )
 
-    def _events(self, shape: torch.Size, chance: Chance) -> Tensor:
-        deviates = chance.exponential(_EVENT_KINDS, shape[0] * shape[2] * shape[3])
+    def _events(self, shape: torch.Size, random: RandomSource) -> Tensor:
+        deviates = random.exponential(_EVENT_KINDS, shape[0] * shape[2] * shape[3])
         ramps = _ramps(deviates, _EVENT_FROM, 1.0).transpose(0, 1)
         sizes = (3 * self.event_sizes.abs()[:, None] @ ramps).view(_EVENT_KINDS, -1, *shape[2:])
         return F.conv2d(sizes.transpose(0, 1), self.event_shapes)
 
-    def _lines(self, count: int, length: int, axis: int, chance: Chance) -> Tensor:
-        deviates = chance.normal(count, length)
+    def _lines(self, count: int, length: int, axis: int, random: RandomSource) -> Tensor:
+        deviates = random.normal(count, length)
         ramps = deviates.sign() * _ramps(deviates.abs(), _LINE_FROM, 0.6)
         return (ramps.movedim(0, 2) @ (2 * self.line_sizes[axis].abs())).mT
 
@@ -103,12 +103,12 @@ class Refiner(nn.Module):
         height = 3 * self.event_sizes.abs().sum(1) * shapes.amax((1, 2))
         return bool(((height > _VISIBLE) & (core < SHARP * total)).any())
 
-    def forward(self, fields: Tensor, level: Tensor, chance: Chance) -> Tensor:
+    def forward(self, fields: Tensor, level: Tensor, random: RandomSource) -> Tensor:
         """`fields` are the start, its Gaussian form and their white source, with a margin."""
         count, samples, height, width = level.shape
-        added = self._events(fields.shape, chance)
-        added = added + self._lines(count, height, 0, chance)[..., None]
-        added = added + self._lines(count, width, 1, chance)[..., None, :]
+        added = self._events(fields.shape, random)
+        added = added + self._lines(count, height, 0, random)[..., None]
+        added = added + self._lines(count, width, 1, random)[..., None, :]
         filtered = self._filtered(fields) + self._by_place_in_mosaic(fields[:, 2 * samples :])
         return filtered + added * torch.exp(self.by_level * level)
 
@@ -130,11 +130,11 @@ class NoiseGAN(Sampler):
         generate = Generator(self.start, refiner, self.sigma_range, device)
         offset, gain = uploaded(self.offset, device), uploaded(self.gain, device)
 
-        def draw(sigma: Tensor, chance: Chance) -> Tensor:
+        def draw(sigma: Tensor, random: RandomSource) -> Tensor:
             # A mosaic starts anywhere, so that the denoiser also suits images that were cropped.
-            corners, (height, width) = chance.below(2, 2, len(sigma)), sigma.shape[2:]
+            corners, (height, width) = random.below(2, 2, len(sigma)), sigma.shape[2:]
             wider = shifted(sigma, -corners, height // 2 * 2 + 2, width // 2 * 2 + 2)
-            return (shifted(generate(wider, chance), corners, height, width) - offset) * gain
+            return (shifted(generate(wider, random), corners, height, width) - offset) * gain
 
         return draw
 
@@ -148,11 +148,11 @@ class Generator:
         self.start, self.refiner = start.on(device), refiner
         self._least, self._most = uploaded(sigma_range, device)
 
-    def __call__(self, sigma: Tensor, chance: Chance) -> Tensor:
+    def __call__(self, sigma: Tensor, random: RandomSource) -> Tensor:
         # Held to the levels that had pure blocks, since the GAN knows nothing of others.
         level = torch.log(sigma.clamp(self._least, self._most) / self.start.typical_sigma)
         sigma = F.pad(sigma, (_MARGIN,) * 4, mode="replicate")
-        white = chance.normal(*sigma.shape)
+        white = random.normal(*sigma.shape)
         gaussian = self.start.coloured(white)
         fields = torch.cat([self.start.bent(gaussian, sigma), gaussian, white], 1)
-        return self.refiner(fields, level, chance)
+        return self.refiner(fields, level, random)

@@ -12,7 +12,7 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import uploaded
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.sampler import Sampler
 
 _GRID = 64
@@ -98,8 +98,8 @@ class MomentDraw:
             self._filters[height, width] = uploaded(amplitude, self._tables.device)
         return self._filters[height, width]
 
-    def __call__(self, sigma: Tensor, chance: Chance) -> Tensor:
-        return self.bent(self.coloured(chance.normal(*sigma.shape)), sigma)
+    def __call__(self, sigma: Tensor, random: RandomSource) -> Tensor:
+        return self.bent(self.coloured(random.normal(*sigma.shape)), sigma)
 
     def coloured(self, white: Tensor) -> Tensor:
         height, width = white.shape[2:]

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import mixed_precision, seeded, uploaded
-from napari_gcbd.learning.adam import Adam
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
+from napari_gcbd.learning.optimisers import Fused
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State
 from napari_gcbd.noise.sampler import Draw, Sampler, mosaic, side_by_side
 from napari_gcbd.noise.wasserstein import critic_loss
@@ -58,17 +58,17 @@ class DCGAN(Sampler):
         """Drawing moves batch norm's running means, so the original never draws."""
         return deepcopy(self.network).requires_grad_(False).to(device)
 
-    def blocks(self, count: int, chance: Chance) -> Tensor:
-        return self.reach * self._copied_to(chance.device)(chance.normal(count, self.latent))
+    def blocks(self, count: int, random: RandomSource) -> Tensor:
+        return self.reach * self._copied_to(random.device)(random.normal(count, self.latent))
 
     def on(self, device: torch.device) -> Draw:
         network = self._copied_to(device)
 
-        def draw(sigma: Tensor, chance: Chance) -> Tensor:
-            blocks = self.reach * network(chance.normal(max(2, len(sigma)), self.latent))
+        def draw(sigma: Tensor, random: RandomSource) -> Tensor:
+            blocks = self.reach * network(random.normal(max(2, len(sigma)), self.latent))
             if sigma.shape[2:] == blocks.shape[2:]:
                 return blocks[: len(sigma)]
-            return mosaic(blocks, sigma.shape, chance, 0)
+            return mosaic(blocks, sigma.shape, random, 0)
 
         return draw
 
@@ -77,16 +77,17 @@ class Training:
     """One run of eq. 3."""
 
     def __init__(
-        self, blocks: NDArray, settings: Paper, seed: int, chance: Chance, monitor: Monitor
+        self, blocks: NDArray, settings: Paper, seed: int, random: RandomSource, monitor: Monitor
     ) -> None:
-        self.settings, self.chance, self.monitor = settings, chance, monitor
+        self.settings, self.random, self.monitor = settings, random, monitor
         with seeded(seed):
-            self.generator = generator(blocks.shape[1], settings).to(chance.device)
-            self.critic = critic(blocks.shape[1], settings).to(chance.device)
+            self.generator = generator(blocks.shape[1], settings).to(random.device)
+            self.critic = critic(blocks.shape[1], settings).to(random.device)
         self.reach = float(np.abs(blocks).max())
-        self.real = uploaded(blocks, chance.device) / self.reach
+        self.real = uploaded(blocks, random.device) / self.reach
         self.generating, self.judging = (
-            Adam(part.parameters(), (0.5, 0.999)) for part in (self.generator, self.critic)
+            Fused(torch.optim.Adam, part.parameters(), betas=(0.5, 0.999))
+            for part in (self.generator, self.critic)
         )
 
     @property
@@ -99,7 +100,7 @@ class Training:
         }
 
     def _fakes(self) -> Tensor:
-        return self.generator(self.chance.normal(self.settings.gan_batch, self.settings.latent))
+        return self.generator(self.random.normal(self.settings.gan_batch, self.settings.latent))
 
     def _scores(self, blocks: Tensor) -> Tensor:
         with mixed_precision(blocks.device):
@@ -112,8 +113,8 @@ class Training:
         self.critic.zero_grad()
         for fake in fakes.split(_CPU_CHUNK if fakes.is_cpu else batch):
             self.monitor.check()
-            real = self.real.index_select(0, self.chance.below(len(self.real), len(fake)))
-            loss, gap = critic_loss(self._scores, real, fake, self.settings.penalty, self.chance)
+            real = self.real.index_select(0, self.random.below(len(self.real), len(fake)))
+            loss, gap = critic_loss(self._scores, real, fake, self.settings.penalty, self.random)
             (loss * len(fake) / batch).backward()
             distance += gap.detach() * len(fake) / batch
         self.judging.step(rate)
@@ -132,15 +133,15 @@ class Training:
         return DCGAN(self.generator, self.settings.latent, self.reach)
 
     def preview(self) -> tuple[NDArray, NDArray]:
-        fake = self.gan.blocks(16, Chance(0, self.chance.device))
+        fake = self.gan.blocks(16, RandomSource(0, self.random.device))
         return side_by_side(self.reach * self.real[:: 1 + len(self.real) // 16], fake)
 
 
 def train_dcgan(blocks: BlockSet, settings: Paper, seed: int, run: Run) -> DCGAN:
-    chance, real = Chance(seed, run.device), blocks.examples[0]
-    training = Training(real, settings, seed, chance, run.monitor)
-    step = Step(training.step, chance)
-    loop = Loop(run, chance, settings.gan_steps, training.state, (real, settings))
+    random, real = RandomSource(seed, run.device), blocks.examples[0]
+    training = Training(real, settings, seed, random, run.monitor)
+    step = Step(training.step, random)
+    loop = Loop(run, random, settings.gan_steps, training.state, (real, settings))
     for _ in loop:
         loop.report(step(settings.gan_rate), training.preview)
     training.generator.zero_grad()
@@ -153,7 +154,7 @@ def seconds_needed(
 ) -> float:
     """Projected from timed critic steps; the generator's step costs about half of one."""
     batch = min(settings.gan_batch, _CPU_CHUNK) if device.type == "cpu" else settings.gan_batch
-    chance, timed = Chance(0, device), replace(settings, gan_batch=batch)
-    training = Training(blocks.examples[0][:8], timed, 0, chance, monitor)
-    seconds = Step(training.critic_step, chance).seconds(settings.gan_rate)
+    random, timed = RandomSource(0, device), replace(settings, gan_batch=batch)
+    training = Training(blocks.examples[0][:8], timed, 0, random, monitor)
+    seconds = Step(training.critic_step, random).seconds(settings.gan_rate)
     return seconds * settings.gan_batch / batch * (settings.critic_steps + 0.5) * settings.gan_steps

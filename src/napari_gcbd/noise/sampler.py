@@ -12,10 +12,10 @@ from scipy import special
 from torch import Tensor
 
 from napari_gcbd.devices import CPU, uploaded
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 
 # Noise divided by its standard deviation, for a map (n, samples, height, width) of that.
-Draw = Callable[[Tensor, Chance], Tensor]
+Draw = Callable[[Tensor, RandomSource], Tensor]
 
 
 class Sampler(ABC):
@@ -28,7 +28,7 @@ class Sampler(ABC):
     @torch.no_grad()
     def draw(self, sigma: NDArray, rng: Generator) -> NDArray:
         """One draw, for arrays."""
-        return self.on(CPU)(uploaded(sigma, CPU), Chance.following(rng)).numpy()
+        return self.on(CPU)(uploaded(sigma, CPU), RandomSource.following(rng)).numpy()
 
 
 def shifted(fields: Tensor, corners: Tensor, height: int, width: int) -> Tensor:
@@ -41,23 +41,27 @@ def shifted(fields: Tensor, corners: Tensor, height: int, width: int) -> Tensor:
     return fields
 
 
-def mosaic(blocks: Tensor, shape: tuple[int, ...], chance: Chance, mean_sigma: float) -> Tensor:
+def mosaic(
+    blocks: Tensor, shape: tuple[int, ...], random: RandomSource, mean_sigma: float
+) -> Tensor:
     """Fields laid from random blocks, each given back a random mean in place of the one it lost."""
     count, samples, height, width = shape
     side = blocks.shape[-1]
     starts = 1 if max(height, width) <= side else side
     rows, columns = (-(-(length + starts - 1) // side) for length in (height, width))
-    chosen = blocks.index_select(0, chance.below(len(blocks), count * rows * columns))
-    chosen += mean_sigma * chance.normal(len(chosen), 1, 1, 1)
+    chosen = blocks.index_select(0, random.below(len(blocks), count * rows * columns))
+    chosen += mean_sigma * random.normal(len(chosen), 1, 1, 1)
     fields = chosen.unflatten(0, (count, rows, columns)).permute(0, 3, 1, 4, 2, 5)
     fields = fields.reshape(count, samples, rows * side, columns * side)
-    return shifted(fields, chance.below(starts, 2, count), height, width)
+    return shifted(fields, random.below(starts, 2, count), height, width)
 
 
 def side_by_side(real: NDArray | Tensor, fake: NDArray | Tensor) -> tuple[NDArray, NDArray]:
     """A 96² picture of each kind of block."""
     first, second = (
-        mosaic(torch.as_tensor(blocks[:, :1]).cpu(), (1, 1, 96, 96), Chance(0), 0)[0, 0].numpy()
+        mosaic(torch.as_tensor(blocks[:, :1]).cpu(), (1, 1, 96, 96), RandomSource(0), 0)[
+            0, 0
+        ].numpy()
         for blocks in (real, fake)
     )
     return first, second
@@ -72,7 +76,7 @@ class BareBlocks(Sampler):
 
     def on(self, device: torch.device) -> Draw:
         blocks, mean_sigma = uploaded(self.blocks, device), float(self.mean_sigma)
-        return lambda sigma, chance: mosaic(blocks, sigma.shape, chance, mean_sigma)
+        return lambda sigma, random: mosaic(blocks, sigma.shape, random, mean_sigma)
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,9 @@ class GaussianMixture(Sampler):
         mean, spread = uploaded(self.mean, device), uploaded(self.sigma, device)
         edges = np.cumsum(self.weight)[:-1].tolist()
 
-        def draw(sigma: Tensor, chance: Chance) -> Tensor:
-            share = chance.uniform(*sigma.shape)
+        def draw(sigma: Tensor, random: RandomSource) -> Tensor:
+            share = random.uniform(*sigma.shape)
             component = sum((share >= edge for edge in edges), share.new_zeros(()).long())
-            return mean[component] + spread[component] * chance.normal(*sigma.shape)
+            return mean[component] + spread[component] * random.normal(*sigma.shape)
 
         return draw

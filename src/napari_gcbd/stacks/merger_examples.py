@@ -13,8 +13,8 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import OFFSETS, REACH
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.denoiser import content
-from napari_gcbd.denoiser.bank import Bank
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
+from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.crops import SIDE, Levels
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.learning.state import digest
@@ -42,11 +42,13 @@ class Examples:
         flashing: bool = True,
     ) -> None:
         self.pairs, self.levels, self.pattern, self.flashing = pairs, levels, pattern, flashing
-        device, spectrum = pairs.chance.device, pairs.profile.spectrum
-        self.scenes = Bank(scenes, device)
-        self.own = Bank([run.reshape(-1, *run.shape[2:]) for run in own], device) if own else None
-        self.made = Sequences(_MADE if own else _MADE + _OWN, SIDE, pairs.chance)
-        self.every = Sequences(_MADE + _OWN, SIDE, pairs.chance)
+        device, spectrum = pairs.random.device, pairs.profile.spectrum
+        self.scenes = CropPool(scenes, device)
+        self.own = (
+            CropPool([run.reshape(-1, *run.shape[2:]) for run in own], device) if own else None
+        )
+        self.made = Sequences(_MADE if own else _MADE + _OWN, SIDE, pairs.random)
+        self.every = Sequences(_MADE + _OWN, SIDE, pairs.random)
         # What the networks are told, for every choice of the neighbours that are there.
         choices = np.array(list(product((0, 1), repeat=len(OFFSETS))))
         spectra = np.broadcast_to(spectrum, (len(choices), *spectrum.shape))
@@ -57,21 +59,21 @@ class Examples:
         self.digest = digest((self.scenes.digest, self.own and self.own.digest, pattern, flashing))
 
     def lively(self) -> Sequence[Tensor]:
-        chance, (low, span, _, sky_sigma) = self.pairs.chance, (v[:, None] for v in self.levels)
-        images = self.made.of(self.scenes.crops(self.made.count, SIDE + 2 * MARGIN, chance))
+        random, (low, span, _, sky_sigma) = self.pairs.random, (v[:, None] for v in self.levels)
+        images = self.made.of(self.scenes.crops(self.made.count, SIDE + 2 * MARGIN, random))
         particles, marks = self.made.particles()
-        contrast = chance.uniform(self.made.count, 1, 1, 1, 1, low=-1.5, high=0.4).exp()
+        contrast = random.uniform(self.made.count, 1, 1, 1, 1, low=-1.5, high=0.4).exp()
         clean = low + contrast * span * images[:, None] + sky_sigma * particles[:, None]
         if self.own:
-            own = self.own.crops(_OWN, SIDE, chance).unflatten(1, (PLANES, -1)).transpose(1, 2)
+            own = self.own.crops(_OWN, SIDE, random).unflatten(1, (PLANES, -1)).transpose(1, 2)
             # The first pass has smoothed its own flashes away, and would teach that there are none.
-            flashes, places = (self.flashing * x for x in Sequences(_OWN, SIDE, chance).flashes())
+            flashes, places = (self.flashing * x for x in Sequences(_OWN, SIDE, random).flashes())
             own = own + self.pairs.table.sigma(own[:, :, REACH])[:, :, None] * flashes[:, None]
             clean, marks = torch.cat([clean, own]), torch.cat([marks, places])
         return self._noisy(clean, marks, self.every.present())
 
     def still(self) -> Sequence[Tensor]:
-        stills = self.scenes.crops(self.every.count, SIDE, self.pairs.chance)
+        stills = self.scenes.crops(self.every.count, SIDE, self.pairs.random)
         clean = (self.levels.low + self.levels.span * stills)[:, :, None].expand(
             -1, -1, PLANES, -1, -1
         )

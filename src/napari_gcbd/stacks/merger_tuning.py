@@ -14,14 +14,14 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import Levels
-from napari_gcbd.denoiser.descent import Descent
 from napari_gcbd.denoiser.loss import crop_loss
-from napari_gcbd.denoiser.optimiser import Optimiser
+from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.tuning import falling, first_pass, plane_loss
+from napari_gcbd.denoiser.tuning import first_pass, plane_loss, rate_schedule
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.state import digest
+from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.network.base import base_merger
 from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
 from napari_gcbd.network.unet import NoiseMaps, UNet
@@ -91,11 +91,9 @@ def _tune(
         share, steps = _WITH_OWN if examples.own else _WITHOUT_OWN
         steps, trial = min(steps, left), [examples.lively() for _ in range(_TRIAL_BATCHES)]
         before, left = _losses_db(loss, trial), left - steps
-        descent = Descent(
-            merger, Optimiser(merger), examples.lively, loss, examples.pairs.chance, run
-        )
+        trainer = Trainer(merger, Muon(merger), examples.lively, loss, examples.pairs.random, run)
         inputs = examples.pairs.digest, examples.digest, digest((network, examples.levels))
-        descent.train(falling(share * settings.tuning_rate, steps), inputs)
+        trainer.train(rate_schedule(share * settings.tuning_rate, steps), inputs)
         if not (left and examples.own and before - _losses_db(loss, trial) > _WORTH_MORE_DB):
             run.monitor.skip(left)
             return examples

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.arrays.neighbours import REACH
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 
 MARGIN = 16  # pixels round a crop, which drift brings into view
@@ -19,21 +19,21 @@ def _bell(x: Tensor) -> Tensor:
 
 
 class Sequences:
-    """Draws `count` of them at a time, as (count, 7, side, side), on the device of `chance`."""
+    """Draws `count` of them at a time, as (count, 7, side, side), on the device of `random`."""
 
-    def __init__(self, count: int, side: int, chance: Chance) -> None:
-        self.count, self.side, self.chance = count, side, chance
-        self.time = torch.arange(-REACH, REACH + 1.0, device=chance.device).view(1, -1, 1, 1)
-        self.pixels = torch.arange(float(side), device=chance.device)
+    def __init__(self, count: int, side: int, random: RandomSource) -> None:
+        self.count, self.side, self.random = count, side, random
+        self.time = torch.arange(-REACH, REACH + 1.0, device=random.device).view(1, -1, 1, 1)
+        self.pixels = torch.arange(float(side), device=random.device)
 
     def _uniform(self, low: float, high: float, shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
-        return self.chance.uniform(self.count, *shape, low=low, high=high)
+        return self.random.uniform(self.count, *shape, low=low, high=high)
 
     def _normal(self, *shape: int) -> Tensor:
-        return self.chance.normal(self.count, *shape)
+        return self.random.normal(self.count, *shape)
 
     def _scale(self, low: float, high: float, shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
-        return self.chance.log_uniform(self.count, *shape, low=low, high=high)
+        return self.random.log_uniform(self.count, *shape, low=low, high=high)
 
     def _sometimes(self, share: float, shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
         return (self._uniform(0, 1, shape) < share).float()
@@ -120,7 +120,7 @@ class Sequences:
             region = torch.sigmoid(self._scale(2, 20) * self._field())
             layers.append(layer * (1 - blinking * region * (1 - self._course())))
         images = layers[0].lerp(layers[1], self._sometimes(0.6) * self._uniform(0.1, 0.6))
-        sections = Sequences(self.count // 3, self.side, self.chance)._sections()
+        sections = Sequences(self.count // 3, self.side, self.random)._sections()
         images = torch.cat([sections, images[len(sections) :]])
         flicker = self._sometimes(0.3) * self._scale(0.005, 0.08) * self._normal(PLANES, 1, 1)
         step = self._sometimes(0.08) * self._uniform(-0.5, 0.5) * self._course()

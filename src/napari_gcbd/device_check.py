@@ -1,11 +1,9 @@
-"""A small real training step, which a GPU must compute as the CPU does before it is used."""
+"""A small loss and its gradient, which a GPU must compute as the CPU does before it is used."""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-from napari_gcbd.learning.adam import Adam
 
 _TOLERANCE = 0.02  # of the largest value; CUDA's convolutions keep ten bits
 
@@ -34,6 +32,4 @@ def _step(device: torch.device) -> list[Tensor]:
     loss = (patches @ patches.mT).sort().values.square().mean()
     loss.backward()
     assert kernels.grad is not None
-    gradient = kernels.grad.clone()
-    Adam([kernels]).step(torch.full((), 0.01, device=device))
-    return [loss.detach(), gradient, kernels.detach()]
+    return [loss.detach(), kernels.grad]

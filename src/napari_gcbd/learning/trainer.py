@@ -2,33 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from napari_gcbd.devices import within_memory
-from napari_gcbd.learning.chance import Chance
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Preview, Run
-from napari_gcbd.learning.state import State
-
-
-class Optimises(Protocol):
-    def step(self, rate: Tensor) -> None: ...
-
-    def state_dict(self) -> State: ...
+from napari_gcbd.learning.optimisers import Optimiser
+from napari_gcbd.learning.randomness import RandomSource
 
 
 @dataclass
-class Descent:
+class Trainer:
     """`examples` and `loss` run inside a CUDA graph, so the rules of `learning.graphs` hold."""
 
     network: nn.Module
-    optimiser: Optimises
+    optimiser: Optimiser
     examples: Callable[[], Sequence[Tensor]]  # a batch, with crops along each first axis
     loss: Callable[..., Tensor]  # the mean over the crops that it is given of each tensor
-    chance: Chance  # that `examples` draws from
+    random: RandomSource  # that `examples` draws from
     run: Run
     at_once: int | None = None  # crops; all of a batch, until memory runs out
 
@@ -53,8 +46,8 @@ class Descent:
     def train(self, rates: Sequence[float], inputs: object, preview: Preview | None = None) -> None:
         """A step for each rate. `inputs` is what the examples and the loss depend on."""
         state = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
-        step = Step(self.step, self.chance)
-        loop = Loop(self.run, self.chance, len(rates), state, (rates, inputs))
+        step = Step(self.step, self.random)
+        loop = Loop(self.run, self.random, len(rates), state, (rates, inputs))
         for done in loop:
             loop.report(step(rates[done]), preview)
         self.network.zero_grad()

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.learning.chance import Chance
+from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import digest
 
 
-class Bank:
+class CropPool:
     """Images of (planes, height, width), of any sizes, laid end to end and uploaded once."""
 
     def __init__(self, images: Sequence[NDArray], device: torch.device) -> None:
@@ -21,17 +21,17 @@ class Bank:
         self._pixels, self._layout = (torch.from_numpy(x).to(device) for x in (pixels, layout))
         self.digest = digest((pixels, layout))
 
-    def crops(self, count: int, side: int, chance: Chance) -> Tensor:
+    def crops(self, count: int, side: int, random: RandomSource) -> Tensor:
         """(count, planes, side, side), turned and mirrored. Small images are reflected to fit."""
-        layout = self._layout.index_select(0, chance.below(len(self._layout), count))[..., None]
+        layout = self._layout.index_select(0, random.below(len(self._layout), count))[..., None]
         start, lengths = layout[:, :1], layout[:, 1:]
-        along = torch.arange(side, device=chance.device)
-        along = along.where(chance.uniform(count, 2, 1) < 0.5, side - 1 - along)
-        places = along + chance.below((lengths - side).clamp(min=0) + 1, count, 2, 1)
+        along = torch.arange(side, device=random.device)
+        along = along.where(random.uniform(count, 2, 1) < 0.5, side - 1 - along)
+        places = along + random.below((lengths - side).clamp(min=0) + 1, count, 2, 1)
         period = (2 * lengths - 2).clamp(min=1)
         rows, columns = torch.minimum(places % period, period - places % period).unbind(1)
         steps = torch.stack([rows * lengths[:, 1], columns], 1)
-        down, across = steps.where(chance.uniform(count, 1, 1) < 0.5, steps.flip(1)).unbind(1)
+        down, across = steps.where(random.uniform(count, 1, 1) < 0.5, steps.flip(1)).unbind(1)
         index = (start + down[..., None] + across[:, None]).view(1, -1)
         crops = self._pixels.gather(1, index.expand(len(self._pixels), -1))
         return crops.view(-1, count, side, side).transpose(0, 1).contiguous()

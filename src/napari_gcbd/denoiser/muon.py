@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from napari_gcbd.devices import mixed_precision
-from napari_gcbd.learning.adam import Adam
+from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.state import State
 
-_MOMENTUM = 0.95
+_MOMENTUM = 0.95  # this and the polynomial's coefficients are Jordan's
+_DECAY = 0.01  # of the weights, times the rate
 _ADAM_SHARE = 0.25  # of Muon's rate
 
 
@@ -24,8 +25,11 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     return matrices.float()
 
 
-class Optimiser:
-    """Muon (Jordan et al. 2024) is orthogonalised momentum. torch's own takes no kernels."""
+class Muon:
+    """Orthogonalised momentum (Jordan et al. 2024).
+
+    `torch.optim.Muon` takes no kernels, and always computes in bf16, which most CPUs emulate.
+    """
 
     def __init__(self, network: nn.Module) -> None:
         self.weights = dict(network.named_parameters())
@@ -34,7 +38,8 @@ class Optimiser:
             for name, weight in self.weights.items()
             if weight.ndim == 4 and not name.startswith(("stem", "head"))
         }
-        self.adam = Adam(w for name, w in self.weights.items() if name not in self.velocities)
+        rest = (w for name, w in self.weights.items() if name not in self.velocities)
+        self.adam = Fused(torch.optim.Adam, rest)
 
     def state_dict(self) -> State:
         return {"adam": self.adam.state_dict(), "velocities": self.velocities}
@@ -43,7 +48,7 @@ class Optimiser:
     def step(self, rate: float | Tensor) -> None:
         nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
         self.adam.step(_ADAM_SHARE * rate)
-        alike, decay = defaultdict(list), 1 - 0.01 * rate
+        alike, decay = defaultdict(list), 1 - _DECAY * rate
         for name, velocity in self.velocities.items():
             if (gradient := self.weights[name].grad) is not None:
                 alike[gradient.shape].append((self.weights[name], gradient, velocity))

@@ -9,7 +9,7 @@ from torch import Tensor
 from napari_gcbd.devices import CPU
 
 
-class Chance:
+class RandomSource:
     def __init__(self, seed: int, device: torch.device = CPU) -> None:
         self.device = device
         # The CPU's generator reads only a seed's lower half, so the bits are mixed first.
@@ -17,8 +17,8 @@ class Chance:
         self.generator = torch.Generator(device).manual_seed(mixed)
 
     @staticmethod
-    def following(rng: np.random.Generator, device: torch.device = CPU) -> "Chance":
-        return Chance(int(rng.integers(2**63)), device)
+    def following(rng: np.random.Generator, device: torch.device = CPU) -> "RandomSource":
+        return RandomSource(int(rng.integers(2**63)), device)
 
     def uniform(self, *shape: int, low: float = 0, high: float = 1) -> Tensor:
         empty = torch.empty(shape, device=self.device)
