@@ -5,6 +5,7 @@ python benchmarks/publish.py --resume              # go on from the results that
 python benchmarks/publish.py photometry.stars      # only these tables, afresh
 
 A marker, `<!-- photometry.stars -->`, names the function in this folder that prints the table.
+That function prints figures alone. Targets are for the scripts, when they are run by hand.
 """
 
 import io

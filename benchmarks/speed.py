@@ -2,6 +2,8 @@
 
 python benchmarks/speed.py                  # the whole table
 python benchmarks/speed.py preview apply    # only these rows; `speed_rows.ROWS` names them all
+
+The table that is published has no targets.
 """
 
 import statistics
@@ -17,9 +19,9 @@ from timing import all_cores
 IMAGE = FOLDER / "pairs" / "fmd" / "noisy" / "Confocal_MICE_4.png"
 
 
-def targets(*rows: str) -> None:
+def beside_peers(*arguments: str) -> None:
     """In a process of its own, since the libraries fix their threads when they are imported."""
-    command = [sys.executable, Path(__file__).with_name("speed_rows.py"), *rows]
+    command = [sys.executable, Path(__file__).with_name("speed_rows.py"), *arguments]
     environment = all_cores() | {"PYTHONIOENCODING": "utf-8"}
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, encoding="utf-8"
@@ -44,4 +46,4 @@ def whole_process() -> None:
 
 
 if __name__ == "__main__":
-    targets(*sys.argv[1:])
+    beside_peers("--targets", *sys.argv[1:])

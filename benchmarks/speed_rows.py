@@ -203,17 +203,21 @@ def napari() -> Iterator[Row]:
 ROWS = (preview, standard, quick, apply, neighbours, matmul, search, data, napari)
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], targets: bool) -> None:
     known = {rows.__name__: rows for rows in ROWS}
     if unknown := set(names) - set(known):
         raise SystemExit(f"There is no row {unknown.pop()}. Choose from {', '.join(known)}.")
     precision = "with" if has_bf16() else "without"
     print(f"\nWall time on {cores()} cores {precision} bf16; torch {torch.__version__}.")
-    header("Measure", "GCBD", "Peer, in the same run", "Ratio", "Target", "")
+    titles = ["Measure", "GCBD", "Peer, in the same run", "Ratio"]
+    if targets:
+        titles += ["Target", ""]
+    header(*titles)
     for name in names or known:
         for *cells, met in known[name]():
-            row(*cells, "" if met is None else verdict(met))
+            cells.append("" if met is None else verdict(met))
+            row(*cells[: len(titles)])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([name for name in sys.argv[1:] if name != "--targets"], "--targets" in sys.argv)
