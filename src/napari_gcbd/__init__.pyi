@@ -8,6 +8,7 @@ from .errors import GCBDError as GCBDError
 from .errors import NoiseMismatch as NoiseMismatch
 from .evidence.report import Report as Report
 from .evidence.report import report as report
+from .export.package import export_bioimageio as export_bioimageio
 from .files.formats import read as read
 from .files.formats import write as write
 from .files.image import Image as Image

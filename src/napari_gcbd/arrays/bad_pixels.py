@@ -10,9 +10,9 @@ from napari_gcbd.arrays.sliding import sliding
 
 NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
 
-_PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
+PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
 # A few photons in a hundred pixels leave small patches of zero that are no plateau.
-_SPARSE_PLATEAU_SHAPES = ((25, 25),)
+SPARSE_PLATEAU_SHAPES = ((25, 25),)
 
 
 def _around(combine: Callable, values: NDArray, shape: tuple[int, int]) -> NDArray:
@@ -54,7 +54,7 @@ def plateaus(plane: NDArray, sparse: bool) -> NDArray:
     across, down = plane[:, 1:] == plane[:, :-1], plane[1:] == plane[:-1]
     if not _has_runs(across, down, 7):
         return found
-    for shape in _SPARSE_PLATEAU_SHAPES if sparse else _PLATEAU_SHAPES:
+    for shape in SPARSE_PLATEAU_SHAPES if sparse else PLATEAU_SHAPES:
         # A window that hangs far over a thin image would see too few pixels to prove anything.
         fits = all(2 * have > need for have, need in zip(plane.shape, shape, strict=True))
         if fits and (centres := _flat(across, down, shape)).any():

@@ -208,8 +208,7 @@ class ChannelDenoiser:
 
     def _good(self, values: NDArray) -> NDArray:
         good, profile = ~np.isnan(values), self.profile
-        for sample, (plane, curve) in enumerate(zip(values, profile.curves, strict=True)):
-            drop = 8 * np.sqrt(curve.variances.max()) * profile.units.scale[sample]
+        for sample, (plane, drop) in enumerate(zip(values, profile.saturation_drops, strict=True)):
             good[sample] &= ~(plateaus(plane, profile.sparse) | saturated_cores(plane, drop))
         return good
 

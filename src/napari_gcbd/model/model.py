@@ -106,7 +106,7 @@ class Model:
 
     def _match(self, planes: Planes, options: RunOptions, found: Survey | None = None) -> Match:
         if planes.channels != self.channels:
-            return self._for_each_site()._match(planes, options)
+            return self.for_each_site()._match(planes, options)
         monitor = options.monitor("apply")
         match = Match("unchecked", "The image's noise is not checked.", self)
         if options.check != "off":
@@ -119,7 +119,7 @@ class Model:
             match = Match(found.outcome, sentence, self._adapted(found), found)
         return match if planes.variance is None else _with_variance(match, planes, monitor)
 
-    def _for_each_site(self) -> "Model":
+    def for_each_site(self) -> "Model":
         """A model of grey images, made one of mosaics."""
 
         def repeated(by_channel: dict[Channel, Any]) -> dict[Channel, Any]:

@@ -61,7 +61,7 @@ def _band_powers(image: Tensor) -> Tensor:
     """(n, samples · 49, height / 8, width / 8): of each place's block, in opponent colours."""
     dct, pool, opponent = (
         torch.from_numpy(matrix.astype(np.float32)).to(image.device)
-        for matrix in (bands.DCT, bands.POOL, bands.opponent_basis(image.shape[1]))
+        for matrix in (bands.DCT, bands.POOL, bands.opponent_basis(int(image.shape[1])))
     )
     padded = F.pad(torch.einsum("os,nsyx->noyx", opponent, image), (4, 4, 4, 4), mode="reflect")
     across = padded.unfold(3, bands.SIZE, 8) @ dct.T
@@ -119,7 +119,7 @@ class Reader(nn.Module):
         self, image: Tensor, signature: Tensor, usable: Tensor | None = None
     ) -> tuple[Cells, Votes | None]:
         """`signature` is zero where the spectrum is unknown. The cells that are `usable` vote."""
-        ends = self._ends(image.shape[1])
+        ends = self._ends(int(image.shape[1]))
         level, fine = F.avg_pool2d(image, CELL), _less_its_neighbours(image)
         own = F.avg_pool2d(fine.abs(), CELL).add_(_LEAST_SCALE)
         grey = own.mean(1, keepdim=True)

@@ -51,6 +51,11 @@ class NoiseProfile:
         power = bands.pool(self.spectrum[0])
         return bool(power[2, 2] > _CORRELATED * power[-1, -1])
 
+    @property
+    def saturation_drops(self) -> NDArray:
+        """For each sample, in the image's units: a fall from a flat top that noise cannot make."""
+        return 8 * np.sqrt([curve.variances.max() for curve in self.curves]) * self.units.scale
+
     def arrays(self) -> dict[str, NDArray]:
         """Every number that a denoiser is conditioned on."""
         curves = {

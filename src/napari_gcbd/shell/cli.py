@@ -221,6 +221,28 @@ def report(
 
 
 @app.command()
+def export(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .gcbd file.")],
+    out: Annotated[Path, Option("--out", "-o", help="The package to write, as NAME.zip.")],
+    mosaic: Annotated[
+        bool, Option("--mosaic", help="The package is for raw 2×2 colour mosaics.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model as a BioImage.IO package, for Fiji, ilastik and QuPath."""
+    from napari_gcbd.export.package import export_bioimageio
+    from napari_gcbd.files.paths import Sources
+    from napari_gcbd.model.model_file import load
+
+    with _running() as options:
+        Sources([model]).check(out)
+        export_bioimageio(
+            load(model), out, mosaic=mosaic, overwrite=overwrite, progress=options.progress
+        )
+        options.say(f"Wrote {out}.")
+
+
+@app.command()
 def demo(
     out: Annotated[Path, Option("--out", "-o", help="The picture to write.")] = Path(
         "gcbd-demo.png"

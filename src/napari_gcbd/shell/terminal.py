@@ -21,6 +21,7 @@ _TITLES = {
     "denoiser": "Training the denoiser",
     "apply": "Denoising",
     "report": "Checking the result",
+    "export": "Exporting",
 }
 _LOG_SECONDS = 30
 
