@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -49,6 +50,12 @@ def fitted(preset=BRIEF, image=IMAGE, **options):
     return digest((model.fingerprint, model.samplers)), notes
 
 
+@cache
+def unbroken(preset):
+    """The hash of a fit that never stopped."""
+    return fitted(preset)[0]
+
+
 def cancel(stage, done, preset=BRIEF):
     def give_up(update):
         if (update.stage, update.done) == (stage, done):
@@ -60,7 +67,7 @@ def cancel(stage, done, preset=BRIEF):
 
 @pytest.mark.parametrize(("preset", "steps"), [(BRIEF, 3), (TINY_PAPER, 4)], ids=["own", "paper"])
 def test_a_killed_process_resumes_to_the_same_bits(preset, steps, folder, tmp_path):
-    expected, _ = fitted(preset)
+    expected = unbroken(preset)
     np.save(tmp_path / "image.npy", IMAGE)
     script = KILLED.format(preset=preset, threads=torch.get_num_threads())
     killed = subprocess.run([sys.executable, "-c", script, tmp_path / "image.npy"], check=False)
@@ -86,7 +93,7 @@ def test_every_phase_of_the_recipe_resumes_to_the_same_bits(folder, monkeypatch)
 
 
 def test_the_papers_gan_resumes_to_the_same_bits(folder):
-    expected, _ = fitted(TINY_PAPER)
+    expected = unbroken(TINY_PAPER)
     cancel("noise", 2, TINY_PAPER)
     assert fitted(TINY_PAPER) == (expected, ["Resumed from a checkpoint, after step 1 of 2."])
 
@@ -99,7 +106,7 @@ def test_another_seed_image_or_rate_starts_afresh(folder):
 
 
 def test_damaged_checkpoints_are_passed_over(folder):
-    expected, _ = fitted()
+    expected = unbroken(BRIEF)
     cancel("denoiser", 2)
     cut, flipped = folder.iterdir()
     cut.write_bytes(cut.read_bytes()[:1000])

@@ -17,21 +17,32 @@ def test_shape_is_kept_in_any_axis_order(white_model, order, height, width, dtyp
     np.testing.assert_array_equal(result, white_model.apply(image, "TZYX").transpose(moves))
 
 
+@pytest.fixture(scope="module")
+def six_axes():
+    image = noisy(np.full((2, 1, 2, 32, 40, 3), 100.0), sigma=np.reshape([3, 20], (2, 1, 1, 1)))
+    return image, gcbd.denoise(image, "TZCYXS", preset=BASE)
+
+
+@pytest.fixture(scope="module")
+def plane():
+    image = noisy(blobs((64, 64)))
+    return image, gcbd.denoise(image, preset=BASE)
+
+
 @settings(max_examples=6)
 @given(st.permutations("TZCYXS"))
-def test_channels_and_colour_fit_in_any_axis_order(order):
-    image = noisy(np.full((2, 1, 2, 32, 40, 3), 100.0), sigma=np.reshape([3, 20], (2, 1, 1, 1)))
+def test_channels_and_colour_fit_in_any_axis_order(six_axes, order):
+    image, expected = six_axes
     moves = ["TZCYXS".index(letter) for letter in order]
     result = gcbd.denoise(image.transpose(moves), "".join(order), preset=BASE)
-    expected = gcbd.denoise(image, "TZCYXS", preset=BASE)
     np.testing.assert_allclose(result, expected.transpose(moves), atol=1e-3)
 
 
 @given(st.floats(-12, 12), st.floats(-1e6, 1e6))
-def test_gain_and_offset_pass_through(decades, offset):
-    image, gain = noisy(blobs((64, 64))), 10**decades
+def test_gain_and_offset_pass_through(plane, decades, offset):
+    (image, expected), gain = plane, 10**decades
     result = gcbd.denoise((image + offset) * gain, preset=BASE)
-    np.testing.assert_allclose(result / gain - offset, gcbd.denoise(image, preset=BASE), atol=0.01)
+    np.testing.assert_allclose(result / gain - offset, expected, atol=0.01)
 
 
 @settings(max_examples=6)
