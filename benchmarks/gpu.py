@@ -26,10 +26,11 @@ from gpu_checks import CHECKS, SHORT, SHORT_PAPER, quiet
 from synthetic import gain_db
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.scenes import random_scene
 from napari_gcbd.devices import choose_device, describe
-from napari_gcbd.noise import paper as dcgan
+from napari_gcbd.learning.loop import Run
+from napari_gcbd.paper import dncnn
+from napari_gcbd.paper import gan as dcgan
 from napari_gcbd.progress import Monitor
 
 
@@ -84,8 +85,8 @@ def paper_time(device: str, small: bool) -> str:
     settings, where = SHORT_PAPER if small else gcbd.Paper(), choose_device(device)
     flat = photons(np.full((256, 256), 100))
     (blocks,) = gcbd.extract_blocks(flat, preset=settings, progress=quiet).sets.values()
-    gan = dcgan.seconds_needed(blocks, settings, where, Monitor("noise"))
-    denoiser = dncnn.seconds_needed(1, settings, where, Monitor("denoiser"))
+    gan = dcgan.seconds_needed(blocks, settings, Run(where, Monitor("noise")))
+    denoiser = dncnn.seconds_needed(1, settings, Run(where, Monitor("denoiser")))
     return f"{(gan + denoiser) / 60:.1f} min (GAN {gan / 60:.1f}, DnCNN {denoiser / 60:.1f})"
 
 

@@ -14,8 +14,8 @@ from timing import cores, large_image, movie, timed
 from torch.utils.flop_counter import FlopCounterMode
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.paper import smooth_corners
 from napari_gcbd.devices import has_bf16
+from napari_gcbd.paper.blocks import smooth_corners
 
 IMAGES = ("Confocal_MICE_4", "TwoPhoton_MICE_4", "WideField_BPAE_G_4")  # one from each microscope
 SOME_PLANES = np.s_[2::4]  # of the movie: BM3D takes minutes on them all

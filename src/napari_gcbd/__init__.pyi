@@ -1,8 +1,6 @@
 # The public names. `__init__.py` reads this list too.
 from .arrays.planes import Planes as Planes
 from .arrays.planes import Region as Region
-from .blocks.extract import Blocks as Blocks
-from .blocks.extract import extract_blocks as extract_blocks
 from .errors import Cancelled as Cancelled
 from .errors import GCBDError as GCBDError
 from .errors import NoiseMismatch as NoiseMismatch
@@ -16,9 +14,6 @@ from .files.image import Provenance as Provenance
 from .model.model import Match as Match
 from .model.model import Model as Model
 from .model.model_file import load as load
-from .model.train import train_denoiser as train_denoiser
-from .noise.model import NoiseModel as NoiseModel
-from .noise.model import train_noise_model as train_noise_model
 from .pipeline import denoise as denoise
 from .pipeline import fit as fit
 from .plugin.console import in_background as in_background
@@ -27,4 +22,9 @@ from .presets import Paper as Paper
 from .presets import Recipe as Recipe
 from .previewing import preview as preview
 from .progress import Update as Update
+from .stages.blocks import Blocks as Blocks
+from .stages.blocks import extract_blocks as extract_blocks
+from .stages.denoiser import train_denoiser as train_denoiser
+from .stages.noise import NoiseModel as NoiseModel
+from .stages.noise import train_noise_model as train_noise_model
 from .version import __version__ as __version__

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Preset, checked_seed, for_neighbours
+from napari_gcbd.presets import Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 Check = Literal["stop", "warn", "off"]
@@ -48,7 +48,7 @@ class RunOptions:
 
     @property
     def settings(self) -> Preset:
-        return for_neighbours(self.preset, self.neighbours)
+        return settings_for(self.preset).for_neighbours(self.neighbours)
 
     def monitor(self, stage: str) -> Monitor:
         return Monitor(stage, self.progress, self.stop)

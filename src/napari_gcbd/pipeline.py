@@ -4,33 +4,27 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
-
-import torch
 
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_list, open_all
-from napari_gcbd.blocks.extract import Blocks, extract_blocks
-from napari_gcbd.blocks.novelty import novelty
-from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, NoNoise
-from napari_gcbd.fallback import run_stage
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.groups import groups_by_noise, surveys
 from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.model.train import train_denoiser
-from napari_gcbd.noise import paper as dcgan
-from napari_gcbd.noise.model import train_noise_model
 from napari_gcbd.options import RunOptions
-from napari_gcbd.presets import Paper, Preset
-from napari_gcbd.progress import Monitor, Progress, Stop, duration
-from napari_gcbd.stacks.borrowing import axes_to_try, check_can_borrow
+from napari_gcbd.presets import Preset
+from napari_gcbd.progress import Progress, Stop
+from napari_gcbd.stacks.borrowing import axes_to_try
+from napari_gcbd.stages.blocks import Blocks, extract_blocks
+from napari_gcbd.stages.denoiser import train_denoiser
+from napari_gcbd.stages.method import method_for
+from napari_gcbd.stages.noise import train_noise_model
 
 
 @dataclass(eq=False)
@@ -138,18 +132,14 @@ class Pipeline:
 
 
 def train(blocks: Blocks, options: RunOptions) -> Model:
-    """Stages 2 and 3."""
-    check_can_borrow(blocks)
-    if isinstance(blocks.settings, Paper):
-        monitor = options.monitor("noise")
-        run_stage(partial(_say_how_long, blocks, blocks.settings, monitor), options.device, monitor)
-    elif blocks.settings.safeguard and blocks.settings.tuning_steps:
-        known = frozenset(channel for channel, own in blocks.sets.items() if not novelty(own))
-        blocks = replace(blocks, known=known)
-        if len(known) == len(blocks.sets):
-            options.monitor("noise").note(
-                "This noise needs no training: the shipped network removes it as well."
-            )
+    """Stages 2 and 3, less the training that would not pay."""
+    method = method_for(blocks.settings)
+    known = frozenset(c for c, found in blocks.sets.items() if not method.needs_training(found))
+    if len(known) == len(blocks.sets):
+        options.monitor("noise").note(
+            "This noise needs no training: the shipped network removes it as well."
+        )
+    blocks = replace(blocks, known=known)
     running: dict[str, Any] = {"seed": options.seed, "device": options.device, **options.hooks}
     return train_denoiser(train_noise_model(blocks, **running), **running)
 
@@ -173,15 +163,6 @@ def fit(
     options = RunOptions(preset=preset, seed=seed, device=device, progress=progress, stop=stop)
     choose_device(device)
     return train(extract_blocks(images, axes, preset=preset, **options.hooks), options)
-
-
-def _say_how_long(blocks: Blocks, settings: Paper, monitor: Monitor, where: torch.device) -> None:
-    seconds = sum(
-        dcgan.seconds_needed(own, settings, where, monitor)
-        + dncnn.seconds_needed(len(channel.samples), settings, where, monitor)
-        for channel, own in blocks.sets.items()
-    )
-    monitor.note(f"The paper's recipe will take about {duration(seconds)} in all.")
 
 
 def denoise(
@@ -259,6 +240,6 @@ def denoise(
                 raise
             raise GCBDError(f"In the list, image {number}: {error}") from error
     for planes in images:  # all that can be refused is refused before any training
-        check_can_borrow(pipeline.blocks_for(planes))
+        pipeline.blocks_for(planes)
     results = [pipeline.plan(planes).result() for planes in images]
     return results[0] if single else results

@@ -17,20 +17,22 @@ class Recipe:
     gan_steps: int = 300  # at most
     tuning_steps: int = 650  # at most
     tuning_rate: float = 0.012
-    trial_steps: int = 60  # after which tuning ends, unless it has gained clearly
+    trial_steps: int = 60  # after which tuning ends, unless it clearly pays
     views: int = 1  # shifted copies of the image that are denoised and averaged
     merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
     must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
-    safeguard: bool = True  # training that gains little over the base weights is undone
+    safeguard: bool = True  # training that would add little to the base weights is spared
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
         if self.views > MOST_VIEWS:
             raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
 
-    def steps(self, stack: bool) -> int:
-        """Of the denoiser's stage, at most."""
-        return self.tuning_steps and self.tuning_steps + stack * self.merger_steps
+    def for_neighbours(self, neighbours: str) -> "Recipe":
+        """Planes that are to be denoised alone need no training on sequences."""
+        if neighbours == "off":
+            return replace(self, merger_steps=0)
+        return self if neighbours == "auto" else replace(self, must_borrow=True)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class Paper:
             raise GCBDError("d must be a multiple of 16, for the GAN, and h at most d.")
         if not 2 <= self.depth <= 40 or self.filters > 256:
             raise GCBDError("depth must be 2 to 40, and filters at most 256.")
+
+    def for_neighbours(self, neighbours: str) -> "Paper":
+        if neighbours not in ("auto", "off"):
+            raise GCBDError(
+                "The paper's recipe denoises each plane alone. Set neighbours to auto or off."
+            )
+        return self
 
 
 Settings = Recipe | Paper
@@ -116,18 +125,6 @@ def settings_for(preset: Preset | None, earlier: Settings | None = None) -> Sett
             f"The earlier stage ran with preset {earlier.name!r}, which does not combine with "
             f"{settings.name!r}. Use 'paper' in every stage or in none."
         )
-    return settings
-
-
-def for_neighbours(preset: Preset, neighbours: str) -> Settings:
-    """Planes that are to be denoised alone need no training on sequences."""
-    settings = settings_for(preset)
-    if isinstance(settings, Recipe):
-        if neighbours == "off":
-            return replace(settings, merger_steps=0)
-        return settings if neighbours == "auto" else replace(settings, must_borrow=True)
-    if neighbours not in ("auto", "off"):
-        raise GCBDError("The paper's recipe denoises each plane alone. Leave neighbours out.")
     return settings
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
-from napari_gcbd.blocks.extract import check_fit_together, why_no_blocks
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.model import Model
@@ -12,6 +11,7 @@ from napari_gcbd.network.base import base_network
 from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
+from napari_gcbd.stages.blocks import check_fit_together, why_no_blocks
 
 AS_IT_IS: dict[str, Any] = {"check": "off", "neighbours": "off"}
 _RECIPE = Recipe("preview", sample_pixels=2**18, gan_steps=0, tuning_steps=0)

@@ -82,7 +82,7 @@ def test_every_phase_of_the_recipe_resumes_to_the_same_bits(folder, monkeypatch)
     settings = {"_CRITIC_FIRST": 2, "_SCORE_EVERY": 2, "_CLEAR_FAULT": 0.01, "_CLEAR_GAIN": 100}
     for name, value in settings.items():
         monkeypatch.setattr(gan, name, value)
-    monkeypatch.setattr(tuning, "_WORTH_MORE_DB", -100)
+    monkeypatch.setattr(tuning, "_GO_ON_DB", -100)
     preset = gcbd.Recipe(gan_steps=8, trial_steps=2, tuning_steps=5, safeguard=False)
     expected, _ = fitted(preset)
     for stage, done in [("noise", 2), ("noise", 6), ("denoiser", 2), ("denoiser", 4)]:

@@ -16,11 +16,11 @@ from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd import device_check, devices, fallback
-from napari_gcbd.denoiser import paper
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.devices import CPU, choose_device
 from napari_gcbd.fallback import TileDevice, run_stage
 from napari_gcbd.model.workers import overlapped
+from napari_gcbd.paper import dncnn
 from napari_gcbd.progress import Monitor
 
 IMAGE = noisy(blobs((64, 64)))
@@ -186,7 +186,7 @@ def test_nothing_waits_for_ever_on_a_stage_that_holds_mps(machine):
 
 
 def test_batch_norm_is_not_channels_last_on_mps():
-    assert paper._layout(torch.device("mps")) == torch.contiguous_format
+    assert dncnn._layout(torch.device("mps")) == torch.contiguous_format
 
 
 @pytest.mark.parametrize(("device", "cards"), [("cuda", [0] * 4 + [2] * 4), ("cuda:2", [2] * 4)])

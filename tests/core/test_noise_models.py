@@ -61,8 +61,8 @@ def test_the_paper_recipe_runs_says_how_long_and_saves(tmp_path):
 def test_the_paper_networks_have_the_published_sizes():
     from torch import nn
 
-    from napari_gcbd.denoiser.paper import DnCNN
-    from napari_gcbd.noise.paper import critic, generator
+    from napari_gcbd.paper.dncnn import DnCNN
+    from napari_gcbd.paper.gan import critic, generator
 
     def filters(network):
         return [

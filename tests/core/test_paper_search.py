@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import napari_gcbd as gcbd
-from napari_gcbd.blocks.paper import smooth_corners
+from napari_gcbd.paper.blocks import smooth_corners
 
 PAPER = gcbd.Paper()
 

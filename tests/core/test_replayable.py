@@ -19,7 +19,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser import paper as dncnn
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes, NetworkOptions
 from napari_gcbd.denoiser.crops import Crops, Levels
 from napari_gcbd.denoiser.muon import Muon
@@ -30,11 +29,11 @@ from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.network.base import base_merger, base_network
-from napari_gcbd.noise import paper as dcgan
 from napari_gcbd.noise.gan import GANTrainer
 from napari_gcbd.noise.generator import Refiner
-from napari_gcbd.noise.model import bare_blocks
-from napari_gcbd.noise.sampler import GaussianMixture
+from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
+from napari_gcbd.paper import dncnn
+from napari_gcbd.paper import gan as dcgan
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.merger_examples import Examples
@@ -149,7 +148,7 @@ def test_fine_tuning(blocks, random):
 
 
 def test_tuning_the_merger(blocks, random):
-    samples, pairs = blocks.noise.shape[1], Pairs(blocks, bare_blocks(blocks), 0, META)
+    samples, pairs = blocks.noise.shape[1], Pairs(blocks, BareBlocks.of(blocks), 0, META)
     own, scenes = [np.zeros((7, samples, 40, 90))], [np.zeros((1, 128, 128))]
     levels = Levels.of(blocks.profile, own[0][:1], META)
     examples, merger = (
@@ -184,7 +183,7 @@ def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, 
 def test_the_simple_samplers(blocks, random):
     mixture = GaussianMixture.fit(blocks.examples[0], np.random.default_rng(0))
     clean = torch.zeros(5, blocks.noise.shape[1], 21, 96, device=META)
-    for sampler in (mixture, bare_blocks(blocks)):
+    for sampler in (mixture, BareBlocks.of(blocks)):
         pairs = Pairs(blocks, sampler, 0, META)
         assert "randn" in launches(lambda _, pairs=pairs: pairs.noise_for(clean).sum())
 

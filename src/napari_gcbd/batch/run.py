@@ -16,7 +16,6 @@ from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
-from napari_gcbd.blocks.extract import check_same_channels
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
@@ -28,7 +27,8 @@ from napari_gcbd.files.watch import Watch
 from napari_gcbd.matching.groups import groups_by_noise, surveys
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
-from napari_gcbd.presets import for_neighbours
+from napari_gcbd.presets import settings_for
+from napari_gcbd.stages.blocks import check_same_channels
 
 
 def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> list[Path]:
@@ -103,7 +103,7 @@ def _warn_if_mixed(images: Sequence[Image], options: BatchOptions) -> None:
 
 
 def _check_training(options: BatchOptions) -> None:
-    for_neighbours(options.preset, options.neighbours)
+    settings_for(options.preset).for_neighbours(options.neighbours)
     choose_device(options.device)
 
 

@@ -28,16 +28,10 @@ class BlockSet:
     places: list[Region]
     units: Units
     sparse: bool = False
-    measured: NoiseProfile | None = (
-        None  # none for the paper, whose noise is the same at every level
-    )
+    measured: NoiseProfile | None = None  # without the reader's, noise is white and even
 
     def __len__(self) -> int:
         return len(self.places)
-
-    @property
-    def follows_level(self) -> bool:
-        return self.measured is not None
 
     @cached_property
     def _standardised(self) -> NDArray:

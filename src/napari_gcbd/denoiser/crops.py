@@ -20,6 +20,10 @@ _STAR_FIELDS = 1
 PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
 
 
+def pixels_in(images: list[NDArray]) -> int:
+    return sum(image[0].size for image in images)
+
+
 class Levels(NamedTuple):
     """Those of the user's image, in working units. Each is (samples, 1, 1)."""
 
@@ -29,8 +33,8 @@ class Levels(NamedTuple):
     sky_sigma: Tensor
 
     @staticmethod
-    def of(profile: NoiseProfile, own: list[NDArray], device: torch.device) -> "Levels":
-        pixels = np.concatenate([image.reshape(len(image), -1) for image in own], axis=1)
+    def of(profile: NoiseProfile, passed: list[NDArray], device: torch.device) -> "Levels":
+        pixels = np.concatenate([image.reshape(len(image), -1) for image in passed], axis=1)
         low, sky, high = np.quantile(pixels, (0.01, 0.3, 0.997), axis=1)[..., None, None]
         sky_sigma = profile.sigma(sky[None])[0]
         return Levels(
@@ -39,37 +43,37 @@ class Levels(NamedTuple):
 
 
 class Crops:
-    """Clean batches at the levels of the user's image, in the base weights' mix plus their own."""
+    """Clean batches at the levels of the user's image: the base weights' mix, and a first pass."""
 
     def __init__(
         self,
         profile: NoiseProfile,
-        own: list[NDArray],
+        passed: list[NDArray],
         clean: list[NDArray],
         scenes: list[NDArray],
         device: torch.device,
     ) -> None:
         photos = content.photographs(len(profile.curves))
-        if sum(image[0].size for image in clean) >= PLENTY:
+        if pixels_in(clean) >= PLENTY:
             mix = [(scenes, 1), (clean, 9)]
         elif clean:
             mix = [(scenes, 1), (photos, 2), (clean, 4)]
         else:
             mix = [(scenes, 3), (photos, 4)]
         self._generic = [(CropPool(images, device), count) for images, count in mix]
-        self._own = CropPool(own, device)
-        # Where in a batch the crops lie that are neither star fields nor the user's own.
+        self._passed = CropPool(passed, device)
+        # Where in a batch the crops lie that are neither star fields nor the user's.
         self.generic_places = range(_STAR_FIELDS, _STAR_FIELDS + sum(count for _, count in mix))
-        self.levels = Levels.of(profile, own, device)
-        self.digests = [self._own.digest, *((pool.digest, n) for pool, n in self._generic)]
+        self.levels = Levels.of(profile, passed, device)
+        self.digests = [self._passed.digest, *((pool.digest, n) for pool, n in self._generic)]
 
     def batch(self, random: RandomSource, times: int = 1) -> tuple[Tensor, Tensor]:
         """`times` × `BATCH` clean crops, and the map of their point sources."""
         stars, measurable = point_sources(random, times * _STAR_FIELDS, SIDE)
         generic = torch.cat([pool.crops(times * n, SIDE, random) for pool, n in self._generic])
         contrast = random.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
-        own = self._own.crops(times * (BATCH - self.generic_places.stop), SIDE, random)
+        passed = self._passed.crops(times * (BATCH - self.generic_places.stop), SIDE, random)
         low, span, sky, sky_sigma = self.levels
-        clean = torch.cat([sky + sky_sigma * stars, low + contrast * span * generic, own])
+        clean = torch.cat([sky + sky_sigma * stars, low + contrast * span * generic, passed])
         unmarked = measurable.new_zeros(len(clean) - len(stars), 1, SIDE, SIDE)
         return clean, torch.cat([measurable, unmarked])

@@ -1,6 +1,7 @@
-"""Fine-tuning the base weights on clean crops plus the user's own noise."""
+"""Fine-tuning the base weights on clean crops plus the user's noise."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -12,42 +13,42 @@ from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.crops import PLENTY, Crops, Levels
+from napari_gcbd.denoiser.crops import PLENTY, Crops, pixels_in
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.muon import Muon
-from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.denoiser.pairs import Pairs, TrainingData
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.trainer import Trainer
-from napari_gcbd.network.base import base_network
 from napari_gcbd.network.unet import UNet, local_mean
 from napari_gcbd.presets import Recipe
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.profile.table import NoiseTable
 from napari_gcbd.progress import Monitor
 
-_TRIAL_BATCHES = 4
-# Gains over the base weights. The noise model is itself a little wrong, and a gain as small as the
-# first is a fit to its faults: on real images it loses. From the second, all of it is kept.
-_EARNED_DB = (0.1, 0.5)
-_WORTH_MORE_DB = 0.3
+_SCORED_BATCHES = 4
+# Improvements on the base weights. The noise model is itself a little wrong, and one as small as
+# the first is a fit to its faults, which lost up to 2 dB on real images. From the second, all of
+# the change is kept.
+_KEPT_DB = (0.1, 0.5)
+_GO_ON_DB = 0.3  # after the trial; ordinary noise gave up to 0.1
 _FIRST_PASS_PIXELS = 2**20
 _WIDER_ON_CUDA = 4  # batches after the trial; a GPU is nearly idle on twelve crops
 
 
 def first_pass(
-    denoiser: ChannelDenoiser, windows: Sequence[Window], monitor: Monitor
+    profile: NoiseProfile, network: UNet, windows: Sequence[Window], monitor: Monitor
 ) -> list[NDArray]:
-    """The user's own images through the base weights, in working units."""
+    """The user's images through the network, in working units."""
+    denoiser = ChannelDenoiser(profile, network).fastest
     passed: list[NDArray] = []
     for window in windows:
         monitor.check()
         if window.good.any():
-            result = denoiser.profile.units.convert(
-                window.values - denoiser.noise_in(window.values)
-            )
+            result = profile.units.convert(window.values - denoiser.noise_in(window.values))
             good = np.broadcast_to(window.good, result.shape)
             passed.append(filled(result, good).clip(-1e6, 1e6).astype(np.float32))
-        if sum(image[0].size for image in passed) >= _FIRST_PASS_PIXELS:
+        if pixels_in(passed) >= _FIRST_PASS_PIXELS:
             break
     return passed
 
@@ -82,57 +83,52 @@ def rate_schedule(rate: float, steps: int) -> list[float]:
 
 
 @torch.no_grad()
-def _gain_db(tuned: UNet, base: UNet, crops: Crops, pairs: Pairs) -> float:
-    """Over the base weights, on fresh crops of other scenes: the user's own are soon memorised."""
-    gains = []
-    for _ in range(_TRIAL_BATCHES):
+def _improvement_db(tuned: UNet, base: UNet, crops: Crops, pairs: Pairs) -> float:
+    """On fresh crops of built-in images, since those of the user's are soon memorised."""
+    differences = []
+    for _ in range(_SCORED_BATCHES):
         batch = _examples(crops, pairs)
         for place in crops.generic_places:  # singly, which needs no more memory than training did
             crop = [tensor[place, None] for tensor in batch]
-            gains.append(
-                plane_loss(base, pairs.table, *crop) - plane_loss(tuned, pairs.table, *crop)
-            )
-    return 10 * torch.stack(gains).mean().item() / np.log(10)
+            before, after = (plane_loss(each, pairs.table, *crop) for each in (base, tuned))
+            differences.append(before - after)
+    return 10 * torch.stack(differences).mean().item() / np.log(10)
 
 
 def fine_tune(
-    pairs: Pairs, windows: Sequence[Window], clean: list[NDArray], settings: Recipe, run: Run
-) -> tuple[UNet, Levels]:
-    """A gentle trial; then, for a noise that the base weights never saw, the rest of the steps.
-
-    Gives the network, still on the device, and the levels that it was trained at.
-    """
-    profile, samples, monitor = pairs.profile, len(pairs.profile.curves), run.monitor
-    network = base_network(samples)
-    own = first_pass(ChannelDenoiser(profile, network.to(run.device)).fastest, windows, monitor)
-    trial = min(settings.trial_steps, settings.tuning_steps)
-    scenes = content.scenes(pairs.rng, min(20 + trial // 4, 600), samples, monitor)
+    network: UNet,
+    pairs: Pairs,
+    passed: list[NDArray],
+    data: TrainingData,
+    settings: Recipe,
+    run: Run,
+) -> None:
+    """A gentle trial, and the rest of the steps if that pays. `passed` is the first pass."""
+    profile, monitor, base = pairs.profile, run.monitor, deepcopy(network)
+    scenes: list[NDArray] = []
 
     def preview() -> tuple[NDArray, NDArray]:
-        return ChannelDenoiser(profile, network).preview(windows[0])
+        return ChannelDenoiser(profile, network).preview(data.windows[0])
 
-    def train(steps: int, rate: float, times: int) -> Crops:
-        crops = Crops(profile, own, clean, scenes, run.device)
+    def train(steps: int, rate: float, new_scenes: int, times: int = 1) -> float:
+        scenes.extend(content.scenes(pairs.rng, new_scenes, len(profile.curves), monitor))
+        crops = Crops(profile, passed, data.clean, scenes, run.device)
         trainer = trainer_of(network, crops, pairs, run, times)
         trainer.train(rate_schedule(rate, steps), (pairs.digest, crops.digests, times), preview)
-        return crops
+        return _improvement_db(network, base, crops, pairs)
 
-    base, rest = base_network(samples).to(run.device), settings.tuning_steps - trial
-    crops = train(trial, settings.tuning_rate / 2, 1)
-    gain = _gain_db(network, base, crops, pairs)
-    own_specimens = sum(image[0].size for image in clean) >= PLENTY
-    # Generated noise is no whole number of photons, and long training on it unlearns single ones.
-    if rest and not profile.sparse and (gain > _WORTH_MORE_DB or own_specimens):
-        scenes += content.scenes(pairs.rng, min(rest // 4, 400), samples, monitor)
+    trial = min(settings.trial_steps, settings.tuning_steps)
+    rest, has_clean = settings.tuning_steps - trial, pixels_in(data.clean) >= PLENTY
+    improvement = train(trial, settings.tuning_rate / 2, min(20 + trial // 4, 600))
+    # Generated noise is no whole number of photons. Long training on it lost 2.9 dB on X-rays.
+    if rest and not profile.sparse and (improvement > _GO_ON_DB or has_clean):
         times = _WIDER_ON_CUDA if run.device.type == "cuda" else 1
-        crops = train(rest, settings.tuning_rate, times)
-        gain = _gain_db(network, base, crops, pairs)
+        improvement = train(rest, settings.tuning_rate, min(rest // 4, 400), times)
     else:
         monitor.skip(rest)
-    # What clean images of the user's own specimens teach is no fit to the noise model's faults.
-    earned = float(gain > 0 if own_specimens else np.interp(gain, _EARNED_DB, (0, 1)))
+    # What clean images of the user's specimens teach is no fit to the noise model's faults.
+    kept = float(improvement > 0 if has_clean else np.interp(improvement, _KEPT_DB, (0, 1)))
     if settings.safeguard:
         with torch.no_grad():
             for weight, start in zip(network.parameters(), base.parameters(), strict=True):
-                weight.lerp_(start, 1 - earned)
-    return network, crops.levels
+                weight.lerp_(start, 1 - kept)

@@ -15,7 +15,6 @@ from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, 
 from napari_gcbd.evidence.levels import Detector, Levels
 from napari_gcbd.evidence.mismatch import Comparison, Mismatch, detail, surest_places
 from napari_gcbd.evidence.trial import Simulated, Trial
-from napari_gcbd.noise.model import description_of
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
 from napari_gcbd.profile.measure import measure
 from napari_gcbd.profile.noise_profile import RADIUS
@@ -107,7 +106,7 @@ class NoiseCheck:
         own, rng = self.comparison, np.random.default_rng(self.seed)
         held = np.arange(len(own.places)) * 8 // len(own.places) % 2 == 0
         training, test = own.blocks()[0][~held], replace(own, places=own.places[held])
-        scores = {f"Used: {description_of(own.windows[0].trial.sampler)}": test.mismatch()}
+        scores = {f"Used: {own.windows[0].trial.sampler.description}": test.mismatch()}
         others = {"GMM": GaussianMixture.fit(training, rng), "Bare blocks": BareBlocks(training)}
         for name, sampler in others.items():
             windows = [Simulated.of(replace(w.trial, sampler=sampler), rng) for w in own.windows]

@@ -7,14 +7,14 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.model.model import Match, Model
 from napari_gcbd.network.base import base_merger, base_network
 from napari_gcbd.network.unet import UNet
-from napari_gcbd.noise.model import by_channel, description_of
 from napari_gcbd.noise.sampler import BareBlocks
+from napari_gcbd.stages.noise import by_channel
 
 
 def of_noise(model: Model) -> str:
     words = {}
     for channel, sampler in model.samplers.items():
-        words[channel] = description_of(sampler)
+        words[channel] = sampler.description
         # A file keeps the paper's GAN as blocks drawn from it, and does not say so.
         if isinstance(sampler, BareBlocks) and not _has_base(model.denoisers[channel]):
             words[channel] += ", either extracted or drawn by the paper's GAN"

@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
-from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.noise.storing import from_arrays, to_arrays
 from napari_gcbd.stacks.stretch import Stretch
 
 _SMALLEST_DRAW = 16
@@ -69,10 +67,7 @@ class Trial:
         height, width = self.good.shape
         padding = [(0, max(0, _SMALLEST_DRAW - n)) for n in (height, width)]
         sigma = np.pad(self._working_sigma(self.result), [(0, 0), *padding], mode="edge")
-        sampler = self.sampler
-        if isinstance(sampler, DCGAN):  # it would lay a whole field from two blocks
-            sampler = from_arrays(*to_arrays(sampler))
-        return sampler.draw(sigma[None], rng)[0, :, :height, :width] * self.good
+        return self.sampler.draw(sigma[None], rng)[0, :, :height, :width] * self.good
 
     def change(self, added: NDArray) -> NDArray:
         """What the result gains when this is added to the input."""

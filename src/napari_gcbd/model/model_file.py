@@ -19,7 +19,6 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import MAX_CHANNELS
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
-from napari_gcbd.denoiser.paper import DnCNN
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.model.model import Model
@@ -27,6 +26,7 @@ from napari_gcbd.model.old_models import migrated
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
+from napari_gcbd.paper.dncnn import DnCNN
 from napari_gcbd.presets import Paper
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units

@@ -123,6 +123,12 @@ class NoiseGAN(Sampler):
     offset: NDArray  # with `gain`, puts the mean and variance right
     gain: NDArray
 
+    @property
+    def description(self) -> str:
+        if self.refiner is not None:
+            return "a GAN's generator"
+        return "random noise of the measured spectrum and histogram, without the GAN's generator"
+
     def on(self, device: torch.device) -> Draw:
         if self.refiner is None:
             return self.start.on(device)

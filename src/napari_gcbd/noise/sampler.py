@@ -1,5 +1,6 @@
 """The interface that every noise model has, and the two simple ones: bare blocks and the GMM."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
+from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.learning.randomness import RandomSource
 
@@ -20,6 +23,15 @@ Draw = Callable[[Tensor, RandomSource], Tensor]
 
 class Sampler(ABC):
     """A noise model's numbers, on the CPU."""
+
+    @property
+    def description(self) -> str:
+        """What really draws the noise, which is not always the kind that was asked for."""
+        return "Gaussian noise of the measured spectrum"
+
+    def storable(self) -> "Sampler":
+        """What a model file keeps of it."""
+        return self
 
     @abstractmethod
     def on(self, device: torch.device) -> Draw:
@@ -42,15 +54,16 @@ def shifted(fields: Tensor, corners: Tensor, height: int, width: int) -> Tensor:
 
 
 def mosaic(
-    blocks: Tensor, shape: tuple[int, ...], random: RandomSource, mean_sigma: float
+    blocks: Callable[[int, RandomSource], Tensor],
+    side: int,
+    shape: tuple[int, ...],
+    random: RandomSource,
 ) -> Tensor:
-    """Fields laid from random blocks, each given back a random mean in place of the one it lost."""
+    """Fields laid from square blocks. `blocks` gives as many as it is asked for."""
     count, samples, height, width = shape
-    side = blocks.shape[-1]
     starts = 1 if max(height, width) <= side else side
-    rows, columns = (-(-(length + starts - 1) // side) for length in (height, width))
-    chosen = blocks.index_select(0, random.below(len(blocks), count * rows * columns))
-    chosen += mean_sigma * random.normal(len(chosen), 1, 1, 1)
+    rows, columns = (math.ceil((length + starts - 1) / side) for length in (height, width))
+    chosen = blocks(count * rows * columns, random)
     fields = chosen.unflatten(0, (count, rows, columns)).permute(0, 3, 1, 4, 2, 5)
     fields = fields.reshape(count, samples, rows * side, columns * side)
     return shifted(fields, random.below(starts, 2, count), height, width)
@@ -59,9 +72,9 @@ def mosaic(
 def side_by_side(real: NDArray | Tensor, fake: NDArray | Tensor) -> tuple[NDArray, NDArray]:
     """A 96² picture of each kind of block."""
     first, second = (
-        mosaic(torch.as_tensor(blocks[:, :1]).cpu(), (1, 1, 96, 96), RandomSource(0), 0)[
-            0, 0
-        ].numpy()
+        BareBlocks(torch.as_tensor(blocks[:, :1]).cpu().numpy()).draw(
+            np.ones((1, 1, 96, 96)), np.random.default_rng(0)
+        )[0, 0]
         for blocks in (real, fake)
     )
     return first, second
@@ -72,11 +85,25 @@ class BareBlocks(Sampler):
     """The extracted blocks themselves."""
 
     blocks: NDArray
-    mean_sigma: float = 0.0
+    mean_sigma: float = 0.0  # each is given a random mean, in place of the one that it lost
+
+    description = "stored blocks of noise"
+
+    @staticmethod
+    def of(blocks: BlockSet) -> "BareBlocks":
+        if blocks.measured is None:  # only the reader knows how much the means vary
+            return BareBlocks(blocks.examples[0])
+        power = blocks.profile.spectrum[0, 0, 0] / len(blocks.profile.curves)
+        return BareBlocks(blocks.examples[0], np.sqrt(power) / bands.SIZE)
 
     def on(self, device: torch.device) -> Draw:
         blocks, mean_sigma = uploaded(self.blocks, device), float(self.mean_sigma)
-        return lambda sigma, random: mosaic(blocks, sigma.shape, random, mean_sigma)
+
+        def chosen(count: int, random: RandomSource) -> Tensor:
+            some = blocks.index_select(0, random.below(len(blocks), count))
+            return some.add_(mean_sigma * random.normal(count, 1, 1, 1))
+
+        return lambda sigma, random: mosaic(chosen, blocks.shape[-1], sigma.shape, random)
 
 
 @dataclass(frozen=True)
@@ -86,6 +113,8 @@ class GaussianMixture(Sampler):
     weight: NDArray
     mean: NDArray
     sigma: NDArray
+
+    description = "a Gaussian mixture"
 
     @staticmethod
     def fit(blocks: NDArray, rng: Generator, components: int = 4) -> "GaussianMixture":

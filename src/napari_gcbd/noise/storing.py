@@ -7,19 +7,16 @@ import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.devices import seeded
-from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.generator import NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
-from napari_gcbd.noise.paper import DCGAN
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler
 
 _MOST_BLOCK_VALUES = 2**17
 
 
 def to_arrays(sampler: Sampler) -> tuple[str, dict[str, NDArray]]:
-    """The sampler's kind and its numbers. The paper's large GAN is kept as blocks drawn from it."""
-    if isinstance(sampler, DCGAN):
-        sampler = BareBlocks(sampler.blocks(32, RandomSource(0)).numpy())
+    """The sampler's kind and its numbers."""
+    sampler = sampler.storable()
     if isinstance(sampler, BareBlocks):
         every = 1 + sampler.blocks.size // _MOST_BLOCK_VALUES
         return "blocks", {"blocks": sampler.blocks[::every], "mean": np.array([sampler.mean_sigma])}

@@ -13,7 +13,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin.sources import Source
 
 if TYPE_CHECKING:
-    from napari_gcbd.blocks.extract import Blocks
+    from napari_gcbd.stages.blocks import Blocks
 
 _PURE, _STRUCTURED = (0.2, 0.9, 0.45, 0.9), (1.0, 0.65, 0.15, 0.9)
 

@@ -7,10 +7,7 @@ from dataclasses import dataclass, field
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import REACH, stack_axes
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.blocks.extract import Blocks
-from napari_gcbd.blocks.spikes import spikiness
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
@@ -71,19 +68,6 @@ def axes_to_try(planes: Planes, neighbours: str) -> list[int]:
             f"{planes.axes}. Choose one of {', '.join(['auto', 'off', *letters])}."
         )
     return [axis for axis in axes if neighbours in ("auto", planes.axes[axis])]
-
-
-def check_can_borrow(blocks: Blocks) -> None:
-    """Where an axis was named, this is the last refusal: training then keeps the merger."""
-    settings = blocks.settings
-    asked = isinstance(settings, Recipe) and settings.must_borrow
-    if not asked or not any(stack_axes(image) for image in blocks.images):
-        return
-    if all(spikiness(own.examples[0].mean(1)) == 1 for own in blocks.sets.values()):
-        raise GCBDError(
-            "The noise is mostly spikes, which are easier to remove before planes are mixed, so "
-            "these planes cannot borrow from their neighbours. Set neighbours to auto or off."
-        )
 
 
 def choose_borrowing(

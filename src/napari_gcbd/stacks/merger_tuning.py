@@ -8,16 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.neighbours import REACH, stack_axes
+from napari_gcbd.arrays.neighbours import REACH
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import Levels
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.denoiser.tuning import first_pass, plane_loss, rate_schedule
+from napari_gcbd.denoiser.tuning import plane_loss, rate_schedule
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.state import digest
@@ -126,22 +125,3 @@ def merger_for(
         examples = Examples(pairs, content.photographs(1)[:32], [], levels, FixedPattern())
     keep = settings.must_borrow or _gain_db(network, merger, examples) > _LEAST_GAIN_DB
     return merger.cpu() if keep else None
-
-
-def merger_for_known_noise(
-    network: UNet,
-    windows: Sequence[Window],
-    pairs: Pairs,
-    channel: Channel,
-    stacks: Sequence[Planes],
-    settings: Recipe,
-    run: Run,
-) -> Merger | None:
-    """The base merger knows time series. Of a volume it can learn how the optics blur in depth."""
-    volumes = [s for s in stacks if any(s.axes[axis] != "T" for axis in stack_axes(s))]
-    if not volumes or not settings.merger_steps:
-        run.monitor.skip(settings.merger_steps * bool(stacks))
-        return base_merger()
-    passed = first_pass(ChannelDenoiser(pairs.profile, network).fastest, windows, run.monitor)
-    levels = Levels.of(pairs.profile, passed, run.device)
-    return merger_for(network, levels, pairs, channel, volumes, settings, run)

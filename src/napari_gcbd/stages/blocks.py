@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups, select
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.arrays.windows import Window
-from napari_gcbd.blocks import edits, paper, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.errors import GCBDError, NoNoise
-from napari_gcbd.presets import Paper, Preset, Settings, settings_for
-from napari_gcbd.profile.differences import measure_differences, misjudged
-from napari_gcbd.profile.measure import ambiguity, measure
+from napari_gcbd.presets import Preset, Settings, settings_for
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.stages.method import method_for
 
 FEWEST_PIXELS = 32**2
 _MOST_DRAWN_PIXELS = 2**24
@@ -62,7 +59,7 @@ class Blocks:
         kept = self._kept(keep)
         masks = np.split(kept, np.cumsum([len(blocks) for blocks in self.sets.values()]))
         drawn = [
-            own for r in map(self._inside, drawn) for own in self.images[r.image].site_regions(r)
+            site for r in map(self._inside, drawn) for site in self.images[r.image].site_regions(r)
         ]
         sets = {}
         if sum(region.height * region.width for region in drawn) > _MOST_DRAWN_PIXELS:
@@ -95,16 +92,11 @@ class Blocks:
         return kept
 
     def _edited(self, channel: Channel, kept: NDArray, drawn: list[Window]) -> BlockSet | None:
-        found, settings = self.sets[channel], self.settings
+        found = self.sets[channel]
         if kept.all() and not drawn:
             return found
-        if isinstance(settings, Paper):
-            added = (paper.cut_blocks(own, found.units, settings, test=False) for own in drawn)
-            return found.subset(np.flatnonzero(kept)).plus(*added)
-        for window in drawn:
-            shown = self.images[window.region.image].stored_region(window.region)
-            edits.refuse_structure(window, found, shown)
-        return edits.edited(found, self.windows[channel], kept, drawn)
+        method = method_for(self.settings)
+        return method.edit_blocks(found, self.windows[channel], kept, drawn, self.images)
 
     def _inside(self, region: Region) -> Region:
         whole = all(isinstance(n, Integral) for n in (region.image, *region.plane, *region[2:]))
@@ -112,7 +104,7 @@ class Blocks:
             raise GCBDError(f"{region} must hold whole numbers, and name one of the images.")
         if len(region.plane) != len(shape := self.images[region.image].stored.plane_shape):
             raise GCBDError(f"{region} needs an index for each axis of its planes, {shape}.")
-        image, side = self.images[region.image].stored, _block_side(self.settings)
+        image, side = self.images[region.image].stored, method_for(self.settings).block_side
         if image.is_mosaic:  # whole cells of 2×2, and a block in each site
             side *= 2
             region = region._replace(top=region.top // 2 * 2, left=region.left // 2 * 2)
@@ -159,20 +151,17 @@ def extract_blocks(
     monitor = Monitor("blocks", progress, stop, total=2 * planes[0].channels)
     announce(planes, monitor)
     check_fit_together(planes, settings)
-    stride = settings.s_g if isinstance(settings, Paper) else search.STRIDE
-    # The paper scans the whole image, so no patch may be lost at the seam of two windows.
-    overlap = max(0, settings.d - stride) if isinstance(settings, Paper) else 0
+    method = method_for(settings)
     sets, windows, clipped, valid = {}, {}, [], False
     for index in range(planes[0].channels):
-        sample = read_sample(planes, index, settings.sample_pixels, stride, monitor, overlap)
+        sample = read_sample(
+            planes, index, settings.sample_pixels, method.stride, monitor, method.overlap
+        )
         valid = valid or bool(sample)
         monitor.advance()
         for samples in sample_groups(sample) if sample else []:
-            channel, selected = Channel(index, samples), select(sample, samples)
-            if isinstance(settings, Paper):
-                blocks = _papers_search(selected, settings, monitor)
-            else:
-                blocks, selected = _search(selected, planes, channel, monitor)
+            channel = Channel(index, samples)
+            blocks, selected = method.find_blocks(select(sample, samples), planes, channel, monitor)
             if blocks:
                 sets[channel], windows[channel] = blocks, selected
                 clipped += [(int(w.clipped.any(0).sum()), w.good.size) for w in selected]
@@ -181,16 +170,13 @@ def extract_blocks(
         raise NoNoise(why_no_blocks(valid, settings))
     found = Blocks(sets, windows, planes, settings, float(np.divide(*np.sum(clipped, axis=0))))
     _describe(found, monitor)
+    method.review(list(sets.values()), planes, monitor)
     return found
-
-
-def _block_side(settings: Settings) -> int:
-    return settings.d if isinstance(settings, Paper) else bands.SIZE
 
 
 def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:
     """Refuse, without reading a pixel, images that one model cannot be fitted on."""
-    side = _block_side(settings)
+    side = method_for(settings).block_side
     large = [image for image in images if min(image.height, image.width) >= side]
     if sum(math.prod(p.shape) // (p.channels * p.samples) for p in large) < FEWEST_PIXELS:
         first = images[0]
@@ -216,44 +202,8 @@ def check_same_channels(images: Sequence[Planes]) -> None:
         )
 
 
-def _papers_search(windows: list[Window], settings: Paper, monitor: Monitor) -> BlockSet | None:
-    if (units := paper.range_units(windows)) is None:
-        return None
-    sets = []
-    for window in windows:
-        monitor.check()
-        sets.append(paper.cut_blocks(window, units, settings))
-    return sets[0].plus(*sets[1:])
-
-
-def _search(
-    windows: list[Window], images: list[Planes], channel: Channel, monitor: Monitor
-) -> tuple[BlockSet | None, list[Window]]:
-    """The blocks, and the windows with the neighbours that their noise was taken against."""
-    if (found := measure(windows, monitor)) is None:
-        return None, windows
-    surer = measure_differences(images, channel, windows, monitor)
-    if surer and (ambiguity(found.profile) or misjudged(found.profile, surer.profile)):
-        monitor.note(
-            "Single planes mix the noise up with fine detail, so it is taken from the differences "
-            "between planes. A fixed pattern, if there is one, is kept."
-        )
-        found = surer
-    return search.search(found), found.windows
-
-
 def why_no_blocks(valid: bool, settings: Settings) -> str:
-    if not valid:
-        return NO_VALID_PIXEL
-    if isinstance(settings, Paper):
-        return (
-            "No noise was found: no patch passes the paper's test of smoothness, which fails on "
-            "dark or background-subtracted images. Use preset 'standard', or raise mu and gamma."
-        )
-    return (
-        "No noise was found: the image has no 16×16 patch free of constant areas and bad pixels. "
-        "Check that this is the raw image, and not a mask or a blank plane."
-    )
+    return method_for(settings).why_no_blocks if valid else NO_VALID_PIXEL
 
 
 def _describe(blocks: Blocks, monitor: Monitor) -> None:
@@ -261,17 +211,6 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
     if blocks.clipped_share >= 0.005:
         sentence += f" {blocks.clipped_share:.0%} of the pixels are clipped or blank, and are kept."
     monitor.note(sentence)
-    profiles = [own.profile for own in blocks.sets.values() if own.follows_level]
-    if any(ambiguity(own) > 0.5 for own in profiles):
-        monitor.note(
-            "Noise cannot be told from detail here, even in the smoothest parts, so the image is "
-            "left nearly unchanged. Fitting on an image with some empty background may remove more."
-        )
-    if any(len(own.curves) == 1 and own.is_correlated for own in profiles):
-        monitor.note(
-            "Neighbouring pixels share their noise, as after demosaicing or resampling. A fine, "
-            "even texture looks the same, so check that what is removed is not specimen."
-        )
     covered = {(channel.index, sample) for channel in blocks.sets for sample in channel.samples}
     for index, sample in np.ndindex(blocks.images[0].channels, blocks.images[0].samples):
         if (index, sample) not in covered:

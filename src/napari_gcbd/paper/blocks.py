@@ -86,7 +86,7 @@ def smooth_corners(values: NDArray, settings: Paper) -> NDArray:
     if not rows.size or not columns.size:
         return np.zeros((0, 2), int)
     # A last patch that is flush with the edge may be off the grid, and then has a grid of its own.
-    tops, lefts = ([0, own[-1]] if own[-1] % settings.s_g else [0] for own in (rows, columns))
+    tops, lefts = ([0, at[-1]] if at[-1] % settings.s_g else [0] for at in (rows, columns))
     smooth = np.block([[_is_smooth(values[:, y:, x:], settings) for x in lefts] for y in tops])
     down, across = np.nonzero(smooth)
     return np.stack([rows[down], columns[across]], axis=1)

@@ -7,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crop_pool import CropPool
-from napari_gcbd.denoiser.pairs import Pairs
+from napari_gcbd.denoiser.pairs import TrainingData
 from napari_gcbd.devices import mixed_precision, seeded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
@@ -19,9 +18,9 @@ from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.trainer import Trainer
 from napari_gcbd.presets import Paper
-from napari_gcbd.progress import Monitor
 
 _CPU_CHUNK = 8  # patches between looks at `stop`; batch norm sees this many at once
+_EXTRACTED_SHARE = 0.5  # the paper uses extracted and generated blocks alike
 _LARGEST_GRADIENT = 10.0  # eq. 4 sums over pixels, and unclipped SGD diverges at 0.001
 
 
@@ -87,14 +86,14 @@ def steps_of(settings: Paper) -> int:
     return settings.epochs * max(1, settings.patches_per_epoch // settings.batch)
 
 
-def train_dncnn(
-    pairs: Pairs, windows: Sequence[Window], clean: list[NDArray], settings: Paper, run: Run
-) -> DnCNN:
+def train_dncnn(data: TrainingData, settings: Paper, run: Run) -> DnCNN:
     """Every batch pairs new patches with new noise, so no epoch repeats another."""
-    samples, rng, steps = len(pairs.profile.curves), pairs.rng, steps_of(settings)
-    network = _network(samples, settings, int(rng.integers(2**31)), run.device)
-    images = clean or content.photographs(samples) + content.scenes(rng, 100, samples, run.monitor)
-    pool = CropPool(images, run.device)
+    pairs, samples = data.pairs(run.device, _EXTRACTED_SHARE), len(data.channel.samples)
+    network = _network(samples, settings, int(pairs.rng.integers(2**31)), run.device)
+    images = data.clean or (
+        content.photographs(samples) + content.scenes(pairs.rng, 100, samples, run.monitor)
+    )
+    pool, steps = CropPool(images, run.device), steps_of(settings)
 
     def examples() -> tuple[Tensor, Tensor]:
         patches = pool.crops(settings.batch, settings.d, pairs.random)
@@ -102,7 +101,7 @@ def train_dncnn(
         return patches + noise, noise
 
     def preview() -> tuple[NDArray, NDArray]:
-        return ChannelDenoiser(pairs.profile, network.eval()).preview(windows[0])
+        return ChannelDenoiser(pairs.profile, network.eval()).preview(data.windows[0])
 
     rates = [settings.rate * 0.1 ** (step / steps) for step in range(steps)]
     trainer = _trainer(network, examples, pairs.random, run)
@@ -110,11 +109,12 @@ def train_dncnn(
     return network.eval().cpu()
 
 
-def seconds_needed(samples: int, settings: Paper, device: torch.device, monitor: Monitor) -> float:
+def seconds_needed(samples: int, settings: Paper, run: Run) -> float:
     """Projected from timed steps."""
+    device = run.device
     random, network = RandomSource(0, device), _network(samples, settings, 0, device)
     count = min(settings.batch, _CPU_CHUNK) if device.type == "cpu" else settings.batch
     patches = random.uniform(count, samples, settings.d, settings.d)
-    trainer = _trainer(network, lambda: (patches, patches), random, Run(device, monitor))
+    trainer = _trainer(network, lambda: (patches, patches), random, run)
     seconds = Step(trainer.step, random).seconds(settings.rate)
     return seconds * settings.batch / count * steps_of(settings)

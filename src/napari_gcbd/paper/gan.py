@@ -1,5 +1,7 @@
 """The published noise model: WGAN-GP with DCGAN's networks (Chen et al. 2018, section 3.2)."""
 
+import math
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -9,18 +11,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import mixed_precision, seeded, uploaded
+from napari_gcbd.devices import CPU, mixed_precision, seeded, uploaded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
 from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State
-from napari_gcbd.noise.sampler import Draw, Sampler, mosaic, side_by_side
-from napari_gcbd.noise.wasserstein import critic_loss
+from napari_gcbd.noise.sampler import BareBlocks, Draw, Sampler, mosaic, side_by_side
 from napari_gcbd.presets import Paper
 from napari_gcbd.progress import Monitor
 
 _CPU_CHUNK = 8  # blocks between looks at `stop`: a whole batch takes seconds on a CPU
+_DRAWN_AT_ONCE = 128  # blocks, which take about 100 MB
+_STORED = 32  # blocks that stand for the generator in a model file
 
 
 def _as_dcgan(network: nn.Sequential) -> nn.Sequential:
@@ -52,25 +55,29 @@ class DCGAN(Sampler):
 
     network: nn.Sequential
     latent: int
+    side: int  # d
     reach: float  # the value that tanh's one stands for
 
-    def _copied_to(self, device: torch.device) -> nn.Sequential:
-        """Drawing moves batch norm's running means, so the original never draws."""
-        return deepcopy(self.network).requires_grad_(False).to(device)
+    description = "the generator of the paper's GAN"
 
-    def blocks(self, count: int, random: RandomSource) -> Tensor:
-        return self.reach * self._copied_to(random.device)(random.normal(count, self.latent))
+    def blocks_on(self, device: torch.device) -> Callable[[int, RandomSource], Tensor]:
+        # Drawing moves batch norm's running means, so the original never draws.
+        network = deepcopy(self.network).requires_grad_(False).to(device)
+
+        def blocks(count: int, random: RandomSource) -> Tensor:
+            latents = random.normal(max(2, count), self.latent)  # batch norm needs two
+            batches = latents.tensor_split(math.ceil(count / _DRAWN_AT_ONCE))
+            return self.reach * torch.cat([network(batch) for batch in batches])[:count]
+
+        return blocks
 
     def on(self, device: torch.device) -> Draw:
-        network = self._copied_to(device)
+        blocks = self.blocks_on(device)
+        return lambda sigma, random: mosaic(blocks, self.side, sigma.shape, random)
 
-        def draw(sigma: Tensor, random: RandomSource) -> Tensor:
-            blocks = self.reach * network(random.normal(max(2, len(sigma)), self.latent))
-            if sigma.shape[2:] == blocks.shape[2:]:
-                return blocks[: len(sigma)]
-            return mosaic(blocks, sigma.shape, random, 0)
-
-        return draw
+    def storable(self) -> Sampler:
+        """The generator has millions of weights."""
+        return BareBlocks(self.blocks_on(CPU)(_STORED, RandomSource(0)).numpy())
 
 
 class Training:
@@ -106,6 +113,17 @@ class Training:
         with mixed_precision(blocks.device):
             return self.critic(blocks).float()
 
+    def _critic_loss(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
+        """Eq. 3 (Gulrajani et al. 2017), and the Wasserstein distance that the critic sees.
+
+        L = E[D(fake)] − E[D(real)] + λ·E[(‖∇D(between)‖ − 1)²]
+        """
+        between = real.lerp(fake, self.random.uniform(len(real), 1, 1, 1)).requires_grad_()
+        (gradient,) = torch.autograd.grad(self._scores(between).sum(), between, create_graph=True)
+        distance = self._scores(real).mean() - self._scores(fake).mean()
+        penalty = (gradient.flatten(1).norm(dim=1) - 1).square().mean()
+        return self.settings.penalty * penalty - distance, distance
+
     def critic_step(self, rate: Tensor) -> Tensor:
         batch, distance = self.settings.gan_batch, torch.zeros_like(rate)
         with torch.no_grad():
@@ -114,7 +132,7 @@ class Training:
         for fake in fakes.split(_CPU_CHUNK if fakes.is_cpu else batch):
             self.monitor.check()
             real = self.real.index_select(0, self.random.below(len(self.real), len(fake)))
-            loss, gap = critic_loss(self._scores, real, fake, self.settings.penalty, self.random)
+            loss, gap = self._critic_loss(real, fake)
             (loss * len(fake) / batch).backward()
             distance += gap.detach() * len(fake) / batch
         self.judging.step(rate)
@@ -130,10 +148,10 @@ class Training:
 
     @property
     def gan(self) -> DCGAN:
-        return DCGAN(self.generator, self.settings.latent, self.reach)
+        return DCGAN(self.generator, self.settings.latent, self.settings.d, self.reach)
 
     def preview(self) -> tuple[NDArray, NDArray]:
-        fake = self.gan.blocks(16, RandomSource(0, self.random.device))
+        fake = self.gan.blocks_on(self.real.device)(16, RandomSource(0, self.real.device))
         return side_by_side(self.reach * self.real[:: 1 + len(self.real) // 16], fake)
 
 
@@ -149,12 +167,10 @@ def train_dcgan(blocks: BlockSet, settings: Paper, seed: int, run: Run) -> DCGAN
     return training.gan
 
 
-def seconds_needed(
-    blocks: BlockSet, settings: Paper, device: torch.device, monitor: Monitor
-) -> float:
+def seconds_needed(blocks: BlockSet, settings: Paper, run: Run) -> float:
     """Projected from timed critic steps; the generator's step costs about half of one."""
-    batch = min(settings.gan_batch, _CPU_CHUNK) if device.type == "cpu" else settings.gan_batch
-    random, timed = RandomSource(0, device), replace(settings, gan_batch=batch)
-    training = Training(blocks.examples[0][:8], timed, 0, random, monitor)
+    batch = min(settings.gan_batch, _CPU_CHUNK) if run.device == CPU else settings.gan_batch
+    random, timed = RandomSource(0, run.device), replace(settings, gan_batch=batch)
+    training = Training(blocks.examples[0][:8], timed, 0, random, run.monitor)
     seconds = Step(training.critic_step, random).seconds(settings.gan_rate)
     return seconds * settings.gan_batch / batch * (settings.critic_steps + 0.5) * settings.gan_steps

@@ -6,48 +6,31 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.extract import Blocks
-from napari_gcbd.devices import choose_device, describe
+from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.noise import paper
-from napari_gcbd.noise.gan import train_gan
-from napari_gcbd.noise.generator import NoiseGAN
+from napari_gcbd.noise.gan import untrained
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler, side_by_side
-from napari_gcbd.presets import Paper, Preset, Settings, checked_seed, settings_for
-from napari_gcbd.progress import Monitor, Progress, Stop, duration
+from napari_gcbd.presets import Preset, Settings, checked_seed, settings_for
+from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.stages.blocks import Blocks
+from napari_gcbd.stages.method import method_for
 
 KINDS = ("gan", "gmm", "blocks")
-
-
-def description_of(sampler: Sampler) -> str:
-    """What really draws the noise, which is not always the kind that was asked for."""
-    if isinstance(sampler, paper.DCGAN):
-        return "the generator of the paper's GAN"
-    if isinstance(sampler, NoiseGAN) and sampler.refiner is not None:
-        return "a GAN's generator"
-    if isinstance(sampler, NoiseGAN):
-        return "random noise of the measured spectrum and histogram, without the GAN's generator"
-    if isinstance(sampler, GaussianMixture):
-        return "a Gaussian mixture"
-    if isinstance(sampler, BareBlocks):
-        return "stored blocks of noise"
-    return "Gaussian noise of the measured spectrum"
 
 
 def by_channel(words: Mapping[Channel, str]) -> str:
     """Said once if it holds for all, and else with the channels that each holds for."""
     channels: dict[str, list[str]] = {}
-    for channel, own in words.items():
-        channels.setdefault(own, []).append(str(channel))
+    for channel, phrase in words.items():
+        channels.setdefault(phrase, []).append(str(channel))
     if len(channels) == 1:
         return next(iter(channels))
-    return "; ".join(f"{own} ({', '.join(names)})" for own, names in channels.items())
+    return "; ".join(f"{phrase} ({', '.join(names)})" for phrase, names in channels.items())
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +50,7 @@ class NoiseModel:
     @property
     def description(self) -> str:
         """What draws the noise. A GAN's generator is kept only where it proves to be better."""
-        return by_channel({c: description_of(own) for c, own in self.samplers.items()})
+        return by_channel({c: sampler.description for c, sampler in self.samplers.items()})
 
     def sample(self, clean: NDArray, channel: int = 0, seed: int = 0) -> NDArray:
         """Noise for a clean plane, YX or YXS, in the image's units.
@@ -91,11 +74,6 @@ class NoiseModel:
         sigma = self.blocks.sets[key].profile.sigma(rng.choice(level, 36))[..., None, None]
         fake = sampler.draw(sigma + np.zeros(real.shape[1:], np.float32), rng)
         return side_by_side(real, fake - fake.mean((2, 3), keepdims=True))
-
-
-def bare_blocks(blocks: BlockSet) -> BareBlocks:
-    lost_mean = np.sqrt(blocks.profile.spectrum[0, 0, 0] / len(blocks.profile.curves)) / bands.SIZE
-    return BareBlocks(blocks.examples[0], lost_mean if blocks.follows_level else 0)
 
 
 @falls_back("noise")
@@ -126,35 +104,20 @@ def train_noise_model(
         raise GCBDError("train_noise_model takes the result of extract_blocks. Call that first.")
     if kind not in KINDS:
         raise GCBDError(f"There is no noise model {kind!r}. Choose one of {', '.join(KINDS)}.")
-    settings, seed, where = (
-        settings_for(preset, blocks.settings),
-        checked_seed(seed),
-        choose_device(device),
-    )
-    steps = settings.gan_steps if kind == "gan" else 1
+    settings, seed = settings_for(preset, blocks.settings), checked_seed(seed)
+    method, steps = method_for(settings), settings.gan_steps if kind == "gan" else 1
     monitor = Monitor("noise", progress, stop, total=steps * len(blocks.sets))
-    if kind == "gan" and isinstance(settings, Paper):
-        seconds = sum(
-            paper.seconds_needed(b, settings, where, monitor) for b in blocks.sets.values()
-        )
-        monitor.note(f"The paper's GAN will take about {duration(seconds)} on {describe(where)}.")
-    run = Run(where, monitor)
-    samplers: dict[Channel, Sampler] = {}
-    for channel, own in blocks.sets.items():
-        if channel in blocks.known:
-            samplers[channel] = train_gan(own, 0, seed, run)
-            monitor.skip(steps)
-        else:
-            samplers[channel] = _train(own, kind, settings, seed, run)
+    run = Run(choose_device(device), monitor)
+    if kind == "gan" and (note := method.forecast(list(blocks.sets.values()), run, with_gan=True)):
+        monitor.note(note)
+
+    def sampler_for(channel: Channel, found: BlockSet) -> Sampler:
+        if kind == "gan" and channel not in blocks.known:
+            return method.train_gan(found, seed, run)
+        monitor.skip(steps)
+        if kind == "gmm":
+            return GaussianMixture.fit(found.examples[0], np.random.default_rng(seed))
+        return BareBlocks.of(found) if kind == "blocks" else untrained(found)
+
+    samplers = {channel: sampler_for(channel, found) for channel, found in blocks.sets.items()}
     return NoiseModel(kind, samplers, blocks, settings, run.checkpoints)
-
-
-def _train(blocks: BlockSet, kind: str, settings: Settings, seed: int, run: Run) -> Sampler:
-    if kind == "gan" and isinstance(settings, Paper):
-        return paper.train_dcgan(blocks, settings, seed, run)
-    if kind == "gan":
-        return train_gan(blocks, settings.gan_steps, seed, run)
-    run.monitor.advance()
-    if kind == "gmm":
-        return GaussianMixture.fit(blocks.examples[0], np.random.default_rng(seed))
-    return bare_blocks(blocks)
