@@ -158,6 +158,13 @@ def test_an_unnamed_axis_in_seconds_is_written_as_time(tmp_path, pixels, suffix)
     assert (image.axes, image.step("T")) == ("TYX", (2, "second"))
 
 
+@pytest.mark.parametrize("suffix", [".tif", ".fits", ".zarr", ".h5", ".png", ".mrc"])
+def test_a_preset_s_name_is_read_back_as_it_was(tmp_path, pixels, suffix):
+    made = gcbd.Provenance("0.2.0", "8f6d", "très\\doux α", 3)
+    gcbd.write(tmp_path / f"a{suffix}", gcbd.Image(pixels((8, 9)), "YX", provenance=made))
+    assert gcbd.read(tmp_path / f"a{suffix}")[0].provenance == made
+
+
 def test_reading_a_tiff_needs_no_heavy_library(tmp_path, pixels):
     tifffile.imwrite(tmp_path / "a.tif", pixels((8, 9)))
     script = (

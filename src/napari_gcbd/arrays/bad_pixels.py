@@ -10,9 +10,13 @@ from napari_gcbd.arrays.sliding import sliding
 
 NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
 
+# These sizes are choices. Noise all but never leaves 49 pixels equal.
 PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
 # A few photons in a hundred pixels leave small patches of zero that are no plateau.
 SPARSE_PLATEAU_SHAPES = ((25, 25),)
+# Where a saturated core must be the highest and the image fall away; and how far its top may reach.
+CORE_SURROUNDINGS, CORE_REACH = (9, 9), (7, 7)
+FILL_SIDES = (3, 9)  # of the means that fill bad pixels, from near to far
 
 
 def _around(combine: Callable, values: NDArray, shape: tuple[int, int]) -> NDArray:
@@ -52,7 +56,7 @@ def plateaus(plane: NDArray, sparse: bool) -> NDArray:
     """Pixels in constant areas too large for noise to have left them so."""
     found = np.zeros(plane.shape, bool)
     across, down = plane[:, 1:] == plane[:, :-1], plane[1:] == plane[:-1]
-    if not _has_runs(across, down, 7):
+    if not _has_runs(across, down, min(map(max, PLATEAU_SHAPES))):
         return found
     for shape in SPARSE_PLATEAU_SHAPES if sparse else PLATEAU_SHAPES:
         # A window that hangs far over a thin image would see too few pixels to prove anything.
@@ -73,9 +77,9 @@ def saturated_cores(plane: NDArray, drop: float) -> NDArray:
     flat &= (middle[:-2] == middle[1:-1]) & (middle[2:] == middle[1:-1])
     if not (middle[1:-1][flat] > np.nanmin(plane) + drop).any():
         return none
-    top, bottom = (_around(combine, plane, (9, 9)) for combine in (np.fmax, np.fmin))
+    top, bottom = (_around(combine, plane, CORE_SURROUNDINGS) for combine in (np.fmax, np.fmin))
     cores = np.pad(flat, 1) & (plane == top) & (plane > bottom + drop)
-    return _around(np.logical_or, cores, (7, 7)) & (plane == top)
+    return _around(np.logical_or, cores, CORE_REACH) & (plane == top)
 
 
 def _masked_mean(values: NDArray, good: NDArray, side: int) -> NDArray:
@@ -89,7 +93,7 @@ def _masked_mean(values: NDArray, good: NDArray, side: int) -> NDArray:
 
 def filled(values: NDArray, good: NDArray) -> NDArray:
     """Bad pixels replaced by the mean of good ones nearby, or by zero far from any."""
-    for side in (3, 9):
+    for side in FILL_SIDES:
         if good.all():
             return values
         values = np.where(good, values, _masked_mean(values, good, side))

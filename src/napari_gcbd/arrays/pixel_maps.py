@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.containers import computed, unwrap
+from napari_gcbd.arrays.tiles import Box, extent
 from napari_gcbd.errors import GCBDError
 
 
@@ -17,13 +18,12 @@ class PixelMap:
     data: Any
     along: tuple[int, ...]  # the image's axis for each of the map's
 
-    def __getitem__(self, box: tuple[slice, ...]) -> NDArray:
-        """`box` has a start and a stop on each of the image's axes."""
+    def __getitem__(self, box: Box) -> NDArray:
         lengths = dict(zip(self.along, self.data.shape, strict=True))
         within = tuple(box[axis] if lengths[axis] > 1 else slice(0, 1) for axis in self.along)
         missing = [axis for axis in range(len(box)) if axis not in lengths]
         part = known_values(computed(self.data[within]))
-        return np.broadcast_to(np.expand_dims(part, missing), [s.stop - s.start for s in box])
+        return np.broadcast_to(np.expand_dims(part, missing), extent(box))
 
 
 def known_values(part: NDArray) -> NDArray:

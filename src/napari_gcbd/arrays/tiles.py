@@ -18,6 +18,10 @@ def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, 
     )
 
 
+def extent(box: Box) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in box)
+
+
 def spans(length: int, side: int) -> list[slice]:
     return [slice(start, min(start + side, length)) for start in range(0, length, side)]
 

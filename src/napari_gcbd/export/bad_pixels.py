@@ -9,7 +9,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.arrays.bad_pixels import PLATEAU_SHAPES, SPARSE_PLATEAU_SHAPES
+from napari_gcbd.arrays.bad_pixels import (
+    CORE_REACH,
+    CORE_SURROUNDINGS,
+    FILL_SIDES,
+    PLATEAU_SHAPES,
+    SPARSE_PLATEAU_SHAPES,
+)
 from napari_gcbd.arrays.sliding import sliding
 
 _HUGE = 1e38  # stands in for NaN, on which the engines' maxima differ
@@ -47,16 +53,16 @@ def good_pixels(values: Tensor, sparse: bool, drops: Tensor) -> Tensor:
     good = finite = ~(values.isnan() | values.isinf())
     for shape in SPARSE_PLATEAU_SHAPES if sparse else PLATEAU_SHAPES:
         good = good & ~_near(_flat(values, finite, shape), shape)
-    top, bottom = _extremes(values, finite, (9, 9), -_HUGE)
+    top, bottom = _extremes(values, finite, CORE_SURROUNDINGS, -_HUGE)
     flat = F.pad(_flat(values, finite, (3, 3)).float()[:, 1:-1, 1:-1], (1, 1, 1, 1)) > 0
     cores = flat & (values == top) & (values > bottom + drops)
-    return good & ~(_near(cores, (7, 7)) & (values == top))
+    return good & ~(_near(cores, CORE_REACH) & (values == top))
 
 
 def filled(values: Tensor, good: Tensor) -> Tensor:
     """Bad pixels replaced by the mean of good ones nearby, or by zero far from any."""
     values = torch.where(good, values, 0.0)
-    for side in (3, 9):
+    for side in FILL_SIDES:
         total, count = _around(torch.add, torch.cat([values, good.float()]), (side, side)).chunk(2)
         values, good = torch.where(good, values, total / count.clamp(min=1)), count > 0
     return values

@@ -46,6 +46,7 @@ class Provenance:
         if not (found := _RECORD.findall(str(text))):
             return None
         version, model, preset, seed, neighbours, strength = found[-1]
+        preset = preset.encode().decode("unicode_escape", "replace")
         return cls(version, model, preset, int(seed), neighbours, float(strength or 1))
 
     def __str__(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.arrays.tiles import Box, extent
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.limits import check_holds, reserve, size_in_bytes
 from napari_gcbd.files.paths import stamp
@@ -35,10 +35,6 @@ def reading(path: Path) -> Iterator[None]:
         )
         failure.path = path
         raise failure from error
-
-
-def extent(box: Box) -> tuple[int, ...]:
-    return tuple(span.stop - span.start for span in box)
 
 
 class LazyArray:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from rich.filesize import decimal
 
 from napari_gcbd.arrays.planes import MAX_PIXELS
 from napari_gcbd.errors import GCBDError
@@ -46,19 +47,11 @@ def check_holds(path: Path, claimed: int, held: int) -> None:
         )
 
 
-def in_words(size: float) -> str:
-    """A number of bytes, in the unit that shows it."""
-    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if size >= length:
-            return f"{size / length:,.1f} {unit}"
-    return f"{size:.0f} bytes"
-
-
 def check_space(path: Path, needed: int) -> None:
     if needed > (free := shutil.disk_usage(nearest_existing(path)).free):
         raise GCBDError(
-            f"{path} needs {in_words(needed)}, and its disk has {in_words(free)} free. "
-            "Make room, or write to another disk."
+            f"{path} needs {decimal(needed)}, and its disk has "
+            f"{decimal(free)} free. Make room, or write to another disk."
         )
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.tiles import TILE, boxes, tile_shape
-from napari_gcbd.files.lazy import extent
+from napari_gcbd.arrays.tiles import TILE, boxes, extent, tile_shape
 
 
 def plan_level(fine: Sequence[int], wanted: Sequence[int]) -> tuple[tuple[int, ...], list[int]]:

@@ -1,6 +1,6 @@
 """Moving an image into a file a tile at a time, in the order of axes that the format wants."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
@@ -27,15 +27,16 @@ class Computed(Protocol):
 
 
 @dataclass(frozen=True)
-class Sink:
+class _Sink:
     """Takes tiles in an image's axes, for an array that has those listed in `order`."""
 
     array: Any
     order: Sequence[int]  # axes that it leaves out have length one
+    encode: Callable[[NDArray], NDArray]
 
     def __setitem__(self, box: Box, values: NDArray) -> None:
         place, ordered = reordered(box, values, self.order)
-        self.array[place] = ordered
+        self.array[place] = self.encode(ordered)
 
 
 def reordered(box: Box, values: NDArray, order: Sequence[int]) -> tuple[Box, NDArray]:
@@ -47,8 +48,14 @@ def reordered(box: Box, values: NDArray, order: Sequence[int]) -> tuple[Box, NDA
     return tuple(box[axis] for axis in order), ordered
 
 
-def fill(array: Any, image: Image, order: Sequence[int] | None = None) -> None:
-    sink, data = Sink(array, order or range(len(image.axes))), image.data
+def fill(
+    array: Any,
+    image: Image,
+    order: Sequence[int] = (),
+    encode: Callable[[NDArray], NDArray] = np.asarray,
+) -> None:
+    """`encode` turns a tile's values into those that are stored."""
+    sink, data = _Sink(array, order or range(len(image.axes)), encode), image.data
     if isinstance(data, Computed):
         for box, values in data.tiles(0):
             sink[box] = values

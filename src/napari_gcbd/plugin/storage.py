@@ -10,9 +10,10 @@ import numpy as np
 import platformdirs
 import psutil
 from numpy.typing import NDArray
+from rich.filesize import decimal
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.limits import in_words, reserve
+from napari_gcbd.files.limits import reserve
 
 SHARE_OF_FREE_MEMORY = 0.4
 
@@ -30,8 +31,8 @@ def folder_for(size: int) -> Path | None:
     folder.mkdir(parents=True, exist_ok=True)
     if size > (free := shutil.disk_usage(folder).free):
         raise GCBDError(
-            f"The result needs {in_words(size)}, too much for memory, and {folder} has "
-            f"{in_words(free)} free. Set GCBD_SCRATCH to a folder on a larger disk and start "
+            f"The result needs {decimal(size)}, too much for memory, and {folder} has "
+            f"{decimal(free)} free. Set GCBD_SCRATCH to a folder on a larger disk and start "
             "napari again, or use `gcbd denoise` in a shell."
         )
     return folder

@@ -16,8 +16,8 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.tiles import Box
-from napari_gcbd.files.lazy import by_plane, extent
+from napari_gcbd.arrays.tiles import Box, extent
+from napari_gcbd.files.lazy import by_plane
 
 # A small gzip file is quick to read again from the top. bzip2 is too slow for that at any size.
 _UNPACK_FROM_BYTES = {gzip: 2**22, bz2: 0}

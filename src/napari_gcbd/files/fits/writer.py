@@ -15,7 +15,6 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.fits.header import header_for, storage
@@ -40,17 +39,6 @@ class _Copy:
     start: int
     stop: int
     padding: bytes
-
-
-@dataclass(frozen=True)
-class _Shifted:
-    """Stores values less BZERO, which is half the type's range: that flips the top bit."""
-
-    array: RawArray
-
-    def __setitem__(self, box: Box, values: NDArray) -> None:
-        bits = values.astype(f"u{values.itemsize}")
-        self.array[box] = (bits ^ (1 << (8 * values.itemsize - 1))).astype(self.array.dtype)
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -121,4 +109,10 @@ def _append(image: Image, file: BinaryIO, path: Path) -> None:
     end = array.offset + math.ceil(size_in_bytes(array) / _BLOCK) * _BLOCK
     file.truncate(end)
     file.seek(end)
-    fill(_Shifted(array) if zero else array, image)
+    fill(array, image, encode=_less_bzero if zero else np.asarray)
+
+
+def _less_bzero(values: NDArray) -> NDArray:
+    """BZERO is half the type's range, so taking it off flips the top bit."""
+    size = values.itemsize
+    return (values.astype(f"u{size}") ^ (1 << (8 * size - 1))).astype(storage(values.dtype)[0])

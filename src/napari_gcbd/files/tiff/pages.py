@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.arrays.tiles import Box, extent
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files.lazy import RawArray, extent
+from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_holds, check_piece
 
 Page = Any  # tifffile's TiffPage or TiffFrame

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import TiffWriter, tiffcomment
 
-from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.image import Image
@@ -51,23 +49,20 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
             ]
             tiffcomment(scratch, ome_xml.completed(tiffcomment(scratch) or "", images, sources))
         for array, image in zip(arrays, images, strict=True):
-            fill(_Exact(array), image, _order(image, flavour))
-
-
-@dataclass(frozen=True)
-class _Exact:
-    """Refuses 64-bit integers that the floats which stand in for them would round."""
-
-    array: RawArray
-
-    def __setitem__(self, box: Box, values: NDArray) -> None:
-        widened = values.dtype.kind != "f" and self.array.dtype.kind == "f"
-        if widened and max(int(values.max()), -int(values.min())) > _EXACT_UP_TO:
-            raise GCBDError(
-                "OME-TIFF has no 64-bit integers, and these values are too large for its floats "
-                "to hold exactly. Write a plain .tif or a .zarr."
+            as_floats = array.dtype.kind == "f"
+            fill(
+                array, image, _order(image, flavour), _exact_as_floats if as_floats else np.asarray
             )
-        self.array[box] = values
+
+
+def _exact_as_floats(values: NDArray) -> NDArray:
+    """Refuses 64-bit integers that the floats which stand in for them would round."""
+    if values.dtype.kind != "f" and max(int(values.max()), -int(values.min())) > _EXACT_UP_TO:
+        raise GCBDError(
+            "OME-TIFF has no 64-bit integers, and these values are too large for its floats "
+            "to hold exactly. Write a plain .tif or a .zarr."
+        )
+    return values
 
 
 def _stored_type(image: Image, flavour: str) -> np.dtype:

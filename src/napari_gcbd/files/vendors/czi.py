@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 from numpy.typing import NDArray
 from pylibCZIrw import czi
 
-from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.arrays.tiles import Box, extent
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.lazy import LazyArray, by_plane, extent
+from napari_gcbd.files.lazy import LazyArray, by_plane
 from napari_gcbd.files.units import calibration
 
 _DTYPES = {
