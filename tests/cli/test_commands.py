@@ -173,3 +173,24 @@ def test_neighbours_are_chosen_said_and_recorded(run, tiff, model_file):
     assert "as asked" in run("apply", model_file, stack, "-o", "off.tif", "--neighbours", "off")
     assert [gcbd.read(f"{n}.tif")[0].provenance.neighbours for n in ("auto", "off")] == ["Q", ""]
     assert "auto, off, Q" in run("denoise", stack, "-o", "z.tif", "--neighbours", "Z", status=1)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".fits", ".zarr", ".h5", ".mrc", ".png"])
+def test_strength_blends_and_is_recorded(run, tiff, noisy, model_file, suffix):
+    run("apply", model_file, tiff("a.tif"), "-o", f"b{suffix}", "--strength", "0.25")
+    (result,) = gcbd.read(f"b{suffix}")
+    blend = 0.75 * noisy() + 0.25 * gcbd.load(model_file).apply(noisy())
+    np.testing.assert_allclose(result.data, blend, atol=0.501 if suffix == ".png" else 1e-3)
+    assert result.provenance.strength == 0.25
+
+
+def test_a_strength_out_of_range_is_refused_before_training(run, tiff):
+    said = run("denoise", tiff("a.tif"), "-o", "b.tif", "--strength", "70", status=1)
+    assert "from 0 (the input) to 1" in said
+    assert "Fitting" not in said
+
+
+def test_notes_go_into_the_model_and_are_shown_with_it(run, tiff):
+    run("fit", tiff("a.tif"), "-o", "a.gcbd", "--notes", "60× oil\ngain 300")
+    assert gcbd.load("a.gcbd").notes == "60× oil\ngain 300"
+    assert "notes: 60× oil gain 300" in run("apply", "a.gcbd", "a.tif", "-o", "b.tif")

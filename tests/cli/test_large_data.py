@@ -72,7 +72,9 @@ def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, m
     assert sorted(os.listdir()) == ["in.tif", "out.zarr"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("change", ["nothing", "input", "model", "type", "axes", "alone", "code"])
+@pytest.mark.parametrize(
+    "change", ["nothing", "input", "model", "type", "axes", "alone", "strength", "code"]
+)
 def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, monkeypatch):
     tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
     run("apply", model_file, tiff("in.tif", SHAPE), "-o", "out.zarr", status=143)
@@ -86,6 +88,7 @@ def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, mon
         "type": ["--keep-dtype"],
         "axes": ["--axes", "TYX"],
         "alone": ["--neighbours", "off"],
+        "strength": ["--strength", "0.5"],
     }
     run("apply", model_file, "in.tif", "-o", "out.zarr", *switches.get(change, []))
     assert tiles == list(range(3 if change == "nothing" else 0, 8))

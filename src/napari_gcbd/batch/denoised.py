@@ -34,12 +34,8 @@ class Denoised:
         self, model: Model, plan: Plan, image: Image, options: BatchOptions, cluster: Cluster | None
     ) -> None:
         self.model, self.plan, self.image = model, plan, image
-        self.options, self.cluster, self.shape, self.dtype = (
-            options,
-            cluster,
-            plan.shape,
-            plan.dtype,
-        )
+        self.options, self.cluster = options, cluster
+        self.shape, self.dtype = plan.shape, plan.dtype
 
     def ticket(self) -> str:
         if self.image.origin is None:

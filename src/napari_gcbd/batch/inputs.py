@@ -10,7 +10,7 @@ import numpy as np
 from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.known import KnownPixels
-from napari_gcbd.batch.options import BatchOptions
+from napari_gcbd.batch.options import BatchOptions, FileUpdate
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
@@ -77,6 +77,7 @@ class Batch:
             self.items.remove(item)
             self.failed.append(item.source)
             self.options.say(f"Skipped {item.source.name}. {error}")
+            self.options.on_file(FileUpdate(item.source, "failed", str(error)))
 
     def _open(self, item: Item) -> None:
         self._monitor.advance()
@@ -94,7 +95,11 @@ class Batch:
         """A set is denoised once, however many of its files were named."""
         for owner in dict.fromkeys(self._sets.values()):
             self.options.say(f"{owner.source.name} stands for a set of {len(owner.files)} files.")
-        self.items = [i for i in self.items if self._sets.get(identity(i.source), i) is i]
+        for item in list(self.items):
+            if (owner := self._sets.get(identity(item.source), item)) is not item:
+                self.items.remove(item)
+                sentence = f"It is denoised with {owner.source.name}."
+                self.options.on_file(FileUpdate(item.source, "in a set", sentence))
 
     def _say_notes(self) -> None:
         """Each once. A note that all of a file's images carry is about the file."""
@@ -127,7 +132,9 @@ def _with_axes(image: Image, axes: str) -> Image:
     renamed = [old not in (new, "Q") for old, new in zip(image.axes, axes, strict=True)]
 
     def kept(values: tuple | None, blank: object) -> tuple | None:
-        return values and tuple(blank if r else v for v, r in zip(values, renamed, strict=True))
+        if values is None:
+            return None
+        return tuple(blank if r else v for v, r in zip(values, renamed, strict=True))
 
     return replace(
         image,

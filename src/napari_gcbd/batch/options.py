@@ -1,10 +1,20 @@
 """The switches of a run, and its line to the user."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from napari_gcbd.options import RunOptions
+
+
+class FileUpdate(NamedTuple):
+    """What has become of one input."""
+
+    source: Path
+    state: Literal["working", "done", "done earlier", "failed", "in a set"]
+    sentence: str = ""  # the verdict, or why there is no result
+    output: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -13,12 +23,14 @@ class BatchOptions(RunOptions):
     dataset: str | None = None
     stack: bool = False  # numbered files are one stack
     overwrite: bool = False
+    resume: bool = False  # leave the outputs that an earlier run of the same work finished
     each: bool = False  # fit every input alone
     suffix: str | None = None  # of the outputs in a folder
     scheduler: str | None = None
     variance: Path | None = None
     mask: Path | None = None
     mosaic: bool | None = None  # left out, the header or the pixels tell
+    on_file: Callable[[FileUpdate], None] = lambda update: None
 
     @property
     def training(self) -> dict[str, Any]:

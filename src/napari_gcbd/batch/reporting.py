@@ -69,7 +69,8 @@ class Verdicts:
         self.options, self.counts = options, Counter[str]()
         self.first: dict[str, tuple[str, str]] = {}
 
-    def add(self, denoised: Denoised) -> None:
+    def add(self, denoised: Denoised) -> str:
+        """Gives the image's verdict, or nothing if it was not checked."""
         key, image, options = denoised.model.fingerprint, denoised.image, self.options
         self.counts[key] += 1
         if key not in self.first:
@@ -86,6 +87,8 @@ class Verdicts:
                 self.first[key] = image.name, f"Not checked. {error}"
             else:
                 self.first[key] = image.name, str(verdict)
+            return self.first[key][1]
+        return ""
 
     def say(self) -> None:
         for key, (name, verdict) in self.first.items():

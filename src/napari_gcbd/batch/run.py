@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.denoised import Denoised, about
+from napari_gcbd.batch.finished import Record, forget_old_records
 from napari_gcbd.batch.fitting import Fitter
 from napari_gcbd.batch.inputs import Batch, Item, items_of
-from napari_gcbd.batch.options import BatchOptions
+from napari_gcbd.batch.options import BatchOptions, FileUpdate
 from napari_gcbd.batch.reporting import Verdicts
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
 from napari_gcbd.devices import choose_device, describe
@@ -30,20 +32,22 @@ from napari_gcbd.model.model_file import load
 from napari_gcbd.presets import settings_for
 from napari_gcbd.stages.blocks import check_same_channels
 
+_NOT_CHECKED = "Not checked: the run was stopped just after it was written."
+
+
+class Task(NamedTuple):
+    """An output that is yet to be written."""
+
+    item: Item
+    watch: Watch
+    record: Record
+
 
 def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> list[Path]:
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
-    fitter, watches = _prepared(sources, out, options)
-    batch, verdicts = fitter.batch, Verdicts(options)
-
-    def write_and_check(item: Item) -> None:
-        for denoised in _write(item, watches[item], fitter, None):
-            verdicts.add(denoised)
-
-    batch.each(write_and_check)
-    verdicts.say()
-    return batch.failed
+    fitter, tasks = _prepared(sources, out, options)
+    return _write_all(tasks, fitter, None, Verdicts(options))
 
 
 def apply_files(
@@ -55,14 +59,14 @@ def apply_files(
         options.say(
             f"Applying model {model.fingerprint} on {describe(choose_device(options.device))}."
         )
-    fitter, watches = _prepared(sources, out, options, model, model_file)
-    batch = fitter.batch
-    with connected(options.scheduler if batch.items else None, options.say) as cluster:
-        batch.each(lambda item: _write(item, watches[item], fitter, cluster))
-    return batch.failed
+    if model.notes:
+        options.say(f"The model's notes: {' '.join(model.notes.split())}")
+    fitter, tasks = _prepared(sources, out, options, model, model_file)
+    with connected(options.scheduler if tasks else None, options.say) as cluster:
+        return _write_all(tasks, fitter, cluster, None)
 
 
-def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions) -> None:
+def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions, notes: str = "") -> None:
     """Fit one model on all the inputs, and save it. A bad input stops it before it trains."""
     _check_training(options)
     if out.suffix.lower() != ".gcbd":
@@ -78,7 +82,7 @@ def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions) -> None
     watch = Watch(files)
     with claimed(out):
         with room_for_model(out, images):
-            model = _fit_on_all(images, options)
+            model = _fit_on_all(images, options).with_notes(notes)
         save_or_rescue(model, out, options.overwrite, watch)
     options.say(f"Wrote {out} (model {model.fingerprint}).")
 
@@ -113,8 +117,8 @@ def _prepared(
     options: BatchOptions,
     model: Model | None = None,
     *other_inputs: Path,
-) -> tuple[Fitter, dict[Item, Watch]]:
-    """The inputs that can be read, each with an output that can be written, and a watch on it."""
+) -> tuple[Fitter, dict[Item, Task]]:
+    """The inputs that can be read, and a task for each whose output can and must be written."""
     single = naming.single_output(out, len(items_of(sources, options)), options)
     batch = Batch(sources, options)
     for item in batch.items:
@@ -125,14 +129,33 @@ def _prepared(
         [*named, *other_inputs, *(file for item in batch.items for file in item.files)]
     )
 
+    forget_old_records()
+    tasks = {}
+
     def check_output(item: Item) -> None:
         protected.check(item.output)
-        _check_writable(item, options)
+        record = Record(item, options, model)
+        if not (options.resume and _is_finished(item, record, options)):
+            _check_writable(item, options)
+            tasks[item] = Task(item, Watch(item.files), record)
 
     batch.each(check_output)
     fitter = Fitter(batch, options, model)
-    batch.each(fitter.add)
-    return fitter, {item: Watch(item.files) for item in batch.items}
+    batch.each(fitter.add)  # the finished ones too, so that the rest get the model that they got
+    return fitter, {item: tasks[item] for item in batch.items if item in tasks}
+
+
+def _is_finished(item: Item, record: Record, options: BatchOptions) -> bool:
+    if (verdict := record.verdict()) is not None:
+        options.say(f"{item.output} was finished earlier. {verdict}".strip())
+        options.on_file(FileUpdate(item.source, "done earlier", verdict, item.output))
+        return True
+    if item.output.exists() and not options.overwrite:
+        raise GCBDError(
+            f"{item.output} exists, but not as the result of this input with these settings. "
+            "Move it away, choose another folder, or ask to overwrite it (--overwrite)."
+        )
+    return False
 
 
 def _check_writable(item: Item, options: BatchOptions) -> None:
@@ -150,12 +173,33 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
     return replace(image, data=np.broadcast_to(zero, image.shape))
 
 
-def _write(item: Item, watch: Watch, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
+def _write_all(
+    tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None, verdicts: Verdicts | None
+) -> list[Path]:
+    def write_and_check(item: Item) -> None:
+        if (task := tasks.get(item)) is None:
+            return
+        fitter.options.on_file(FileUpdate(item.source, "working"))
+        results = _write(task, fitter, cluster)
+        verdict = " ".join(verdicts.add(result) for result in results) if verdicts else ""
+        task.record.write(verdict)
+        fitter.options.on_file(FileUpdate(item.source, "done", verdict, item.output))
+
+    fitter.batch.each(write_and_check)
+    if verdicts:
+        verdicts.say()
+    return fitter.batch.failed
+
+
+def _write(task: Task, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
     """Gives those of its images that were denoised."""
+    item, watch, record = task
     with claimed(item.output), only_if(watch.check):
         watch.check()  # in a long batch, much may have happened since the first checks
         _check_writable(item, fitter.options)
-        return _denoise_and_write(item, fitter, cluster)
+        results = _denoise_and_write(item, fitter, cluster)
+        record.write(_NOT_CHECKED)
+    return results
 
 
 def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
@@ -169,7 +213,7 @@ def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> l
                 planes, keep_dtype=_keeps_dtype(item, options), progress=about(image, options)
             )
             data = Denoised(model, plan, image, options, cluster)
-            provenance = Provenance.of(model, plan.borrowing.letter)
+            provenance = Provenance.of(model, plan.borrowing.letter, options.strength)
             image = replace(image, data=data, provenance=provenance)
         else:
             options.say(f"{image.name} is copied, not denoised. {model}")
@@ -186,7 +230,10 @@ def _summary(item: Item, results: Sequence[Image]) -> str:
     dtype = result.data.dtype
     words = [f"{len(results)} images" if len(results) > 1 else f"axes {result.axes}"]
     words.append(formats.stored_type(item.output, dtype))
-    if dtype.kind != "f":
-        because = " because PNG holds no floats" * (formats.suffix_of(item.output) == ".png")
-        words.append(f"rounded and clipped{because}")
+    if formats.suffix_of(item.output) == ".png":
+        words.append("rounded and clipped because PNG holds no floats")
+    elif dtype.kind != "f":
+        words.append("rounded and clipped")
+    if (strength := result.data.options.strength) != 1:
+        words.append(f"strength {strength:g}")
     return ", ".join(words)

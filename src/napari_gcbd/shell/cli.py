@@ -4,6 +4,7 @@ import logging
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,6 +42,12 @@ KeepDtype = Annotated[
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace an output that exists. An input is never replaced.")
+]
+Resume = Annotated[
+    bool, Option("--resume", help="Leave the outputs that this same command finished earlier.")
+]
+Strength = Annotated[
+    float, Option(help="From 0, the input, to 1, the whole result: a plain blend of the two.")
 ]
 Each = Annotated[bool, Option("--each", help="Fit a model for each input alone.")]
 Suffix = Annotated[
@@ -105,8 +112,10 @@ def denoise(
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
+    strength: Strength = 1.0,
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
+    resume: Resume = False,
     each: Each = False,
     neighbours: Neighbours = "auto",
     suffix: Suffix = None,
@@ -114,18 +123,7 @@ def denoise(
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     from napari_gcbd.batch.run import denoise_files
 
-    training = {"preset": preset, "seed": seed, "device": device, "each": each}
-    writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
-    with _running(
-        axes=axes,
-        dataset=dataset,
-        stack=stack,
-        **known,
-        neighbours=neighbours,
-        **training,
-        **writing,
-    ) as options:
+    with _running(locals()) as options:
         _report(denoise_files(inputs, out, options), inputs)
 
 
@@ -141,23 +139,16 @@ def fit(
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
+    notes: Annotated[
+        str, Option(metavar="TEXT", help="On the instrument and its settings, kept in the model.")
+    ] = "",
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the images' noise and save a model, for images taken under the same conditions."""
     from napari_gcbd.batch.run import fit_files
 
-    known = {"mask": mask, "mosaic": mosaic}
-    with _running(
-        axes=axes,
-        dataset=dataset,
-        stack=stack,
-        **known,
-        preset=preset,
-        seed=seed,
-        device=device,
-        overwrite=overwrite,
-    ) as options:
-        fit_files(inputs, out, options)
+    with _running(locals()) as options:
+        fit_files(inputs, out, options, notes)
 
 
 @app.command()
@@ -172,8 +163,10 @@ def apply(
     mask: Mask = None,
     mosaic: Mosaic = None,
     device: Device = "auto",
+    strength: Strength = 1.0,
     keep_dtype: KeepDtype = False,
     overwrite: Overwrite = False,
+    resume: Resume = False,
     suffix: Suffix = None,
     check: Check = "stop",
     neighbours: Neighbours = "auto",
@@ -182,12 +175,7 @@ def apply(
     """Denoise images with a saved model, from disk to disk."""
     from napari_gcbd.batch.run import apply_files
 
-    writing = {"keep_dtype": keep_dtype, "overwrite": overwrite, "suffix": suffix}
-    applying = {"device": device, "check": check, "neighbours": neighbours, "scheduler": scheduler}
-    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
-    with _running(
-        axes=axes, dataset=dataset, stack=stack, **known, **applying, **writing
-    ) as options:
+    with _running(locals()) as options:
         _report(apply_files(model, inputs, out, options), inputs)
 
 
@@ -212,11 +200,7 @@ def report(
     """Test what a model does to an image, with no reference, and write the findings as a page."""
     from napari_gcbd.batch.reporting import report_file
 
-    testing = {"neighbours": neighbours, "seed": seed, "device": device}
-    known = {"variance": variance, "mask": mask, "mosaic": mosaic}
-    with _running(
-        axes=axes, dataset=dataset, stack=stack, **known, overwrite=overwrite, **testing
-    ) as options:
+    with _running(locals()) as options:
         report_file(model, source, out, options, fwhm, offset)
 
 
@@ -234,7 +218,7 @@ def export(
     from napari_gcbd.files.paths import Sources
     from napari_gcbd.model.model_file import load
 
-    with _running() as options:
+    with _running(locals()) as options:
         Sources([model]).check(out)
         export_bioimageio(
             load(model), out, mosaic=mosaic, overwrite=overwrite, progress=options.progress
@@ -255,7 +239,7 @@ def demo(
     """Denoise two simulated images, and write a before-and-after picture."""
     from napari_gcbd.batch.demo import write_demo
 
-    with _running(preset=preset, seed=seed, device=device, overwrite=overwrite) as options:
+    with _running(locals()) as options:
         write_demo(out, options)
 
 
@@ -267,8 +251,13 @@ def _report(failed: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
-def _running(**switches: Any) -> Iterator[BatchOptions]:
-    """Show progress, and end with a sentence and an exit status in place of a traceback."""
+def _running(arguments: dict[str, Any]) -> Iterator[BatchOptions]:
+    """Show progress, and end with a sentence and an exit status in place of a traceback.
+
+    Those of a command's arguments that `BatchOptions` names become its options.
+    """
+    names = {field.name for field in fields(BatchOptions)}
+    switches = {name: value for name, value in arguments.items() if name in names}
     for library in ("tifffile", "distributed.client"):  # their failures reach the user as sentences
         logging.getLogger(library).disabled = True
     with Terminal() as terminal:
