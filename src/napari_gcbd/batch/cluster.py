@@ -10,11 +10,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from napari_gcbd import __version__
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.model.tile import Piece, TileWorker
+from napari_gcbd.version import __version__
 
 CONNECT_SECONDS = 10
 

@@ -6,7 +6,6 @@ from itertools import islice
 
 from numpy.typing import NDArray
 
-from napari_gcbd import __version__
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.batch.cluster import Cluster
 from napari_gcbd.batch.options import BatchOptions
@@ -15,6 +14,7 @@ from napari_gcbd.files.paths import stamp
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.progress import Progress, Update
+from napari_gcbd.version import __version__
 
 
 def about(image: Image, options: BatchOptions) -> Progress:

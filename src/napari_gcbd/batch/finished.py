@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
-from napari_gcbd import __version__
 from napari_gcbd.batch.inputs import Item
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.files.paths import place_of, stamp
 from napari_gcbd.learning import checkpoints
 from napari_gcbd.model.model import Model
+from napari_gcbd.version import __version__
 
 _KEPT_SECONDS = 90 * 86_400  # far longer than anyone leaves a batch half done
 # Every other option is taken to change the result.

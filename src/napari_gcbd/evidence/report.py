@@ -6,7 +6,6 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
-from napari_gcbd import __version__
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_layer
@@ -26,6 +25,7 @@ from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.version import __version__
 
 
 @dataclass(frozen=True, repr=False, eq=False)

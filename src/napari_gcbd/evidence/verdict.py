@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from napari_gcbd import __version__
 from napari_gcbd.evidence import origin
 from napari_gcbd.evidence.channel import ChannelReport
 from napari_gcbd.evidence.check import Check, Outcome
@@ -11,6 +10,7 @@ from napari_gcbd.evidence.residual_check import ResidualCheck
 from napari_gcbd.evidence.source_check import SourceCheck
 from napari_gcbd.evidence.subject import Subject
 from napari_gcbd.model.model import Model
+from napari_gcbd.version import __version__
 
 HEADLINES = {
     Outcome.PASSED: "Checks passed.",

@@ -12,12 +12,12 @@ from bioimageio.spec.model import v0_5 as spec
 from jinja2 import Template
 from numpy.typing import NDArray
 
-from napari_gcbd import __version__
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.export import weights
 from napari_gcbd.export.example import example_image
 from napari_gcbd.export.graph import PlaneGraph
 from napari_gcbd.progress import Monitor
+from napari_gcbd.version import __version__
 
 STEPS = 3
 _HERE = Path(__file__).parent

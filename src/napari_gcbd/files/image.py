@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from napari_gcbd import __version__
+from napari_gcbd.version import __version__
 
 NO_UNIT = "pixel"
 _RECORD = re.compile(

@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd import __version__
 from napari_gcbd.devices import DeviceFailure
 from napari_gcbd.learning.checkpoints import Checkpoints
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State, digest, restore, snapshot
 from napari_gcbd.progress import Monitor
+from napari_gcbd.version import __version__
 
 Preview = Callable[[], tuple[NDArray, NDArray]]
 

@@ -14,7 +14,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 from torch import nn
 
-from napari_gcbd import __version__
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import MAX_CHANNELS
@@ -30,6 +29,7 @@ from napari_gcbd.paper.dncnn import DnCNN
 from napari_gcbd.presets import Paper
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units
+from napari_gcbd.version import __version__
 
 FORMAT = 4
 MAX_BYTES = 2**29

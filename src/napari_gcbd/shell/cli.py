@@ -11,11 +11,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from napari_gcbd import __version__
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence.options import FWHM
 from napari_gcbd.shell.terminal import Terminal
+from napari_gcbd.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
