@@ -1,6 +1,7 @@
 name: napari-gcbd
 display_name: GCBD
-categories: [Image Processing]
+visibility: public
+categories: [Image Processing, IO]
 contributions:
   commands:
     - id: napari-gcbd.denoise
