@@ -97,7 +97,7 @@ def test_a_blank_colour_is_copied(capsys):
     result = gcbd.denoise(image, preset=BASE)
     assert not result[..., 2].any()
     assert gain_db(result[..., 1], image[..., 1], blobs()) > 9
-    assert "sample 2; it is copied" in capsys.readouterr().err
+    assert "colour 2; it is copied" in capsys.readouterr().err
 
 
 def test_several_images_share_a_model():

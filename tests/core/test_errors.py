@@ -58,7 +58,10 @@ def test_stages_refuse_what_does_not_fit(white_model):
         (lambda: gcbd.train_denoiser(blocks), "train_noise_model"),
         (lambda: gcbd.fit([IMAGE, np.dstack([IMAGE] * 3)]), "differ in their channels"),
         (lambda: gcbd.Paper(epochs=0), "epochs"),
-        (lambda: white_model.apply(np.stack([IMAGE] * 2), "CYX"), "fitted on 1 channel"),
+        (
+            lambda: white_model.apply(np.stack([IMAGE] * 2), "CYX"),
+            "for an image with 1 channel, but this is an image with 2 channels",
+        ),
         (lambda: white_model.apply(IMAGE, out=IMAGE[::-1]), "input itself"),
         (lambda: white_model.apply(IMAGE, out=np.zeros((64, 64), "u1")), "keep_dtype"),
         (lambda: white_model.apply(IMAGE, device="tpu"), "no device"),

@@ -87,9 +87,8 @@ def viewer():
     return ViewerModel()
 
 
-@pytest.fixture
-def window(has_display, qapp):
-    """A real napari window."""
+@pytest.fixture(scope="module")
+def _shared_window(has_display, qapp):
     if not has_display:
         reason = "no display with OpenGL can be had; install Xvfb, or run on a desktop"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
@@ -99,6 +98,18 @@ def window(has_display, qapp):
     viewer.window.resize(1200, 800)
     yield viewer
     viewer.close()
+
+
+@pytest.fixture
+def window(_shared_window):
+    """A real napari window, with no layer and no dock of ours."""
+    yield (viewer := _shared_window)
+    for name, widget in list(viewer.window.dock_widgets.items()):
+        if "gcbd" in name.lower():
+            viewer.window.remove_dock_widget(widget)
+            widget.deleteLater()
+    viewer.layers.clear()
+    viewer.theme, viewer.dims.ndisplay = "dark", 2
 
 
 @pytest.fixture

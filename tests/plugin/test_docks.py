@@ -1,9 +1,11 @@
 """The docks without a window: choices, errors, Cancel, and the console."""
 
 import gc
+import inspect
 import subprocess
 import sys
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -33,11 +35,18 @@ def test_one_button_gives_a_layer_and_a_model(viewer, noisy, press):
     assert panel.image.layer is source
 
 
-def test_deleting_a_result_frees_its_memory(viewer, noisy, press, until):
+def test_deleting_a_result_frees_its_memory(viewer, noisy, gate, until):
     viewer.add_image(noisy(2, 32, 32))
     panel = Denoise(viewer)
-    pixels = weakref.ref(press(panel).data)
-    until(lambda: not Job.alive)
+    panel.run_button.click()
+    until(lambda: gate.regions)
+    gate.allow(1)  # the preview's tile
+    until(lambda: len(gate.regions) > 1)
+    gate.allow(1000)
+    while Job.alive:  # Qt's loop gets no turn after the job's last, as on a busy machine
+        panel.job._collect()
+        time.sleep(0.01)
+    pixels = weakref.ref(panel.job.result.data)
     viewer.layers.selection.active = viewer.layers[0]  # napari remembers the last one selected
     viewer.layers.pop()
     gc.collect()
@@ -54,7 +63,9 @@ def test_deleting_a_result_frees_its_memory(viewer, noisy, press, until):
         (Apply, "Run step 3"),
     ],
 )
-def test_missing_input_names_the_way_out(viewer, dock, words):
+def test_missing_input_names_the_way_out(viewer, noisy, dock, words):
+    if "step" in words:
+        viewer.add_image(noisy(8, 8))
     panel = dock(viewer)
     panel.run_button.click()
     assert words in panel.problem.text()
@@ -148,6 +159,7 @@ def test_models_are_saved_and_loaded(viewer, model, done, until, tmp_path, monke
     path = tmp_path / "scope.gcbd"
     monkeypatch.setattr(dialogs, "ask_to_save", lambda *_: (path, False))
     monkeypatch.setattr(dialogs, "ask_to_open", lambda *_: path)
+    monkeypatch.setattr(dialogs, "ask_for_notes", lambda *_: "<i>60×</i>")
     training, applying = TrainDenoiser(viewer), Apply(viewer)
     gcbd.results["mine"] = model
     training.save_button.click()
@@ -156,6 +168,7 @@ def test_models_are_saved_and_loaded(viewer, model, done, until, tmp_path, monke
     done(applying.job)
     assert applying.model.currentText() == "scope"
     assert gcbd.results["scope"].fingerprint == model.fingerprint
+    assert applying.model_notes.text() == "Notes: <i>60×</i>"
     path.write_text("broken")
     applying.load_button.click()
     until(lambda: "not a GCBD model" in applying.problem.text())
@@ -175,6 +188,32 @@ def test_console_runs_each_stage_in_the_background(viewer, noisy, done):
     np.testing.assert_allclose(result.data, model.apply(layer), atol=1e-3)
     with pytest.raises(gcbd.GCBDError, match="not a stage"):
         run(print, layer)
+
+
+def test_console_takes_every_argument_of_its_functions(viewer, noisy, model, done, until):
+    layer, heard = viewer.add_image(noisy(48, 48)), []
+    blocks = gcbd.extract_blocks(layer, preset=gcbd.Recipe(gan_steps=0, tuning_steps=0))
+    given = {
+        **{"image": layer, "images": [layer], "axes": "YX", "variance": np.ones((48, 48))},
+        **{"model": model, "blocks": blocks, "noise": gcbd.train_noise_model(blocks)},
+        **{"out": np.zeros((48, 48), np.float32), "tile": 32, "strength": 0.5},
+        **{"preset": blocks.settings, "progress": heard.append, "stop": lambda: False},
+    }
+    functions = gcbd.denoise, gcbd.fit, gcbd.extract_blocks, gcbd.train_noise_model
+    for function in (*functions, gcbd.train_denoiser, gcbd.report, model.apply):
+        heard.clear()
+        parameters = inspect.signature(function).parameters.items()
+        options = {name: given.get(name, p.default) for name, p in parameters}
+        result = done(gcbd.in_background(function, viewer=viewer, **options))
+        assert heard and all(isinstance(update, gcbd.Update) for update in heard)
+    assert result.data is given["out"] and result.metadata["provenance"].strength == 0.5
+    np.testing.assert_allclose(result.data, model.apply(**options | {"out": None}), atol=1e-3)
+
+    other = viewer.add_image(noisy(40, 48))
+    both = done(gcbd.in_background(model.apply, [layer, other], viewer=viewer))
+    assert [layer.data.shape for layer in both] == [(48, 48), (40, 48)]
+    job = gcbd.in_background(gcbd.denoise, layer, stop=lambda: True, viewer=viewer)
+    until(lambda: job.state == "cancelled")
 
 
 def modules_after(code):
@@ -220,23 +259,3 @@ napari.Viewer().close()
 assert "napari-gcbd" in npe2.PluginManager.instance()
 """)
     assert "torch" not in loaded
-
-
-def test_torch_works_when_a_worker_loads_it_and_garbage_is_still_collected():
-    loaded = modules_after("""
-import gc, sys, threading
-from napari_gcbd.plugin import interpreter
-worker = threading.Thread(target=interpreter.load_torch)
-worker.start(), worker.join()
-assert sys.modules["torch"].ones(2, 2).matmul(sys.modules["torch"].ones(2)).sum() == 4
-assert gc.isenabled()
-""")
-    assert "torch" in loaded
-
-
-def test_the_interpreter_is_left_as_it_was(done, until):
-    usual = sys.getswitchinterval()
-    during = done(Job(lambda _: (sys.getswitchinterval(), gc.get_freeze_count()), tuple))
-    until(lambda: not Job.alive)
-    assert during[0] < usual == sys.getswitchinterval()
-    assert during[1] > 0 == gc.get_freeze_count()

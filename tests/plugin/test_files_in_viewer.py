@@ -51,14 +51,19 @@ def test_manifest_offers_every_suffix_but_those_left_to_napari():
 
 @pytest.mark.parametrize("name", ["a.OME.TIF", "a.Tiff", "a.ome.zarr", "a.ZARR"])
 def test_axes_and_voxels_survive_saving(viewer, hyperstack, tmp_path, name):
-    (layer,) = viewer.open(hyperstack, plugin=OURS)
-    assert layer.save(str(tmp_path / name), plugin=OURS)
-    (again,) = viewer.open(tmp_path / name, plugin=OURS)
-    order = [again.axis_labels.index(letter) for letter in "ZCYX"]  # OME-Zarr puts C first
-    np.testing.assert_array_equal(again.data.transpose(order), tifffile.imread(hyperstack))
-    for letter, size in zip("ZYX", (0.3, 0.1, 0.1), strict=True):
-        axis = again.axis_labels.index(letter)
-        assert (again.scale[axis], str(again.units[axis])) == (pytest.approx(size), "micrometer")
+    viewer.open(hyperstack, plugin=OURS)
+    viewer.layers[1].colormap = "#ff8000"
+    assert viewer.layers.save(str(tmp_path / name), plugin=OURS)
+    again = viewer.open(tmp_path / name, plugin=OURS)
+    pixels = np.stack([layer.data for layer in again], 1)
+    np.testing.assert_array_equal(pixels, tifffile.imread(hyperstack))
+    for layer, colour in zip(again, [(255, 0, 255), (255, 128, 0)], strict=True):
+        np.testing.assert_allclose(255 * layer.colormap.colors[-1, :3], colour, atol=1e-3)
+        assert (layer.axis_labels, tuple(layer.scale)) == (
+            tuple("ZYX"),
+            pytest.approx((0.3, 0.1, 0.1)),
+        )
+        assert set(map(str, layer.units)) == {"micrometer"}
 
 
 @pytest.mark.parametrize("name", ["b.FITS", "b.Fit", "b.fits.GZ"])
@@ -88,10 +93,10 @@ def test_contrast_limits_are_finite(viewer, tmp_path, fill):
     assert -np.inf < low < high < np.inf
 
 
-@pytest.mark.parametrize("plugin", [OURS, "napari"])
-def test_result_never_replaces_its_input(viewer, hyperstack, model, done, plugin):
+@pytest.mark.parametrize(("plugin", "axes"), [(OURS, "ZYX"), ("napari", "TZYX")])
+def test_result_never_replaces_its_input(viewer, hyperstack, model, done, plugin, axes):
     before = hyperstack.read_bytes()
-    result = done(stages.apply(viewer, model, viewer.open(hyperstack, plugin=plugin)[0], "TZYX"))
+    result = done(stages.apply(viewer, model, viewer.open(hyperstack, plugin=plugin)[0], axes))
     with pytest.raises(gcbd.GCBDError, match="inputs are never"):
         writer.write_layers(str(hyperstack), [result.as_layer_data_tuple()])
     assert hyperstack.read_bytes() == before
@@ -104,7 +109,7 @@ def test_cancelled_save_leaves_no_file(viewer, noisy, tmp_path, until, monkeypat
 
     monkeypatch.setattr(writer._Watched, "__getitem__", cancelled)
     (folder := tmp_path / "saved").mkdir()
-    job = writer.save(viewer.add_image(noisy(3, 40, 40)), folder / name, False)
+    job = writer.save([([viewer.add_image(noisy(3, 40, 40))], folder / name, False)])
     until(lambda: job.state != "running")
     assert (job.state, list(folder.iterdir())) == ("cancelled", [])
 

@@ -8,7 +8,8 @@ from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 
 
-def test_the_displayed_pair_of_unnamed_axes_is_yx(viewer, noisy, qtbot):
+def test_the_displayed_pair_of_unnamed_axes_is_yx(viewer, noisy, qtbot, monkeypatch):
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
     layer, notes = viewer.add_image(noisy(48, 48, 6)), []
     qtbot.addWidget(dock := Denoise(viewer))
     assert gcbd.Planes(layer).axes == dock.axes.text() == "QYX"
@@ -56,6 +57,17 @@ def test_the_variance_is_a_chosen_layer_or_the_files(
     assert "variance" not in result.metadata
     dock.variance.pick(chosen)
     np.testing.assert_allclose(press(dock).data, layer.data - 2)
+    dock.variance.setCurrentText("None")
+    assert dock.source().planes.variance is None
+
+
+def test_bad_pixels_are_the_files_or_a_painted_layer(viewer, noisy):
+    layer, dock = viewer.add_image(noisy(32, 32)), Apply(viewer)
+    assert dock.variance.isHidden() and dock.bad_pixels.isHidden()
+    viewer.add_labels(np.eye(32, dtype="uint8"), name="painted")
+    dock.bad_pixels.setCurrentText("painted")
+    assert dock.image.layer is layer
+    assert np.isnan(dock.source().planes.read(gcbd.Region(0, (), 0, 0, 32, 32))).sum() == 32
 
 
 def test_metadata_that_a_derived_layer_inherited_is_set_aside(viewer, noisy, model):

@@ -5,6 +5,7 @@ import pytest
 from synthetic import blobs
 
 import napari_gcbd as gcbd
+from napari_gcbd.evidence import report
 from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 from napari_gcbd.plugin.widgets.report import CheckResult
@@ -39,11 +40,13 @@ def test_only_the_axes_of_the_layer_are_offered(viewer, noisy, qtbot, dock):
 
 
 def test_the_choice_is_followed_shown_and_recorded(viewer, movie, press, monkeypatch):
-    reports, report = [], gcbd.report
-    monkeypatch.setattr(
-        "napari_gcbd.evidence.report.report",
-        lambda *args, **options: reports.append(options["neighbours"]) or report(*args, **options),
-    )
+    reports, report_on = [], report.report_on
+
+    def spy(model, plan, *args, **options):
+        reports.append(plan.borrowing.letter)
+        return report_on(model, plan, *args, **options)
+
+    monkeypatch.setattr(report, "report_on", spy)
     first = Denoise(viewer)
     first.neighbours.setCurrentText("Along T")
     together = press(first)
@@ -57,7 +60,7 @@ def test_the_choice_is_followed_shown_and_recorded(viewer, movie, press, monkeyp
     assert "alone, as asked" in alone.metadata["gcbd_neighbours"]
     assert alone.metadata["gcbd_neighbours"] in second.notes.text()
     press(third)
-    assert reports == ["T", "off"]
+    assert reports == ["T", ""]
     assert [layer.metadata["provenance"].neighbours for layer in (together, alone)] == ["T", ""]
 
     model = gcbd.results["movie denoiser"]

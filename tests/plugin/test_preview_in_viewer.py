@@ -39,10 +39,10 @@ def test_a_preview_is_marked_and_then_replaced(
     panel.run_button.click()
     until(lambda: "only a preview" in panel.headline.text() and viewer.layers[-1].visible)
     layer = viewer.layers[-1]
-    assert (layer.name, layer.blending) == ("preview, unfinished: cells", "translucent")
+    assert (layer.name, layer.blending) == ("preview, unfinished: cells", "translucent_no_depth")
     assert np.isnan(layer.data[:].mean((1, 2))).tolist() == [True, True, False]
     np.testing.assert_allclose(layer.data[2], gcbd.preview(source.data)[2], atol=1e-3)
-    assert panel.save_button.isHidden()
+    assert not panel.save_button.isVisibleTo(panel)
     for misuse in (
         lambda: np.mean(layer.data),
         lambda: writer.write_layers(str(tmp_path / "a.tif"), [layer.as_layer_data_tuple()]),
@@ -58,9 +58,8 @@ def test_a_preview_is_marked_and_then_replaced(
     assert "preview" not in panel.headline.text() + panel.notes.text()
 
 
-def test_only_the_tiles_near_the_view_are_previewed(viewer, noisy, fitting, until, monkeypatch):
-    monkeypatch.setattr(stages, "TILE", 32)
-    stages.denoise(viewer, viewer.add_image(noisy(96, 96)))
+def test_only_the_tiles_near_the_view_are_previewed(viewer, noisy, fitting, until):
+    stages.denoise(viewer, viewer.add_image(noisy(96, 96)), tile=32)
     until(fitting.started.is_set)
     shown = np.isfinite(viewer.layers[-1].data[:])
     assert (shown.sum(), shown[48, 48]) == (4 * 32**2, True)

@@ -8,7 +8,7 @@ import pytest
 from napari_builtins.io import napari_write_image
 
 import napari_gcbd as gcbd
-from napari_gcbd.plugin import filling, stages, storage, writer
+from napari_gcbd.plugin import stages, storage, writer
 
 
 def test_result_lies_over_its_source_and_a_second_run_keeps_the_first(viewer, model, noisy, done):
@@ -42,10 +42,10 @@ def test_result_lies_over_its_source_and_a_second_run_keeps_the_first(viewer, mo
 
 
 @pytest.mark.parametrize("axes", ["TYX", "YXT", "XTY"])
-def test_values_are_those_of_the_core(viewer, model, noisy, done, monkeypatch, axes):
-    monkeypatch.setattr(filling, "TILE", 48)
+def test_values_are_those_of_the_core(viewer, model, noisy, done, axes):
     data = noisy(*({"T": 2, "Y": 70, "X": 50}[letter] for letter in axes))
-    result = done(stages.apply(viewer, model, viewer.add_image(data), axes))
+    result = done(job := stages.apply(viewer, model, viewer.add_image(data), axes, tile=48))
+    assert job.status.total == 2 * 4  # so there are seams
     assert type(result.data) is np.ndarray
     np.testing.assert_allclose(result.data, model.apply(data, axes), atol=1e-3)
 
@@ -114,11 +114,11 @@ def test_result_that_fits_nowhere_is_refused_before_training(viewer, monkeypatch
 
 
 @pytest.mark.parametrize("planes", [(), (2,)])
-def test_multiscale_source_gives_a_pyramid(viewer, model, noisy, done, monkeypatch, planes):
-    monkeypatch.setattr(filling, "TILE", 64)
+def test_multiscale_source_gives_a_pyramid(viewer, model, noisy, done, planes):
     data = noisy(*planes, 101, 72)
     source = viewer.add_image([data, data[..., ::2, ::2], data[..., ::4, ::4]], multiscale=True)
-    result = done(stages.apply(viewer, model, source))
+    result = done(job := stages.apply(viewer, model, source, tile=64))
+    assert job.status.total == 4 * np.prod(planes)
     assert result.data.shapes == source.data.shapes
     np.testing.assert_allclose(result.data[0], model.apply(data), atol=1e-3)
     means = result.data[0][..., :100, :].reshape(*planes, 25, 4, 18, 4).mean((-3, -1))

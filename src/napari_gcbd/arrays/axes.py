@@ -52,12 +52,18 @@ def axes_from_names(
 
 def checked_axes(axes: str, shape: Sequence[int]) -> str:
     """The axes in capitals, or an error that says what is wrong with them."""
-    example = f"For shape {tuple(shape)}, try axes={guess_axes(shape).replace('Q', 'T', 1)!r}."
+    example = f"For shape {tuple(shape)}, try {guess_axes(shape).replace('Q', 'T', 1)}."
     if not isinstance(axes, str) or set(axes.upper()) - set(LETTERS):
-        raise GCBDError(f"Axes {axes!r} must be letters of TZCYXS (Q for any other). {example}")
+        raise GCBDError(
+            f"Axes {axes!r} must be letters of TZCYXS: T time, Z depth, C channel, Y, X, "
+            f"S colour, and Q for any other. {example}"
+        )
     axes = axes.upper()
     if len(axes) != len(shape):
-        raise GCBDError(f"Axes {axes!r} name {len(axes)} axes of {len(shape)}. {example}")
+        raise GCBDError(
+            f"Axes {axes!r} name {len(axes)} axes of {len(shape)}: give one letter for each. "
+            f"{example}"
+        )
     if any(axes.count(letter) > 1 for letter in "TZCYXS") or not {"Y", "X"} <= set(axes):
         raise GCBDError(f"Axes {axes!r} must hold Y and X, and no letter twice. {example}")
     return axes

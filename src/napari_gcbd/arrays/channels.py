@@ -34,6 +34,12 @@ class Channel:
         """Its samples, which are always consecutive."""
         return slice(self.samples[0], self.samples[-1] + 1)
 
+    def in_words(self, samples: int) -> str:
+        """In an image with that many. Its colours are named only where they are taken apart."""
+        if len(self.samples) == samples:
+            return f"channel {self.index}"
+        return f"channel {self.index}, colour {'+'.join(map(str, self.samples))}"
+
     def __str__(self) -> str:
         return f"channel {self.index}, sample {'+'.join(map(str, self.samples))}"
 

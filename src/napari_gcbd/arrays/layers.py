@@ -36,8 +36,14 @@ def layer_axes(layer: Any) -> tuple[str, bool]:
 
 
 def _displayed_pair(layer: Any) -> list[int]:
-    """A layer has no public way to its viewer. napari's proxy warns at private names."""
-    return list(getattr(layer, "__wrapped__", layer)._slice_input.displayed[-2:])
+    """Of a layer in the current window. napari is loaded already, since there is a layer."""
+    from napari import current_viewer
+
+    viewer = current_viewer()
+    if viewer is None or not any(other.unique_id == layer.unique_id for other in viewer.layers):
+        return []
+    extra = viewer.dims.ndim - layer.ndim
+    return [axis - extra for axis in viewer.dims.order if axis >= extra][-2:]
 
 
 def _axes_in_file(layer: Any, shape: tuple[int, ...]) -> str | None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from numpy.typing import NDArray
+
 Colours = tuple[str, ...] | None
 _NAMED = {
     "red": "#ff0000",
@@ -19,6 +21,11 @@ _HUES = {480: "blue", 500: "cyan", 560: "green", 590: "yellow", 650: "red"}
 
 def from_rgb(rgb: Iterable[int]) -> str:
     return "#{:02x}{:02x}{:02x}".format(*map(int, rgb))
+
+
+def brightest(table: NDArray) -> str:
+    """The colour that a lookup table stands for. Its rows are RGB or RGBA, from 0 to 255."""
+    return from_rgb(table[table[:, :3].sum(1).argmax(), :3].round())
 
 
 def to_rgb(colour: str) -> tuple[int, ...]:

@@ -163,16 +163,23 @@ class Model:
             planes.sites.channels,
         ):
             return planes.sites
-        advice = "Check the axes, or fit a model on images like this one."
-        if (self.channels, self.samples) == (SITES * planes.channels, planes.samples):
-            advice += (
-                " If both are raw colour mosaics, say so: gcbd.Planes(image, mosaic=True), or "
-                "--mosaic in the shell."
+        if planes.samples != self.samples:
+            advice = "If an axis of this image holds colours, name it S; if it does not, T or Z."
+        elif self.channels == SITES * planes.channels:
+            advice = (
+                "Give it all the channels. If both are raw colour mosaics, say so: "
+                "gcbd.Planes(image, mosaic=True), or --mosaic in the shell."
+            )
+        elif self.channels > planes.channels:
+            advice = "Give it all the channels together. If an axis holds them, name it C."
+        else:
+            advice = (
+                "Give it only the channels that it was fitted on. If C holds frames, name it T."
             )
         raise GCBDError(
-            f"The model was fitted on {self.channels} channels (C) of {self.samples} samples "
-            f"(S), but axes {planes.axes} give this image {planes.channels} and "
-            f"{planes.samples}. {advice}"
+            f"This model is for {_kind_of_image(self.channels, self.samples)}, but this is "
+            f"{_kind_of_image(planes.channels, planes.samples)} (axes {planes.axes}). {advice} "
+            "Otherwise, fit a model on images like this one."
         )
 
     def plan(
@@ -273,6 +280,11 @@ class Model:
         from napari_gcbd.model.model_file import save
 
         save(self, path, overwrite)
+
+
+def _kind_of_image(channels: int, samples: int) -> str:
+    kind = "an image" if samples == 1 else f"a {samples}-colour image"
+    return f"{kind} with {'1 channel' if channels == 1 else f'{channels} channels'}"
 
 
 def _with_variance(match: Match, planes: Planes, monitor: Monitor) -> Match:

@@ -119,7 +119,7 @@ class Plan:
     def array(self, out: Any, monitor: Monitor) -> Any:
         if out is None and is_dask(self.planes.data):
             return self.lazy()
-        out = self._allocate() if out is None else self._checked(out)
+        out = self._allocate() if out is None else self.checked_output(out)
         monitor.total = len(self.grid)
         monitor.check()
         with closing(self.results(self.grid)) as results:
@@ -145,7 +145,7 @@ class Plan:
                 "`out`, or the image as a dask array."
             ) from error
 
-    def _checked(self, out: Any) -> Any:
+    def checked_output(self, out: Any) -> Any:
         source = self.planes.data
         both_numpy = isinstance(out, np.ndarray) and isinstance(source, np.ndarray)
         if out is source or (both_numpy and np.may_share_memory(out, source)):

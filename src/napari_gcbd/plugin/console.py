@@ -26,14 +26,15 @@ def in_background(
     stage
         `denoise`, `fit`, `extract_blocks`, `train_noise_model`, `train_denoiser`, `report` or a
         model's `apply`; or its name. The other arguments are that function's. Images must be
-        layers, and an earlier stage's result may be given by its name.
+        layers, and those that are the channels of one file count as one image. An earlier stage's
+        result may be given by its name. `progress` and `stop` are called on the viewer's thread.
     viewer
         Left out, the current one.
 
     Returns
     -------
-    A job with `state`, `cancel()` and, once done, `result`: the new layer, the report, or the new
-    name in `results`.
+    A job with `state`, `cancel()` and, once done, `result`: the new layer or layers, the report,
+    or the new name in `results`.
 
     Examples
     --------
@@ -53,7 +54,12 @@ def in_background(
         args = (stage.__self__, *args)
     if name in _ADD_LAYERS:
         args = (viewer, *args)
+    progress, stop = options.pop("progress", None), options.pop("stop", None)
     job = getattr(stages, name)(*args, **options)
+    if progress is not None:
+        job.listeners.append(progress)
+    if stop is not None:
+        job.changed.connect(lambda: job.cancel() if stop() else None)
     _show_activity(job)
     return job
 

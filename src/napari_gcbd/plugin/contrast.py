@@ -10,8 +10,7 @@ _HALF_WINDOW = 512
 
 def finite_limits(sample: NDArray, percent: float = 0.1) -> tuple[float, float]:
     """Contrast limits that ignore bad pixels and a few extreme ones."""
-    values: NDArray = np.ma.masked_invalid(np.ma.asarray(sample, float)).compressed()
-    if not values.size:
+    if not (values := _finite(sample)).size:
         return 0.0, 1.0
     low, high = np.percentile(values, (percent, 100 - percent))
     if low == high:
@@ -19,11 +18,21 @@ def finite_limits(sample: NDArray, percent: float = 0.1) -> tuple[float, float]:
     return float(low), float(high if high > low else low + max(1, abs(low)))
 
 
-def limits_of(data: Any, axes: str) -> tuple[float, float]:
-    """Limits from the middle of the middle plane, across channels: a bounded read."""
+def around_zero(data: Any, axes: str) -> tuple[float, float]:
+    """Limits for a residual."""
+    reach = max(map(abs, finite_limits(sample_of(data, axes))))
+    return -reach, reach
+
+
+def sample_of(data: Any, axes: str) -> NDArray:
+    """The finite values in the middle of the middle plane, across channels: a bounded read."""
     reach = {"Y": _HALF_WINDOW, "X": _HALF_WINDOW, "C": 4, "S": 4}
     index = tuple(
         slice(max(0, n // 2 - reach.get(letter, 0)), n // 2 + reach.get(letter, 1))
         for letter, n in zip(axes, data.shape, strict=True)
     )
-    return finite_limits(np.asarray(data[index]))
+    return _finite(np.asarray(data[index]))
+
+
+def _finite(values: NDArray) -> NDArray:
+    return np.ma.masked_invalid(np.ma.asarray(values, float)).compressed()

@@ -14,6 +14,8 @@ from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.pyramid import block_means
 from napari_gcbd.plugin import storage
+from napari_gcbd.plugin.channels import channel_of, without
+from napari_gcbd.plugin.sources import Source
 from napari_gcbd.progress import Monitor
 
 if TYPE_CHECKING:
@@ -47,6 +49,15 @@ class Unfinished:
             done = done | marks
         return np.where(done, self._store[key], self.dtype.type(np.nan))
 
+    def channel(self, axis: int, index: int) -> "Unfinished":
+        def ready() -> Marks:
+            return [
+                (marks.take(index // chunks[axis], axis), without(chunks, axis))
+                for marks, chunks in self._ready()
+            ]
+
+        return Unfinished(channel_of(self._store, axis, index), ready)
+
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise GCBDError("This result is unfinished. Wait until its name no longer says so.")
 
@@ -60,16 +71,21 @@ def result_bytes(planes: Planes, dtype: np.dtype, multiscale: bool) -> int:
 class Filling:
     """The arrays of one result, finest first, and which of their tiles are done."""
 
-    def __init__(self, plan: "Plan", levels: int, focus: tuple[int, ...]) -> None:
-        self.planes = plan.planes
+    def __init__(
+        self, plan: "Plan", source: Source, focus: tuple[int, ...], out: Any = None
+    ) -> None:
+        self.planes, self._across, levels = plan.planes, source.channel_axis, source.levels
         # One attribute, so that the viewer's thread never sees a plan with another's tiles.
         self._current = plan, np.zeros(plan.grid.counts, bool)
         self.focus = focus  # an index into the array; the viewer's thread moves it
-        folder = storage.folder_for(result_bytes(self.planes, plan.dtype, levels > 1))
+        given = [] if out is None else [plan.checked_output(out)]
+        folder = (
+            None if given else storage.folder_for(result_bytes(self.planes, plan.dtype, levels > 1))
+        )
         self.on_disk = folder is not None
-        self.levels = [
+        self.levels = given + [
             storage.allocate(self._shrunk(plan.shape, level), plan.dtype, folder)
-            for level in range(self._count_levels(levels))
+            for level in range(len(given), self._count_levels(levels))
         ]
         self._earlier: Marks = []  # of the preview, once another plan has taken over
         self.is_preview = False
@@ -96,7 +112,12 @@ class Filling:
         if of_source == 1:
             return 1
         needed = math.log2(max(self.planes.height, self.planes.width) / _COARSEST_SIDE)
-        return min(_MOST_LEVELS, max(of_source, 1 + math.ceil(needed)))
+        levels = min(_MOST_LEVELS, max(of_source, 1 + math.ceil(needed)))
+        sides = zip(self.planes.axes, self.plan.grid.chunks, self.plan.shape, strict=True)
+        for letter, side, length in sides:
+            while letter in "YX" and side < length and side % 2 ** (levels - 1):
+                levels -= 1  # each level is made tile by tile, so a tile must halve evenly
+        return levels
 
     def _shrunk(self, sizes: tuple[int, ...], level: int) -> tuple[int, ...]:
         pairs = zip(self.planes.axes, sizes, strict=True)
@@ -119,12 +140,13 @@ class Filling:
 
     def preview(self, monitor: Monitor) -> Iterator[None]:
         """Show a few tiles of the plane in view, one a step. `run` replaces them."""
-        plane, self.is_preview = None, True
-        for box in islice(self._nearest_first(), _PREVIEW_TILES):
+        planes, self.is_preview = set(), True
+        together = 1 if self._across is None else self.done.shape[self._across]
+        for box in islice(self._nearest_first(), max(1, _PREVIEW_TILES // together) * together):
             monitor.check()
-            if plane not in (None, self.planes.plane_of(box)):
+            planes.add(self.planes.plane_of(box))
+            if len(planes) > together:
                 return
-            plane = self.planes.plane_of(box)
             self._store(box, self.plan.compute(box))
             yield
 
@@ -139,6 +161,8 @@ class Filling:
     def _nearest_first(self) -> Iterator[Box]:
         """The plane in view from its middle outwards, then the planes nearest to it."""
         weights = [1 if letter in "YX" else 2**20 for letter in self.planes.axes]
+        if self._across is not None:
+            weights[self._across] = 0  # all those layers are in view at once
         taken = np.zeros(self.done.shape, bool)
         while not taken.all():
             focus = self.tile_at(self.focus)

@@ -15,7 +15,6 @@ from typing import Any, ClassVar
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_gcbd.errors import Cancelled, GCBDError, NoiseMismatch
-from napari_gcbd.plugin import interpreter
 from napari_gcbd.plugin.status import Status, sentence
 from napari_gcbd.progress import Update
 
@@ -42,6 +41,7 @@ class Job(QObject):
         self.state, self.status, self.error = "running", Status(), ""
         self.result: Any = None
         self.mismatch = ""
+        self.listeners: list[Callable[[Update], Any]] = []  # called on the viewer's thread
         self._finish, self._stop = finish, threading.Event()
         self._mail: SimpleQueue[Callable[[], Any]] = SimpleQueue()
         self._timer = QTimer(self)
@@ -49,7 +49,6 @@ class Job(QObject):
         self._timer.start(_COLLECT_MS)
         self._thread = threading.Thread(target=self._run, args=(work,), name="gcbd")
         Job.alive.add(self)
-        interpreter.share()
         self._thread.start()
 
     def __repr__(self) -> str:
@@ -76,7 +75,12 @@ class Job(QObject):
 
     def report(self, update: Update) -> None:
         now = time.monotonic()
-        self.post(lambda: self.status.take(update, now))
+        self.post(lambda: self._take(update, now))
+
+    def _take(self, update: Update, now: float) -> None:
+        self.status.take(update, now)
+        for listener in self.listeners:
+            listener(update)
 
     def stopping(self) -> bool:
         # Python waits for its threads before it exits, so quitting napari must end the work.
@@ -131,15 +135,17 @@ class Job(QObject):
             self._release()
 
     def _release(self) -> None:
-        """Let go of the callbacks, and so of the images that they hold."""
+        """Let go of the callbacks, and so of the images that they hold.
+
+        Qt keeps a disconnected lambda until a later turn of its loop, but never holds a method's
+        object. So whatever holds pixels connects only methods.
+        """
         self._timer.stop()
-        self._finish = id
+        self._finish, self.listeners = id, []
         for signal in (self.changed, self.ended):
             with suppress(TypeError, RuntimeError):  # nothing was connected
                 signal.disconnect()
         Job.alive.discard(self)
-        if not Job.alive:
-            interpreter.restore()
 
     def _attempt(self, action: Callable[[], Any]) -> None:
         try:

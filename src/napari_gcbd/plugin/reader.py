@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import numpy as np
 import pint
 from napari import current_viewer
+from napari.utils.colormaps import CMYBGR, MAGENTA_GREEN
 from napari.utils.notifications import show_info
 
+from napari_gcbd.arrays.notes import MANY_CHANNELS
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import formats
+from napari_gcbd.files import colours, formats
 from napari_gcbd.files.datasets import SeveralDatasets
 from napari_gcbd.files.image import NO_UNIT, Image, Origin
+from napari_gcbd.plugin import sky
 from napari_gcbd.plugin.axis_order import order_to_show, transposed
-from napari_gcbd.plugin.contrast import limits_of
+from napari_gcbd.plugin.channels import CHANNEL, ChannelOf, channel_of, without
+from napari_gcbd.plugin.contrast import finite_limits, sample_of
 
 if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
@@ -23,6 +29,11 @@ if TYPE_CHECKING:
 LayerData = tuple[Any, dict[str, Any], str]
 PLUGIN = "napari-gcbd"
 SHOWN_ORDER = "gcbd_shown_order"  # in a layer's metadata: the file's axes, in the layer's order
+_KEPT = (
+    *("axes", "channel_names", "channel_colours", "origin", "provenance", "notes"),
+    *("mosaic", "variance", "bad"),
+)
+_WHITE = "#ffffff"
 _MOST_UNASKED = 8
 _NO_LAYERS: list[Any] = [(None,)]  # napari takes an empty list for a failure
 
@@ -33,11 +44,12 @@ def get_reader(path: str | Sequence[str]) -> Callable[..., list[LayerData]] | No
 
 
 def read_layers(path: str | Sequence[str]) -> list[LayerData]:
-    """A layer for each image in a file. Several files are one stack."""
+    """A layer for each image in a file, and for each channel. Several files are one stack."""
     paths = [path] if isinstance(path, str) else path
     images = _images_in(paths[0]) if len(paths) == 1 else [_stacked(paths)]
     _show_notes(images)
-    return [layer_data(image) for image in images] or _NO_LAYERS
+    sky.keep_upright(current_viewer())
+    return [layer for image in images for layer in layer_data(image)] or _NO_LAYERS
 
 
 def _images_in(path: str) -> list[Image]:
@@ -103,21 +115,64 @@ def _stacked(paths: Sequence[str]) -> Image:
     )
 
 
-def layer_data(image: Image) -> LayerData:
-    order = order_to_show(image)
+def layer_data(image: Image, astronomical: bool = False) -> list[LayerData]:
+    """A layer for each channel. Very many are likelier to be frames, and stay on a slider."""
+    order, astronomical = order_to_show(image), astronomical or sky.is_fits(image)
     image = transposed(image, order)
+    metadata: dict[str, Any] = {SHOWN_ORDER: order} if list(order) != sorted(order) else {}
+    if astronomical:
+        metadata[sky.ROWS_RISE] = sky.rows_rise(image)
+    count = image.length("C")
+    if not 1 < count < MANY_CHANNELS or "S" in image.axes:
+        colour = image.channel_colours[0] if image.channel_colours and count == 1 else _WHITE
+        return [_layer(image, metadata, colour)]
+    axis, key, layers = image.axes.index("C"), uuid4().hex, []
+    names = image.channel_names if len(image.channel_names or ()) == count else None
+    for index, colour in enumerate(_colours(image)):
+        channel = ChannelOf(image.name, key, axis, index, names[index] if names else "")
+        layers.append(_layer(_channel(image, channel), metadata | {CHANNEL: channel}, colour))
+        layers[-1][1]["blending"] = "additive"
+    return layers
+
+
+def _colours(image: Image) -> Sequence[str]:
+    """The file's, unless they would not tell its channels apart. Otherwise napari's usual ones."""
+    count, in_file = image.length("C"), image.channel_colours or ()
+    if len(in_file) == count and len(set(in_file)) > 1:
+        return [_WHITE if colour == "#000000" else colour for colour in in_file]
+    usual = islice(cycle(MAGENTA_GREEN if count == 2 else CMYBGR), count)
+    return [str(colours.from_text(name)) for name in usual]
+
+
+def _channel(image: Image, channel: ChannelOf) -> Image:
+    def part(array: Any) -> Any:
+        return None if array is None else channel_of(array, channel.axis, channel.index)
+
+    def shortened(values: Sequence | None) -> Any:
+        return values and without(values, channel.axis)
+
+    return replace(
+        image,
+        name=f"{channel.name or f'channel {channel.index}'} ({image.name})",
+        axes="".join(shortened(image.axes)),
+        levels=tuple(map(part, image.levels)),
+        channel_names=None,
+        channel_colours=None,
+        **{name: part(getattr(image, name)) for name in ("data", "variance", "bad")},
+        **{name: shortened(getattr(image, name)) for name in ("scale", "units", "translate")},
+    )
+
+
+def _layer(image: Image, metadata: dict[str, Any], colour: str) -> LayerData:
     rgb = image.axes[-1] == "S" and image.shape[-1] in (3, 4)
     letters = image.axes[: len(image.axes) - rgb]
-    kept = ("axes", "channel_names", "origin", "provenance", "notes", "mosaic", "variance", "bad")
     options: dict[str, Any] = {
         "name": image.name,
         "rgb": rgb,
         "multiscale": bool(image.levels),
         "axis_labels": [a if a != "Q" else str(i - len(letters)) for i, a in enumerate(letters)],
-        "metadata": {name: getattr(image, name) for name in kept},
+        "metadata": metadata | {name: getattr(image, name) for name in _KEPT},
     }
-    if list(order) != sorted(order):
-        options["metadata"][SHOWN_ORDER] = order
     for name in ("scale", "translate", "units"):
         if values := getattr(image, name):
             options[name] = values[: len(letters)]
@@ -125,7 +180,11 @@ def layer_data(image: Image) -> LayerData:
         options["units"] = [_known_to_napari(unit) for unit in options["units"]]
         options["metadata"]["units"] = image.units
     if not (rgb and image.data.dtype == np.uint8):
-        options["contrast_limits"] = limits_of((image.data, *image.levels)[-1], image.axes)
+        sample = sample_of((image.data, *image.levels)[-1], image.axes)
+        options["contrast_limits"] = finite_limits(sample)
+        if not rgb:  # napari gives colour images no colour map
+            options["colormap"] = "gray" if colour == _WHITE else colour
+            options |= sky.stretch(sample, colour) if sky.ROWS_RISE in metadata else {}
     return [image.data, *image.levels] if image.levels else image.data, options, "image"
 
 
@@ -148,16 +207,18 @@ def reopen(viewer: Any, layer: Any) -> "Job":
         viewer.reset_view()
 
     path = layer.source.path
+    sky.keep_upright(viewer)
     return Job(lambda _: read_layers(path), show)
 
 
 def microscopy_stack() -> list[LayerData]:
     from napari_gcbd import samples
 
-    return [layer_data(Image(samples.microscopy_stack(), "TYX", "microscopy stack"))]
+    return layer_data(Image(samples.microscopy_stack(), "TYX", "microscopy stack"))
 
 
 def star_field() -> list[LayerData]:
     from napari_gcbd import samples
 
-    return [layer_data(Image(samples.star_field(), "YX", "star field"))]
+    sky.keep_upright(current_viewer())
+    return layer_data(Image(samples.star_field(), "YX", "star field"), astronomical=True)

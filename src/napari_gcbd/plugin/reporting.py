@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Image
 from napari.utils.colormaps import Colormap
 
 import napari_gcbd as gcbd
@@ -12,7 +11,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.evidence.options import ReportOptions
 from napari_gcbd.plugin.filling import TILE, Filling
 from napari_gcbd.plugin.jobs import Job
-from napari_gcbd.plugin.result_layer import ResultLayer, in_view
+from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.sources import MAP, Source
 from napari_gcbd.progress import Monitor, Update
 
@@ -58,15 +57,17 @@ def save_page(report: "Report", path: Path, overwrite: bool) -> Job:
 
 
 def add_map(viewer: Any, report: "Report", source: Source, kind: "Kind") -> Job:
-    focus, shown = in_view(viewer, source.layer), []
+    focus, shown = in_view(viewer, source), []
 
     def work(job: Job) -> None:
         plan = report.plan(kind, TILE)
-        filling, looks = Filling(plan, source.levels, focus), _looks(report, kind, source)
-        job.post(lambda: shown.append(MapLayer(viewer, source, filling, job, kind, looks)))
+        filling, looks = Filling(plan, source, focus), _looks(report, kind, source)
+        job.post(
+            lambda: shown.append(ResultLayers(viewer, source, filling, job, _NAMES[kind], looks))
+        )
         filling.run(Monitor("map", total=len(plan.grid), **job.hooks))
 
-    return Job(work, lambda _: shown[0].finish(None))
+    return Job(work, lambda _: shown[0].finish({MAP: kind, "provenance": None})[-1])
 
 
 def _looks(report: "Report", kind: "Kind", source: Source) -> dict[str, Any]:
@@ -83,20 +84,3 @@ def _looks(report: "Report", kind: "Kind", source: Source) -> dict[str, Any]:
     }
     looks |= {"gamma": 1, "blending": "translucent"}
     return looks if source.axes.endswith("S") else looks | {"colormap": colormap}
-
-
-class MapLayer(ResultLayer):
-    """Fills as a result does, but is not one, and has a scale of its own."""
-
-    def __init__(
-        self, viewer: Any, source: Source, filling: Filling, job: Job, kind: str, looks: dict
-    ) -> None:
-        super().__init__(viewer, source, filling, job)
-        self.kind = kind
-        for name, value in looks.items():
-            setattr(self.layer, name, value)
-
-    def finish(self, provenance: Any) -> Image:
-        layer = super().finish(provenance)
-        layer.metadata[MAP], layer.name = self.kind, f"{self.source.name} {_NAMES[self.kind]}"
-        return layer

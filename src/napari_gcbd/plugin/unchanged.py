@@ -11,6 +11,7 @@ import numpy as np
 from napari_gcbd.arrays.tiles import boxes
 from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files.watch import Watch
+from napari_gcbd.plugin.channels import Stacked
 from napari_gcbd.plugin.sources import Source
 
 _PIECE_VALUES = 2**22
@@ -23,7 +24,8 @@ def unchanged(source: Source, stop: Callable[[], bool]) -> Iterator[None]:
     napari has no event for an edit in place, so pixels in memory are compared by a checksum.
     """
     planes = source.planes
-    arrays = [planes.data, *(own.data for own in (planes.variance, planes.bad) if own is not None)]
+    wholes = [planes.data, *(m.data for m in (planes.variance, planes.bad) if m is not None)]
+    arrays = [a for whole in wholes for a in (whole.arrays if type(whole) is Stacked else [whole])]
     watch = Watch(file for array in arrays for file in _files_behind(array, source))
     in_memory = list(filter(_is_in_memory, arrays))
     before = [_checksum(array, stop) for array in in_memory]

@@ -1,4 +1,4 @@
-"""Saving layers with their axes, pixel size and header."""
+"""Saving layers with their axes, pixel size and header, and channels as one hyperstack."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +10,19 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.errors import Cancelled, GCBDError
-from napari_gcbd.files import formats
+from napari_gcbd.files import colours, formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.paths import check_not_a_source
 from napari_gcbd.plugin.axis_order import as_in_file
+from napari_gcbd.plugin.channels import (
+    ACROSS,
+    CHANNEL,
+    Stacked,
+    as_opened,
+    grouped,
+    inserted,
+    place_of,
+)
 from napari_gcbd.plugin.reader import SHOWN_ORDER, LayerData
 from napari_gcbd.plugin.sources import UNFINISHED, WRONG_FITS
 from napari_gcbd.progress import Update
@@ -30,17 +39,33 @@ def write_layers(path: str, layers: Sequence[LayerData]) -> list[str]:
     return [path]
 
 
-def save(layer: Any, path: Path, overwrite: bool) -> "Job":
-    """The same in the background, with progress and Cancel."""
+def save(targets: Sequence[tuple[Sequence[Any], Path, bool]]) -> "Job":
+    """The same in the background. Each target is some layers, a path, and leave to replace it."""
     from napari_gcbd.plugin.jobs import Job
 
-    (image,) = _images(path, [layer.as_layer_data_tuple()])
+    files = [
+        (path, _images(path, [layer.as_layer_data_tuple() for layer in layers]), overwrite)
+        for layers, path, overwrite in targets
+    ]
+    if len({path for path, _, _ in files}) < len(files):
+        raise GCBDError("Two results were given the same file name. Give each its own.")
 
     def work(job: Job) -> None:
         job.report(Update("save"))
-        formats.write(path, replace(image, data=_Watched(image.data, job)), overwrite=overwrite)
+        for path, images, overwrite in files:
+            watched = [replace(image, data=_Watched(image.data, job)) for image in images]
+            formats.write(path, watched, overwrite=overwrite)
 
-    return Job(work, lambda _: path, writes=True)
+    return Job(work, lambda _: [path for path, _, _ in files], writes=True)
+
+
+def by_file(layers: Sequence[Any]) -> list[list[Any]]:
+    """Layers, by the file that their input came from. An image that had none stands alone."""
+    files: dict[Any, list[Any]] = {}
+    for number, image in enumerate(as_opened(layers)):
+        origin = image[0].metadata.get("origin")
+        files.setdefault(origin.files if origin else number, []).extend(image)
+    return list(files.values())
 
 
 def usual_suffix(metadata: dict[str, Any]) -> str:
@@ -53,13 +78,50 @@ def usual_suffix(metadata: dict[str, Any]) -> str:
 def _images(path: Path, layers: Sequence[LayerData]) -> list[Image]:
     opened = [state["metadata"].get("source_path") for _, state, _ in layers]
     check_not_a_source(path, [Path(file) for file in opened if file])
-    return [_image(data, state) for data, state, _ in layers]
+    places = (
+        place_of(state["metadata"], (data.shape, *state["scale"])) for data, state, _ in layers
+    )
+    return [image_of(group) for group in grouped(layers, places)]
+
+
+def image_of(layers: Sequence[LayerData]) -> Image:
+    """Of one layer, or of the layers of its channels."""
+    images, metadata = [_image(data, state) for data, state, _ in layers], layers[0][1]["metadata"]
+    image = _joined(images, [state for _, state, _ in layers]) if CHANNEL in metadata else images[0]
+    return as_in_file(image, metadata.get(SHOWN_ORDER))
+
+
+def _joined(images: Sequence[Image], states: Sequence[dict[str, Any]]) -> Image:
+    first, metadata = images[0], states[0]["metadata"]
+    names = tuple(state["metadata"][CHANNEL].name for state in states)
+    letter, channel = metadata.get(ACROSS, "C"), metadata[CHANNEL]
+    if letter == "C":
+        shown = tuple(colours.brightest(255 * state["colormap"]["colors"]) for state in states)
+        first = replace(first, channel_names=names if any(names) else None, channel_colours=shown)
+    if len(images) == 1:
+        return first
+    axis = min(channel.axis, len(first.axes) - 2)
+    pyramids = zip(*((image.data, *image.levels) for image in images), strict=False)
+    data, *levels = (Stacked(arrays, axis) for arrays in pyramids)
+    return replace(
+        first,
+        data=data,
+        levels=tuple(levels),
+        name=channel.image,
+        axes="".join(inserted(first.axes, axis, letter)),
+        scale=inserted(first.scale or (), axis, 1.0),
+        units=inserted(first.units or (), axis, NO_UNIT),
+        translate=inserted(first.translate or (), axis, 0.0),
+    )
 
 
 def _image(data: Any, state: dict[str, Any]) -> Image:
     metadata, colour = state["metadata"], int(state.get("rgb", False))
     if metadata.get(UNFINISHED):
-        raise GCBDError(f"Layer {state['name']!r} is an unfinished result. Wait for it to finish.")
+        raise GCBDError(
+            f"Layer {state['name']!r} is a trial or an unfinished result. Denoise the whole "
+            "image, and save that."
+        )
     if metadata.get(WRONG_FITS):
         raise GCBDError(
             f"Layer {state['name']!r} comes from napari's built-in reader, which changes the "
@@ -71,8 +133,8 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
     names = metadata.get("axes")
     if not isinstance(names, str) or len(names) != len(full.shape):
         names = [*state["axis_labels"], *"S" * colour]
-    kept = ("channel_names", "origin", "provenance", "mosaic")
-    image = Image(
+    kept = ("channel_names", "channel_colours", "origin", "provenance", "mosaic")
+    return Image(
         full,
         axes_from_names(names, full.shape, rgb=bool(colour)),
         state["name"],
@@ -82,7 +144,6 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
         levels=tuple(levels),
         **{name: metadata.get(name) for name in kept},
     )
-    return as_in_file(image, metadata.get(SHOWN_ORDER))
 
 
 def _units(shown: list[str], in_file: Any) -> tuple[str, ...]:

@@ -67,14 +67,15 @@ class Blocks:
         for channel, mask in zip(self.sets, masks, strict=False):
             mine = [r for r in drawn if self.images[r.image].channel_of(r.plane) == channel.index]
             blocks = self._edited(channel, mask, [self._window(region, channel) for region in mine])
+            name = channel.in_words(self.images[0].samples)
             if not blocks:
                 raise GCBDError(
-                    f"No block is left for {channel}. Keep some, or draw rectangles over "
+                    f"No block is left for {name}. Keep some, or draw rectangles over "
                     "background that has noise."
                 )
             if not blocks.pure.any():
                 raise GCBDError(
-                    f"No block of pure noise (green) is left for {channel}. The others hold "
+                    f"No block of pure noise (green) is left for {name}. The others hold "
                     "structure, which would be learned as noise and erased. Keep some green "
                     "blocks, or draw rectangles over empty background."
                 )
@@ -214,4 +215,5 @@ def _describe(blocks: Blocks, monitor: Monitor) -> None:
     covered = {(channel.index, sample) for channel in blocks.sets for sample in channel.samples}
     for index, sample in np.ndindex(blocks.images[0].channels, blocks.images[0].samples):
         if (index, sample) not in covered:
-            monitor.note(f"No noise was found in {Channel(index, (sample,))}; it is copied.")
+            name = Channel(index, (sample,)).in_words(blocks.images[0].samples)
+            monitor.note(f"No noise was found in {name}; it is copied.")

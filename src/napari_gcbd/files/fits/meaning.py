@@ -98,8 +98,8 @@ def _axes(
         letters[-n] = letter
         if letter == "S" and not kind:
             notes.append(
-                "Its three planes are taken for red, green and blue. If they are frames, set "
-                "CTYPE3 to TIME in its header, or in the shell pass --axes TYX."
+                "Its three planes are taken for red, green and blue. If they are frames, type T in "
+                "place of S in a GCBD dock's axes, or in the shell pass --axes TYX."
             )
         if letter == "Z" and length > 1:
             notes.append(

@@ -68,9 +68,8 @@ def channel_names(
 
 
 def channel_colours(metadata: dict[str, Any]) -> colours.Colours:
-    """The brightest entry of each channel's lookup table."""
     tables = np.reshape(metadata.get("LUTs", ()), (-1, 3, 256))
-    return colours.complete(colours.from_rgb(table.T[table.sum(0).argmax()]) for table in tables)
+    return colours.complete(colours.brightest(table.T) for table in tables)
 
 
 def options(image: Image, source: dict[str, Any], same_axes: bool) -> dict[str, Any]:

@@ -1,121 +1,169 @@
-"""The two docks that make a denoised layer: all in one, and step 4."""
+"""The two docks that make denoised layers: all in one, and step 4."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import CheckBox
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
-from napari_gcbd.arrays.layers import layer_axes
-from napari_gcbd.arrays.notes import MANY_CHANNELS
-from napari_gcbd.plugin import reader, sources, stages, writer
+from napari_gcbd.plugin import channels, sources, stages, trial, writer
+from napari_gcbd.plugin.comparison import FLIP_KEY
 from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.status import STAGES
 from napari_gcbd.plugin.widgets import dialogs, parts
-from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import (
-    AxesField,
-    LayerPicker,
-    NeighboursPicker,
-    ResultPicker,
-    VariancePicker,
-    relay,
-)
+from napari_gcbd.plugin.widgets.compare import Compare
+from napari_gcbd.plugin.widgets.image_panel import ImagePanel
+from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
-_NAMES = {"T": "frames", "Z": "slices", "C": "channels", "S": "colours", "Q": "planes"}
-_ROUGH = "\n\nThe new layer is only a preview, made without training. The result will replace it."
+_ROUGH = "The new layer is only a preview, made without training. The result will replace it."
+_TRIED = f"The yellow frame holds a trial. Press {FLIP_KEY} to flip between it and the input."
 
 
-class _LayerPanel(Panel):
-    """Takes one layer, and offers to save what it makes of it."""
+class _DenoisingPanel(ImagePanel):
+    """Offers a trial first, and afterwards to compare and to save."""
 
     def __init__(self, viewer: Any, about: str, action: str) -> None:
         super().__init__(viewer, about, action)
-        self.image, self.axes, self.hint = LayerPicker(self.viewer), AxesField(), parts.Text()
-        self.reopen_button = QPushButton("Reopen with the GCBD reader")
+        self.add_image_fields()
+        self.try_button, self.compare = QPushButton(), Compare(self.viewer)
+        self.try_button.setToolTip(
+            "Denoises the middle of the view at once. Or draw a region in a Shapes layer."
+        )
         self.save_button = QPushButton("Save result…")
-        self.form.addRow("Image", self.image)
-        self.form.addRow("Axes", self.axes)
-        self.form.addRow(self.hint)
-        self.form.addRow(self.reopen_button)
-        self.neighbours = NeighboursPicker(self.form, self.axes)
-        self.variance = VariancePicker(self.viewer, self.form)
-        self.add_below(self.save_button)
-        self._result: Image | None = None
-        self.save_button.hide()
+        self.save_model_button = QPushButton("Save model…")
+        self._saving = parts.row(self.save_button, self.save_model_button, wide=None)
+        self._trying = parts.row(self.try_button, wide=None)
+        self.add_after(self.run_button, self._trying)
+        self.add_after(self.headline, self.compare, self._saving)
+        self.idle_only += [self._trying, self.compare, self._saving]
+        self._results: list[Image] = []
+        self.try_button.clicked.connect(self._try)
         self.save_button.clicked.connect(self._save)
-        self.reopen_button.clicked.connect(self._reopen)
+        self.save_model_button.clicked.connect(self._save_model)
         self.viewer.layers.events.removed.connect(self._on_removed)
-        self.image.picked.connect(self._show_layer)
-        self.image.picked.connect(lambda: self.variance.pick(None))  # it was the last image's
-        relay.axes_changed.connect(self._show_layer)
-        self._show_layer()
+        self.viewer.layers.selection.events.active.connect(self._watch_shapes)
+        self.compare.comparison.changed.connect(self._follow_comparison)
+        self._watch_shapes()
+        self._follow_comparison()
 
-    def _show_layer(self) -> None:
-        layer = self.axes.layer = self.image.layer
-        self.axes.refresh()
-        self.neighbours.refresh()
-        self.hint.say("Try File > Open Sample > GCBD." if layer is None else _hint(layer))
-        self.reopen_button.setVisible(layer is not None and sources.better_reopened(layer))
+    def try_out(self) -> Job:
+        raise NotImplementedError
+
+    def options(self) -> dict[str, Any]:
+        """A strength that was chosen on a trial holds for the whole."""
+        comparison = self.compare.comparison
+        on_trial = any(trial.TRIAL in result.metadata for result, _ in comparison.pairs)
+        return {
+            "neighbours": self.neighbours.value,
+            "strength": comparison.strength if on_trial else 1,
+        }
 
     def doing(self, job: Job) -> str:
-        return f"{job.status}{_ROUGH * job.status.rough}"
+        return f"{job.status}\n\n{_ROUGH}" if job.status.rough else str(job.status)
 
-    def outcome(self, result: Image) -> str:
-        self._result = result
-        self.save_button.show()
-        verdict = result.metadata.get(sources.VERDICT, "")
-        return f"Added the layer “{result.name}”.\n\n{verdict}".strip()
+    def outcome(self, result: Image | list[Image]) -> str:
+        self._offer_to_save(result if isinstance(result, list) else [result])
+        return "\n\n".join(map(_added, channels.as_opened(self._results)))
+
+    def _tried(self, _: str) -> str:
+        return _TRIED
+
+    def _try(self) -> None:
+        self.launch(self.try_out, self._tried)
+
+    def _watch_shapes(self) -> None:
+        if (active := self.viewer.layers.selection.active) is not None:
+            active.events.data.connect(self._name_region)
+        self._name_region()
+
+    def _name_region(self) -> None:
+        drawn = trial.drawn_shape(self.viewer) is not None
+        self.try_button.setText("Try on the shape" if drawn else "Try on this view")
+
+    def _follow_comparison(self) -> None:
+        """What is saved is what the slider is about."""
+        shown = [result for result, _ in self.compare.comparison.pairs]
+        is_other = shown and shown[0] not in self._results and trial.TRIAL not in shown[0].metadata
+        self._offer_to_save(shown if is_other else self._results)
+
+    def _offer_to_save(self, layers: list[Image]) -> None:
+        self._results = list(layers)
+        self._saving.setVisible(bool(layers))
 
     def _on_removed(self, event: Any) -> None:
-        if event.value is self._result:
-            self._result = None
-            self.save_button.hide()
-        if self.job is not None and event.value is self.job.result:
+        self._offer_to_save([layer for layer in self._results if layer is not event.value])
+        made = self.job.result if self.job else None
+        if event.value in (made if isinstance(made, list) else [made]):
             self.job = None  # or its pixels would stay in memory
 
-    def _reopen(self) -> None:
-        self.launch(lambda: reader.reopen(self.viewer, self.image.layer), lambda _: "Reopened.")
-
     def _save(self) -> None:
-        if (layer := self._result) is None or self.busy:
-            return
-        suffix = writer.usual_suffix(layer.metadata)
-        if target := dialogs.ask_to_save(self, layer.name, suffix, writer.FILE_KINDS):
-            self.launch(lambda: writer.save(layer, *target), lambda path: f"Saved {path}.")
+        """Results from one file go to one file."""
+        targets = []
+        for layers in writer.by_file(self._results):
+            name = channels.image_name(channels.as_opened(layers)[0])
+            suffix = writer.usual_suffix(layers[0].metadata)
+            if not (target := dialogs.ask_to_save(self, name, suffix, writer.FILE_KINDS)):
+                return
+            targets.append((layers, *target))
+        self.launch(lambda: writer.save(targets), _saved)
+
+    def _save_model(self) -> None:
+        made_by = self._results[0].metadata["provenance"].model
+        names = [name for name in results.names("Model") if results[name].fingerprint == made_by]
+        self.save_model(names[-1] if names else "")
 
 
-def _hint(layer: Image) -> str:
-    if sources.holds_wrong_fits(layer):
-        return "napari's built-in reader has changed this FITS file's values. Open it again."
-    axes, guessed = layer_axes(layer)
-    lengths = layer.data.shape
-    plane = "×".join(str(lengths[axes.index(letter)]) for letter in "YX")
-    others = [f"{lengths[i]} {_NAMES[a]}" for i, a in enumerate(axes) if a in _NAMES]
-    hint = ", ".join([*others, f"{plane} pixels."])
-    if guessed:
-        hint += " If a Q is channels, type C in its place: each has noise of its own."
-    if "C" in axes and lengths[axes.index("C")] >= MANY_CHANNELS:
-        hint += " If those channels are frames or slices, type T or Z in place of C."
-    if sources.better_reopened(layer):
-        hint += " napari's built-in reader has left out any pixel size and channel names."
-    return hint
+def _added(layers: channels.Layers) -> str:
+    what = "the layer" if len(layers) == 1 else f"{len(layers)} channels of"
+    verdict = layers[0].metadata.get(sources.VERDICT, "")
+    return f"Added {what} “{channels.image_name(layers)}”.\n\n{verdict}".strip()
 
 
-class Denoise(_LayerPanel):
+def _saved(paths: list[Path]) -> str:
+    return f"Saved {' and '.join(map(str, paths))}."
+
+
+class Denoise(_DenoisingPanel):
     """All four stages from one button."""
 
     def __init__(self, napari_viewer: Any) -> None:
         about = "Learns the noise from the image itself, and adds a denoised layer."
         super().__init__(napari_viewer, about, "Denoise")
+        self.preset = parts.first_preset()
+        self.form.addRow("Preset", self.preset.native)
+        self.go_on_button = QPushButton("Denoise all like the trial")
+        self.go_on_button.setToolTip("With the trial's own model, and so with no training.")
+        self.add_after(self._trying, self.go_on_button)
+        self.idle_only.append(self.go_on_button)
+        self._trial_model = ""
+        self.go_on_button.hide()
+        self.go_on_button.clicked.connect(self._go_on)
+        self.run_button.clicked.connect(self.go_on_button.hide)
+        self.image.picked.connect(self.go_on_button.hide)
 
     def start(self) -> Job:
-        chosen = self.image.layer, self.axes.text()
-        return stages.denoise(
-            self.viewer, *chosen, neighbours=self.neighbours.value, variance=self.variance.layer
-        )
+        options = self.options()
+        return stages.denoise(self.viewer, self.sources(), preset=self.preset.value, **options)
+
+    def try_out(self) -> Job:
+        return stages.try_region(self.viewer, None, self.sources()[0], **self.options())
+
+    def _tried(self, model: str) -> str:
+        self._trial_model = model
+        self.go_on_button.show()
+        return f"{_TRIED} It needed no training; Denoise also trains, which helps on unusual noise."
+
+    def _go_on(self) -> None:
+        def start() -> Job:
+            options = self.options() | {"check": "warn", "verdict": True}
+            return stages.apply(self.viewer, self._trial_model, self.sources(), **options)
+
+        self.go_on_button.hide()
+        self.launch(start, self.outcome)
 
     def doing(self, job: Job) -> str:
         steps = list(STAGES)[:4]
@@ -124,25 +172,26 @@ class Denoise(_LayerPanel):
         return f"Step {steps.index(job.status.stage) + 1} of 4. {super().doing(job)}"
 
 
-class Apply(_LayerPanel):
+class Apply(_DenoisingPanel):
     """Step 4."""
 
     def __init__(self, napari_viewer: Any) -> None:
         about = "Checks that the denoiser suits the image, and applies it, from the plane in view."
         super().__init__(napari_viewer, about, "Apply")
         self.model, self.device = ResultPicker("Model", "Run step 3, or load"), parts.device()
-        self.load_button = QPushButton("Load…")
+        self.load_button, self.model_notes = QPushButton("Load…"), ModelNotes(self.model)
         self.keep_dtype = CheckBox(text="Round to the image's own type")
         self.form.insertRow(0, "Denoiser", parts.row(self.model, self.load_button))
+        self.form.insertRow(1, self.model_notes)
         self.form.addRow("Device", self.device.native)
         self.form.addRow(self.keep_dtype.native)
-        self.load_button.clicked.connect(self._load)
+        self.load_button.clicked.connect(self.load_model)
         self.refit_button = QPushButton("Refit on this image")
         self.anyway_button = QPushButton("Apply anyway")
         self.refit_button.setToolTip("Learn this image's own noise, and denoise it.")
         self.anyway_button.setToolTip("The result may keep noise, or lose detail.")
         self._offer = parts.row(self.refit_button, self.anyway_button)
-        self._column.insertWidget(self._column.indexOf(self.problem) + 1, self._offer)
+        self.add_after(self.problem, self._offer)
         self._offer.hide()
         self.refit_button.clicked.connect(lambda: self._accept(self._refit))
         self.anyway_button.clicked.connect(lambda: self._accept(partial(self._apply, "warn")))
@@ -150,23 +199,25 @@ class Apply(_LayerPanel):
         self.image.picked.connect(self._withdraw_offer)
         self.model.currentTextChanged.connect(self._withdraw_offer)
 
+    def options(self) -> dict[str, Any]:
+        return super().options() | {
+            "device": self.device.value,
+            "keep_dtype": self.keep_dtype.value,
+        }
+
     def start(self) -> Job:
         return self._apply("stop")
 
+    def try_out(self) -> Job:
+        model, options = self.model.currentText(), self.options()
+        return stages.try_region(self.viewer, model, self.sources()[0], check="warn", **options)
+
     def _apply(self, check: str) -> Job:
-        chosen = self.model.currentText(), self.image.layer, self.axes.text()
-        return stages.apply(self.viewer, *chosen, check=check, **self._options())
+        model = self.model.currentText()
+        return stages.apply(self.viewer, model, self.sources(), check=check, **self.options())
 
     def _refit(self) -> Job:
-        return stages.denoise(self.viewer, self.image.layer, self.axes.text(), **self._options())
-
-    def _options(self) -> dict[str, Any]:
-        return {
-            "device": self.device.value,
-            "keep_dtype": self.keep_dtype.value,
-            "neighbours": self.neighbours.value,
-            "variance": self.variance.layer,
-        }
+        return stages.denoise(self.viewer, self.sources(), **self.options())
 
     def _accept(self, start: Callable[[], Job]) -> None:
         self._offer.hide()
@@ -182,8 +233,4 @@ class Apply(_LayerPanel):
         mismatch = self.job.mismatch if self.job and self.job.state == "failed" else ""
         self._offer.setVisible(bool(mismatch))
         if mismatch:
-            self.problem.say(f"{mismatch} Nothing was denoised.")
-
-    def _load(self) -> None:
-        if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):
-            self.launch(lambda: stages.load_model(path), lambda name: f"Loaded “{name}”.")
+            self.problem.say(f"{mismatch} That image was not denoised.")

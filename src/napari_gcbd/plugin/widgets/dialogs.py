@@ -1,10 +1,10 @@
-"""Asking for file names."""
+"""Asking for file names and notes."""
 
 import re
 from pathlib import Path
 
 from napari.utils.history import get_save_history, update_save_history
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 MODEL_FILES = "GCBD models (*.gcbd)"
 
@@ -12,6 +12,12 @@ MODEL_FILES = "GCBD models (*.gcbd)"
 def ask_to_open(parent: QWidget, kinds: str) -> Path | None:
     name, _ = QFileDialog.getOpenFileName(parent, "Open", get_save_history()[0], kinds)
     return Path(name) if name else None
+
+
+def ask_for_notes(parent: QWidget, notes: str) -> str | None:
+    prompt = "Notes for whoever uses this model: the instrument, objective, camera settings, …"
+    text, accepted = QInputDialog.getMultiLineText(parent, "Save model", prompt, notes)
+    return text.strip() if accepted else None
 
 
 def ask_to_save(parent: QWidget, name: str, suffix: str, kinds: str) -> tuple[Path, bool] | None:

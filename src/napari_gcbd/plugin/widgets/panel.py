@@ -15,9 +15,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.sources import bare
 from napari_gcbd.plugin.status import sentence
+from napari_gcbd.plugin.widgets import dialogs
 from napari_gcbd.plugin.widgets.parts import Text, row
 
 if TYPE_CHECKING:  # pyqtgraph is slow to import, and most docks draw nothing
@@ -28,6 +31,7 @@ _STYLE = """
 #run:enabled {{ background-color: {current}; }}
 #run:enabled:hover {{ background-color: {highlight}; }}
 #problem {{ border-left: 3px solid {error}; padding-left: 4px; }}
+QPushButton:checked {{ background-color: {current}; }}
 QProgressBar::chunk {{ background-color: {current}; }}
 QTreeWidget {{ border: 1px solid {primary}; background-color: {background}; }}
 QTreeWidget::indicator {{ width: 16px; height: 16px; background-color: {primary}; }}
@@ -49,6 +53,7 @@ class Panel(QScrollArea):
         self.bar = QProgressBar()
         self.headline, self.notes, self.problem = Text(), Text(), Text()
         self._lay_out(about)
+        self.idle_only: list[QWidget] = [self._inputs, self.run_button]  # off while a job runs
         self.run_button.clicked.connect(self._run)
         self.cancel_button.clicked.connect(self.cancel)
         self.viewer.events.theme.connect(self._set_theme)
@@ -81,6 +86,10 @@ class Panel(QScrollArea):
 
     def add_below(self, widget: QWidget) -> None:
         self._column.insertWidget(self._column.count() - 1, widget)
+
+    def add_after(self, other: QWidget, *widgets: QWidget) -> None:
+        for widget in reversed(widgets):
+            self._column.insertWidget(self._column.indexOf(other) + 1, widget)
 
     def start(self) -> Job:
         raise NotImplementedError
@@ -117,6 +126,22 @@ class Panel(QScrollArea):
             self.destroyed.connect(job.cancel)
             self._show_job()
 
+    def load_model(self) -> None:
+        if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):
+            self.launch(lambda: stages.load_model(path), lambda name: f"Loaded “{name}”.")
+
+    def save_model(self, name: str) -> None:
+        """Ask for notes on the instrument, and for a file."""
+        if name not in results:
+            self.problem.say("There is no denoiser to save yet. Train one first.")
+        elif (
+            not self.busy
+            and (notes := dialogs.ask_for_notes(self, results[name].notes)) is not None
+        ):
+            results[name] = results[name].with_notes(notes)
+            if target := dialogs.ask_to_save(self, name, ".gcbd", dialogs.MODEL_FILES):
+                self.launch(lambda: stages.save_model(name, *target), lambda path: f"Saved {path}.")
+
     def cancel(self) -> None:
         if self.job is not None:
             self.job.cancel()
@@ -131,8 +156,8 @@ class Panel(QScrollArea):
         if (job := self.job) is None:
             return
         self._progress.setVisible(self.busy)
-        self._inputs.setEnabled(not self.busy)
-        self.run_button.setEnabled(not self.busy)
+        for widget in self.idle_only:
+            widget.setEnabled(not self.busy)
         self.bar.setValue(1000 * job.status.done // max(job.status.total, 1))
         self.problem.say(job.error if job.state == "failed" else "")
         self.notes.say("\n".join(job.status.notes) if job.state in ("running", "done") else "")

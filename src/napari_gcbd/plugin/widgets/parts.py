@@ -33,12 +33,13 @@ class Choice(QComboBox):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
 
-def row(wide: QWidget, button: QWidget) -> QWidget:
+def row(*widgets: QWidget, wide: int | None = 0) -> QWidget:
+    """The one numbered `wide` takes the spare room. Without one, they share it."""
     holder = QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.addWidget(wide, 1)
-    layout.addWidget(button)
+    for index, widget in enumerate(widgets):
+        layout.addWidget(widget, int(index == wide))
     return holder
 
 

@@ -12,14 +12,8 @@ from napari_gcbd.plugin import reporting, stages
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.sources import Source
 from napari_gcbd.plugin.widgets import dialogs, figures, parts
-from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import (
-    AxesField,
-    LayerPicker,
-    NeighboursPicker,
-    ResultPicker,
-    VariancePicker,
-)
+from napari_gcbd.plugin.widgets.image_panel import ImagePanel
+from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
 if TYPE_CHECKING:
     from napari_gcbd.evidence.maps import Kind
@@ -33,7 +27,7 @@ _MAPS: dict["Kind", tuple[str, str]] = {
 _TONES = ("#2f9e5b", "#8c8c8c", "#e08a1e", "#e0433d")  # by outcome
 
 
-class CheckResult(Panel):
+class CheckResult(ImagePanel):
     """Runs the report, and shows one check's figures at a time."""
 
     def __init__(self, napari_viewer: Any) -> None:
@@ -49,23 +43,17 @@ class CheckResult(Panel):
     def _add_inputs(self) -> None:
         self.model = ResultPicker("Model", "Denoise first, or load")
         self.load_button = QPushButton("Load…")
-        self.image, self.axes = LayerPicker(self.viewer), AxesField()
         low, high = FWHM_RANGE
         self.fwhm = FloatSpinBox(value=FWHM, min=low, max=high, step=0.5)
         self.fwhm.tooltip = "The full width at half maximum of your stars or spots, in pixels."
         self.offset = FloatSpinBox(value=0, min=-1e9, max=1e9, step=1)
         self.offset.tooltip = "The level of no light. Only the read noise depends on it."
         self.form.addRow("Denoiser", parts.row(self.model, self.load_button))
-        self.form.addRow("Noisy image", self.image)
-        self.form.addRow("Axes", self.axes)
-        self.neighbours = NeighboursPicker(self.form, self.axes)
-        self.variance = VariancePicker(self.viewer, self.form)
+        self.form.addRow(ModelNotes(self.model))
+        self.add_image_fields("Noisy image")
         self.form.addRow("Source width", self.fwhm.native)
         self.form.addRow("Camera offset", self.offset.native)
-        self.load_button.clicked.connect(self._load)
-        self.image.picked.connect(self._show_axes)
-        self.image.picked.connect(lambda: self.variance.pick(None))  # it was the last image's
-        self._show_axes()
+        self.load_button.clicked.connect(self.load_model)
 
     def _add_findings(self) -> None:
         self.verdict, self.sentence, self.chosen = parts.Text(), parts.Text(), parts.Choice("")
@@ -89,23 +77,15 @@ class CheckResult(Panel):
         self.save_button.clicked.connect(self._save)
         self.chosen.currentIndexChanged.connect(self._show_check)
 
-    def _show_axes(self) -> None:
-        self.axes.layer = self.image.layer
-        self.axes.refresh()
-        self.neighbours.refresh()
-
     def start(self) -> Job:
         self._forget()
-        self._source = Source.of(self.image.layer, self.axes.text())
+        self._source = self.source()
         options = {
             "fwhm": self.fwhm.value,
             "offset": self.offset.value,
             "neighbours": self.neighbours.value,
-            "variance": self.variance.layer,
         }
-        return stages.report(
-            self.model.currentText(), self.image.layer, self.axes.text(), **options
-        )
+        return stages.report(self.model.currentText(), self._source, **options)
 
     def outcome(self, result: "Report") -> str:
         if result is not self.report:
@@ -148,13 +128,9 @@ class CheckResult(Panel):
         if target := dialogs.ask_to_save(self, f"{report.name} report", ".html", "Pages (*.html)"):
             self.launch(lambda: reporting.save_page(report, *target), lambda p: f"Saved {p}.")
 
-    def _load(self) -> None:
-        if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):
-            self.launch(lambda: stages.load_model(path), lambda name: f"Loaded “{name}”.")
-
     def _on_removed(self, event: Any) -> None:
         """A report holds its image, and a finished job its layer: neither may outlive them."""
-        if self._source is not None and event.value is self._source.layer:
+        if self._source is not None and event.value in self._source.layers:
             self.cancel()
             self._forget()
             self.job = None

@@ -10,10 +10,11 @@ from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.block_layers import BlockLayers
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.widgets import dialogs, parts
+from napari_gcbd.plugin.widgets import parts
 from napari_gcbd.plugin.widgets.charts import Charts
+from napari_gcbd.plugin.widgets.layer_pickers import LayerList
 from napari_gcbd.plugin.widgets.panel import Panel
-from napari_gcbd.plugin.widgets.pickers import LayerList, ResultPicker
+from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
 _KINDS = [("GAN", "gan"), ("Gaussian mixture", "gmm"), ("the blocks alone", "blocks")]
 
@@ -102,6 +103,7 @@ class TrainDenoiser(_Training):
         self.form.addRow(QLabel("Clean images of your own (optional)"))
         self.form.addRow(self.clean)
         self.add_below(parts.row(self.model, self.save_button))
+        self.add_below(ModelNotes(self.model))
         self.save_button.clicked.connect(self._save)
 
     def start(self) -> Job:
@@ -114,9 +116,4 @@ class TrainDenoiser(_Training):
         return f"Made “{result}”{made}. Go to step 4."
 
     def _save(self) -> None:
-        if not (name := self.model.currentText()):
-            self.problem.say("There is no denoiser to save yet. Train one first.")
-        elif not self.busy and (
-            to := dialogs.ask_to_save(self, name, ".gcbd", dialogs.MODEL_FILES)
-        ):
-            self.launch(lambda: stages.save_model(name, *to), lambda path: f"Saved {path}.")
+        self.save_model(self.model.currentText())

@@ -1,0 +1,143 @@
+"""Trying a denoiser on a small region, before the whole image is given to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image, Shapes
+from napari.utils.transforms import CompositeAffine
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.errors import GCBDError
+from napari_gcbd.options import RunOptions
+from napari_gcbd.plugin.comparison import comparison_in
+from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.result_layer import channels_lit, in_view, layer_like
+from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.sources import UNFINISHED, Source
+from napari_gcbd.presets import Recipe
+
+if TYPE_CHECKING:
+    from napari_gcbd.model.model import Model
+    from napari_gcbd.model.plan import Plan
+
+UNTRAINED = Recipe("untrained", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
+TRIAL = "gcbd_trial"  # in a layer's metadata
+VIEW_SIDE = 384  # at most; with its halo, about half a second for each channel
+DRAWN_SIDE = 1024  # at most: one tile
+_ALIGNED = 16  # the networks' stride on a mosaic: from there, values are those of the whole
+
+
+def try_region(
+    viewer: Any, source: Source, get_model: Callable[[], "Model"] | None, **choices: Any
+) -> Job:
+    """Denoise the selected shape, or else the middle of the view, into layers over the image.
+
+    Without a model, the shipped network is told of the image's noise, and kept in `results`. The
+    job's result is then its name.
+    """
+    wanted = _region(viewer, source)
+    chosen = replace(RunOptions(preset=UNTRAINED), **choices)
+    name = "" if get_model else f"{source.name} untrained denoiser"
+
+    def work(job: Job) -> tuple["Model", Box, list[NDArray]]:
+        from napari_gcbd.pipeline import Pipeline
+
+        options = replace(chosen, strength=1.0, stop=job.stopping, progress=lambda _: None)
+        pipeline = Pipeline(options, get_model() if get_model else None)
+        pipeline.add(source.planes, source.name)
+        model = pipeline.model_for(source.planes)  # in silence: its notes are about training
+        plan = pipeline.plan(source.planes, progress=job.report)
+        boxes, monitor = _boxes(plan, source, wanted), plan.options.monitor("apply")
+        monitor.total, tiles = len(boxes), []
+        for box in boxes:
+            monitor.check()
+            tiles.append(plan.compute(box))
+            monitor.advance()
+        return model, boxes[0], source.parts(np.concatenate(tiles, source.channel_axis or 0))
+
+    def finish(made: tuple["Model", Box, list[NDArray]]) -> str:
+        model, box, parts = made
+        if name:
+            results[name] = model
+        _show(viewer, source, source.for_layer(box), parts)
+        comparison_in(viewer).set_strength(chosen.strength)
+        return name
+
+    return Job(work, finish)
+
+
+def drawn_shape(viewer: Any) -> NDArray | None:
+    """The corners, in the world, of the active Shapes layer's selected or else newest shape."""
+    layer = viewer.layers.selection.active
+    if not isinstance(layer, Shapes) or not layer.data:
+        return None
+    corners = layer.data[max(layer.selected_data, default=-1)]
+    return np.array([layer.data_to_world(corner) for corner in corners])
+
+
+def remove_trials(viewer: Any) -> None:
+    for layer in [layer for layer in viewer.layers if layer.metadata.get(TRIAL)]:
+        viewer.layers.remove(layer)
+
+
+def _region(viewer: Any, source: Source) -> Box:
+    """Part of the plane in view."""
+    layer, letters = source.layer, source.for_layer(source.axes)
+    if (shape := drawn_shape(viewer)) is None:
+        corners = layer.corner_pixels * layer.downsample_factors[layer.data_level]
+    else:
+        point = np.array(viewer.dims.point)  # for the axes that the shape lacks
+        corners = np.array([layer.world_to_data([*point[: -len(c)], *c]) for c in shape])
+    box = [slice(i, i + 1) for i in in_view(viewer, source)]
+    for letter in "YX":
+        axis, along = source.axes.index(letter), corners[:, letters.index(letter)]
+        low, high = (
+            max(round(along.min()), 0),
+            min(round(along.max()) + 1, source.planes.shape[axis]),
+        )
+        if high - low < 2:
+            what = "The view shows no" if shape is None else "The shape covers no"
+            raise GCBDError(f"{what} area of {source.name!r}. Move onto the image, in its YX view.")
+        spare = max(0, high - low - (VIEW_SIDE if shape is None else DRAWN_SIDE))
+        box[axis] = slice((low + spare // 2) // _ALIGNED * _ALIGNED, high - spare // 2)
+    return tuple(box)
+
+
+def _boxes(plan: "Plan", source: Source, wanted: Box) -> list[Box]:
+    """One for each layer. Along the other axes they span what the whole run's tiles do."""
+    index = [span.start // chunk for span, chunk in zip(wanted, plan.grid.chunks, strict=True)]
+    indices, axis = [index], source.channel_axis
+    if axis is not None:
+        indices = [[*index[:axis], i, *index[axis + 1 :]] for i in range(plan.grid.counts[axis])]
+    return [
+        tuple(w if a in "YX" else t for a, w, t in zip(source.axes, wanted, tile, strict=True))
+        for tile in map(plan.grid.box, indices)
+    ]
+
+
+def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:
+    active, comparison = viewer.layers.selection.active, comparison_in(viewer)
+    remove_trials(viewer)
+    comparison.make_way(source.layers)
+    placed = {key: source.geometry[key] for key in ("scale", "translate", "rotate", "shear")}
+    corner = CompositeAffine(**placed)([span.start for span in box[: source.layer.ndim]])
+    lit, layers = channels_lit(source), list[Image]()
+    for index, (original, part) in enumerate(zip(source.layers, parts, strict=True)):
+        layer = layer_like(
+            original,
+            part,
+            name=f"trial: {original.name}",
+            metadata={"axes": source.inherited[index]["axes"], UNFINISHED: True, TRIAL: True},
+            visible=lit[index],
+            # The first hides the input, which stays visible around it.
+            blending="translucent_no_depth" if index == lit.index(True) else original.blending,
+            **source.geometry | {"translate": corner},
+        )
+        layer.bounding_box.update({"visible": True, "points": False, "line_color": "yellow"})
+        layers.append(viewer.add_layer(layer))
+    comparison.add(layers, source.layers, box)
+    if isinstance(active, Shapes) and active in viewer.layers:
+        viewer.layers.selection.active = active  # ready for the next shape
