@@ -41,13 +41,13 @@ def micrographs(folder: Path, channels: int) -> list[np.ndarray]:
     They are made smaller, which averages most of their own noise away.
     """
     rng, found = np.random.default_rng(0), []
-    for own in sorted(p for p in folder.iterdir() if p.is_dir() and p.name not in _PHOTOGRAPHS):
+    for source in sorted(p for p in folder.iterdir() if p.is_dir() and p.name not in _PHOTOGRAPHS):
         images = []
-        for path in sorted(own.glob("*.png")):
+        for path in sorted(source.glob("*.png")):
             image = _rescale(_load(path, channels), rng.uniform(0.45, 0.7)).clip(0)
             image = (image / np.quantile(image, 0.999)).clip(0, 4)
             # Pictures of the sky have been stretched for the eye.
-            images.append(image ** rng.uniform(1, 2.5) if own.name == "deep_sky" else image)
+            images.append(image ** rng.uniform(1, 2.5) if source.name == "deep_sky" else image)
         found += images * max(1, round(_PER_FOLDER / len(images)))
     return found
 

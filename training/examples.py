@@ -102,7 +102,7 @@ class Examples:
             ["photographs", "textures", "micrographs", "scenes"], p=[0.5, 0.3, 0.1, 0.1]
         )
         crops = [random_crop(rng, self.images[kind], side) for _ in range(rng.integers(1, 7))]
-        crop = max(crops, key=lambda own: np.sqrt(np.abs(np.diff(own[0, ::4]))).mean()).clip(0)
+        crop = max(crops, key=lambda each: np.sqrt(np.abs(np.diff(each[0, ::4]))).mean()).clip(0)
         crop = (crop / max(crop.max(), 0.3)) ** log_uniform(rng, 0.6, 1.8)
         if rng.random() < 0.25:
             crop = 1 - crop

@@ -32,7 +32,7 @@ class Training:
 
     def run(self, loss_at: Callable[[int], Tensor], steps: int, rate: float) -> None:
         losses, began = [], time.monotonic()
-        average = {name: own.clone() for name, own in self.network.state_dict().items()}
+        average = {name: weight.clone() for name, weight in self.network.state_dict().items()}
         for step in range(int(self.done) + 1, steps + 1):
             loss = loss_at(step)
             self.network.zero_grad()

@@ -63,7 +63,7 @@ def loss_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
 
     # The spectrum of this very draw, so that the uncertainty is the scene's doing and not chance's.
     noise = ((batch.noisy - batch.clean) / batch.sigma).numpy()
-    drawn = bands.pool(np.stack([block_power(own) for own in noise]))
+    drawn = bands.pool(np.stack([block_power(crop) for crop in noise]))
     log_power, uncertainty = reader.spectrum(votes)
     error = (log_power.exp() + _FAINTEST_BAND).log() - torch.from_numpy(
         drawn + _FAINTEST_BAND

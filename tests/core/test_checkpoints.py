@@ -79,7 +79,7 @@ def test_a_killed_process_resumes_to_the_same_bits(preset, steps, folder, tmp_pa
 
 def test_every_phase_of_the_recipe_resumes_to_the_same_bits(folder, monkeypatch):
     """With the verdicts set so that the GAN is kept and tuning goes on after its trial."""
-    settings = {"_CRITIC_FIRST": 2, "_SCORE_EVERY": 2, "_CLEAR_FAULT": 0.01, "_CLEAR_GAIN": 100}
+    settings = {"_CRITIC_FIRST": 2, "_SCORE_EVERY": 2, "_CLEAR_FAULT": 0.01, "_CLEARLY_NEARER": 100}
     for name, value in settings.items():
         monkeypatch.setattr(gan, name, value)
     monkeypatch.setattr(tuning, "_GO_ON_DB", -100)

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import ndimage, stats
@@ -10,6 +13,7 @@ FLAT = np.zeros((200, 310))
 
 @pytest.mark.parametrize("kind", ["gan", "gmm", "blocks"])
 def test_each_kind_draws_the_noise_and_trains_a_denoiser(kind):
+    """On this noise, "gan" is the moment-matched start."""
     skewed = np.random.default_rng(0).gamma(4, 5, (256, 256)) - 20
     image = blobs((256, 256)) + skewed
     noise = gcbd.train_noise_model(gcbd.extract_blocks(image, preset=BRIEF), kind)
@@ -22,18 +26,36 @@ def test_each_kind_draws_the_noise_and_trains_a_denoiser(kind):
     assert gain_db(gcbd.train_denoiser(noise).apply(image), image, blobs((256, 256))) > 9
 
 
-def test_the_gan_follows_level_and_direction():
+def photons_shared_along_rows():
     clean = 5 + (blobs((384, 384), width=9) - 100)
     shot = np.random.default_rng(0).poisson(clean) - clean
-    image = clean + ndimage.convolve1d(shot, [0.2, 0.96, 0.2], axis=1)
-    noise = gcbd.train_noise_model(gcbd.extract_blocks(image, preset=BRIEF))
+    return clean + ndimage.convolve1d(shot, [0.2, 0.96, 0.2], axis=1)
+
+
+def test_the_trained_generator_follows_level_and_direction_and_trains_a_denoiser():
+    hot = ndimage.maximum_filter(25.0 * (np.random.default_rng(1).random((384, 384)) < 0.005), 2)
+    preset = replace(BRIEF, gan_steps=100, tuning_steps=1)
+    image = photons_shared_along_rows() + hot
+    noise = gcbd.train_noise_model(gcbd.extract_blocks(image, preset=preset))
+    assert noise.description == "a GAN's generator"
+    dark, bright = noise.sample(FLAT + 8), noise.sample(FLAT + 60)
+    spread = partial(stats.median_abs_deviation, axis=None)  # which the clusters hardly move
+    assert spread(bright) / spread(dark) == pytest.approx((60 / 8) ** 0.5, rel=0.1)
+    across, down = (spread(np.diff(dark, axis=axis)) for axis in (1, 0))
+    assert across / down == pytest.approx((1 - 0.384) ** 0.5, abs=0.06)
+    start = gcbd.train_noise_model(noise.blocks, preset=replace(preset, gan_steps=0))
+    assert gcbd.train_denoiser(noise).fingerprint != gcbd.train_denoiser(start).fingerprint
+
+
+def test_the_gans_start_follows_level_and_direction():
+    noise = gcbd.train_noise_model(gcbd.extract_blocks(photons_shared_along_rows(), preset=BASE))
     dark, bright = noise.sample(FLAT + 15), noise.sample(FLAT + 60)
     assert bright.std() / dark.std() == pytest.approx(2, rel=0.1)
     assert np.mean(dark[:, 1:] * dark[:, :-1]) / dark.var() == pytest.approx(0.384, abs=0.06)
     assert np.mean(dark[1:] * dark[:-1]) / dark.var() == pytest.approx(0, abs=0.06)
 
 
-def test_colour_noise_keeps_its_correlation():
+def test_the_gans_start_keeps_the_correlation_of_colours():
     noise = noisy(np.zeros((128, 128, 3))) + noisy(np.zeros((128, 128, 1)), seed=1)
     drawn = gcbd.train_noise_model(gcbd.extract_blocks(noise, preset=BASE)).sample(0 * noise)
     assert np.corrcoef(drawn.reshape(-1, 3).T)[0, 1] == pytest.approx(0.5, abs=0.07)
@@ -56,6 +78,22 @@ def test_the_paper_recipe_runs_says_how_long_and_saves(tmp_path):
     result = gcbd.load(tmp_path / "paper.gcbd").apply(image)
     np.testing.assert_allclose(result, model.apply(image), atol=1e-4)
     assert not np.array_equal(result, image)
+
+
+def test_the_paper_recipe_halves_the_squared_error():
+    """With a DnCNN of 4 narrow units, for 150 steps."""
+    clean = blobs((128, 128), width=8) + np.linspace(0, 100, 128)
+    preset = replace(
+        TINY_PAPER, d=16, h=8, s_l=8, depth=4, patches_per_epoch=600, batch=8, rate=0.01
+    )
+    image = noisy(clean)
+    assert gain_db(gcbd.denoise(image, preset=preset), image, clean) > 3
+
+
+def test_the_papers_gan_repeats_no_block_in_a_field():
+    blocks = gcbd.extract_blocks(noisy(np.full((96, 96), 100.0)), preset=TINY_PAPER)
+    drawn = gcbd.train_noise_model(blocks).sample(FLAT)
+    assert len(np.unique(drawn)) > 0.9 * drawn.size
 
 
 def test_the_paper_networks_have_the_published_sizes():

@@ -8,6 +8,8 @@ from safetensors.numpy import load_file
 from synthetic import rms
 
 import napari_gcbd as gcbd
+from napari_gcbd.evidence.origin import of_denoiser
+from napari_gcbd.network.base import base_merger, base_network, is_shipped
 
 SAVED = Path(__file__).with_name("saved")
 FINGERPRINTS = {
@@ -38,3 +40,15 @@ def test_a_released_model_file_gives_its_result(name):
     image, expected = np.load(SAVED / f"{name}.npy")
     result = gcbd.load(SAVED / f"{name}.gcbd").apply(image, device="cpu")
     assert rms(result - expected) < 0.02 * rms(image - expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "untouched"),
+    [("format1_default", True), ("format2_default", False), ("format4_default", True)],
+)
+def test_earlier_base_weights_are_not_called_fine_tuned(name, untouched):
+    assert ("not fine-tuned" in of_denoiser(gcbd.load(SAVED / f"{name}.gcbd"))) == untouched
+
+
+def test_todays_base_weights_are_listed_for_later_versions():
+    assert all(map(is_shipped, (base_network(1), base_network(3), base_merger())))

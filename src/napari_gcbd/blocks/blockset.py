@@ -11,7 +11,8 @@ from napari_gcbd.arrays.planes import Region
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
 
-_CLEAR_EXCESS = 1.2  # of a band's power over the profile's, from where it is scene
+_CLEAR_EXCESS = 1.2  # of a band's power: twice the reader's uncertainty, so the rest is signal
+_SURE_COUNT = 100  # blocks, which give each coefficient's power to a seventh
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class BlockSet:
             white = np.ones((len(curves), bands.SIZE, bands.SIZE))
             return NoiseProfile(self.units, curves, white, self.sparse)
         count = self.pure.sum()
-        within = (self._power / bands.unpool(bands.pool(self._power))) ** (count / (count + 100))
+        within = self._power / bands.unpool(bands.pool(self._power))
+        within **= count / (count + _SURE_COUNT)
         spectrum = self.measured.spectrum * within / bands.unpool(bands.pool(within))
         return replace(self.measured, spectrum=spectrum)
 
@@ -61,7 +63,7 @@ class BlockSet:
     def examples(self) -> tuple[NDArray, NDArray]:
         """The pure blocks divided by their sigma, and their levels.
 
-        Even these hold faint scene. A band with clearly too much power is scaled down.
+        Even these hold faint signal. A band with clearly too much power is scaled down.
         """
         examples = self._standardised
         if self.measured is not None:

@@ -18,8 +18,8 @@ from napari_gcbd.profile.field import log_field
 from napari_gcbd.profile.measure import log_sigma_at, measure, tensors
 from napari_gcbd.progress import Monitor
 
-_MOST_EXCESS = 1.5  # of coarse power, in a rectangle that holds noise alone
-_CHANCE = 1.5  # the same, more, for a single block; it falls with the root of their number
+_MOST_EXCESS = 1.5  # of coarse power, in a rectangle of noise; the reader may be 20% off in sigma
+_BY_CHANCE = 1.5  # added for a single block; it falls with the root of their number
 
 
 def refuse_structure(window: Window, found: BlockSet, shown: Region) -> None:
@@ -31,7 +31,7 @@ def refuse_structure(window: Window, found: BlockSet, shown: Region) -> None:
     if not blocks:
         return
     excess = search.coarse_excess(blocks, profile).mean()
-    if excess > _MOST_EXCESS + _CHANCE / len(blocks) ** 0.5:
+    if excess > _MOST_EXCESS + _BY_CHANCE / len(blocks) ** 0.5:
         raise GCBDError(
             f"The rectangle at row {shown.top}, column {shown.left} holds structure: its coarse "
             f"detail is {excess**0.5:.1f} times as strong as the noise. Learning it as noise would "
@@ -41,16 +41,16 @@ def refuse_structure(window: Window, found: BlockSet, shown: Region) -> None:
 
 def _left_out(window: Window, places: Sequence[Region], kept: NDArray) -> NDArray:
     """The pixels whose nearest block was deleted. A plane with no block follows the majority."""
-    own = [i for i, place in enumerate(places) if place[:2] == window.region[:2]]
-    if not own:
+    here = [i for i, place in enumerate(places) if place[:2] == window.region[:2]]
+    if not here:
         return np.full(window.good.shape, kept.mean() < 0.5)
-    corners = np.array([places[i][2:4] for i in own]) - window.region[2:4]
+    corners = np.array([places[i][2:4] for i in here]) - window.region[2:4]
     (height, width), step = window.good.shape, search.STRIDE
     pixels = np.moveaxis(
         np.mgrid[step // 2 : height + step : step, step // 2 : width + step : step], 0, -1
     )
     _, nearest = KDTree(corners + bands.SIZE / 2).query(pixels)
-    return ~kept[own][nearest].repeat(step, 0).repeat(step, 1)[:height, :width]
+    return ~kept[here][nearest].repeat(step, 0).repeat(step, 1)[:height, :width]
 
 
 def edited(
@@ -60,9 +60,7 @@ def edited(
     windows = [replace(w, left_out=_left_out(w, found.places, kept)) for w in windows]
     if (again := measure([*drawn, *windows], Monitor("blocks"))) is None:
         return None
-    purity = {
-        place: pure for place, pure, own in zip(found.places, found.pure, kept, strict=True) if own
-    }
+    purity = {found.places[i]: found.pure[i] for i in np.flatnonzero(kept)}
     sets = []
     for window, cut in zip(again.windows, search.candidates(again), strict=True):
         blocks = cut.blocks

@@ -11,14 +11,14 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.blocks.blockset import BlockSet
 
-# The least gain that fine-tuning keeps. On real wide-field and pick-up noise, its gain was about
-# what `_fine_spectrum_db` gave.
+# The least improvement that fine-tuning keeps. On real wide-field and pick-up noise, it made
+# about what `_fine_spectrum_db` gave.
 _FINE_SPECTRUM_DB = 0.1
 # Real photomultipliers and interpolated noise give up to 1.3, and Laplace's distribution gives 2.
 _TAILS = 1.5
 # Over the root of the blocks' number: what chance and faint structure added in small noisy crops.
 _BY_CHANCE = 5.0
-# Lines with a fifth of the pixels' variance. Those of equal variance gain under 0.1 dB.
+# Lines with a fifth of the pixels' variance. Even at equal variance, training adds only 0.1 dB.
 _BANDING = 4.0
 _SUMS = ((1, 1), (2, 2), (1, bands.SIZE), (bands.SIZE, 1))  # pixels, clusters, rows and columns
 
@@ -27,7 +27,7 @@ def novelty(blocks: BlockSet) -> str:
     """In words; empty if training is not worth its time."""
     profile = blocks.profile
     # A camera's processing follows the picture, so its blocks say little of its noise elsewhere.
-    # Training on them lost up to 0.4 dB on real photographs, and gained 0.1 at most.
+    # Training on them lost up to 0.4 dB on real photographs, and added 0.1 at most.
     if len(profile.curves) == 3 and profile.is_correlated:
         return ""
     if _banding(blocks) > _BANDING:
@@ -48,7 +48,7 @@ def _tails(blocks: BlockSet) -> float:
     examples, level = blocks.examples
     shot = np.mean((blocks.profile.slope(level) / blocks.profile.sigma(level)) ** 2)
     sums = (sliding(np.add, examples, shape) for shape in _SUMS)
-    kurtosis = np.array([stats.kurtosis(own, axis=None, fisher=False) for own in sums])
+    kurtosis = np.array([stats.kurtosis(each, axis=None, fisher=False) for each in sums])
     heavy = kurtosis.max() / (3 + 3 * shot) - _BY_CHANCE / len(examples) ** 0.5
     return max(heavy, 3 / kurtosis[0])
 

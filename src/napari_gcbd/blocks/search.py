@@ -19,10 +19,13 @@ from napari_gcbd.profile.measure import Measurement
 from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile, to_opponent
 
 STRIDE = 8
-_FEWEST_PURE, _MOST_PURE = 40, 4_000
-_FEWEST_SPIKY = 400
+_FEWEST_PURE, _MOST_PURE = 40, 4_000  # 40 cost the benchmark's noises under 0.1 dB
+_FEWEST_SPIKY = 400  # between spikes more signal shows, so fewer blocks are pure
 _AT_EACH_LEVEL = 40
-# Where scene lies. The axes count for little: banding lies there, and must not rule its lines out.
+# Of a block's log coarse power, which varies by about 0.3 by chance alone: its excess over the
+# quietest tenth's, and over the chosen blocks' median, from which it plainly holds signal.
+_OVER_QUIETEST, _OVER_CHOSEN = 2.0, 1.5
+# Where signal lies. The axes count for little, since banding must not rule its lines out.
 _COARSE = (RADIUS > 0) * (RADIUS < 8) * np.where(OFF_AXIS, 1.0, 0.2) / (1 + RADIUS)
 _RING = np.pad(np.zeros((3, 3)), 1, constant_values=1)  # neighbours that share no pixel
 
@@ -79,9 +82,9 @@ def _surroundings(score: NDArray, cuts: Sequence[Candidates]) -> NDArray:
     """The mean score round each block. It says how pure a block is without looking at its noise."""
     means = []
     scores = np.split(score, np.cumsum([len(cut.blocks) for cut in cuts]))
-    for own, (_, usable, _) in zip(scores, cuts, strict=False):
+    for values, (_, usable, _) in zip(scores, cuts, strict=False):
         grid = np.zeros(usable.shape)
-        grid[usable] = own
+        grid[usable] = values
         total, count = (ndimage.correlate(g, _RING, mode="constant") for g in (grid, 1.0 * usable))
         means.append(((total + 0.01 * grid) / (count + 0.01))[usable])
     return np.concatenate(means)
@@ -101,15 +104,16 @@ def search(found: Measurement) -> BlockSet | None:
     busy = excess + np.log(np.concatenate([cut.uncertainty for cut in cuts])) / 2
     if spikiness:
         busy += 3 * spikiness * spikes.floor(grey)
-    struck = spikes.struck(grey)  # they say nothing of the scene
-    around = _surroundings(np.where(struck, np.median(busy), busy), cuts)
+    hit = spikes.cosmic_ray_hits(grey)  # they say nothing of the signal
+    around = _surroundings(np.where(hit, np.median(busy), busy), cuts)
 
     # Choosing on a block's own pixels would choose its noise too, so their test is a loose one.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
-    chosen = _lowest(around + 10 * (struck | (excess > np.quantile(excess, 0.1) + 2)), count)
+    last_resort = hit | (excess > np.quantile(excess, 0.1) + _OVER_QUIETEST)
+    chosen = _lowest(around + 10 * last_resort, count)
     pure = np.zeros(len(every), bool)
-    pure[chosen[excess[chosen] <= np.median(excess[chosen]) + 1.5]] = True
+    pure[chosen[excess[chosen] <= np.median(excess[chosen]) + _OVER_CHOSEN]] = True
 
     keep = pure.copy()
     for members in level_bins(every.level.mean(1), 25):

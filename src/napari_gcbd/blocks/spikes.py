@@ -1,4 +1,4 @@
-"""Noise that is mostly spikes, between which even a very faint scene shows."""
+"""Noise that is mostly spikes, between which even a very faint signal shows."""
 
 from dataclasses import replace
 
@@ -8,7 +8,9 @@ from scipy import ndimage
 
 from napari_gcbd.blocks.blockset import BlockSet
 
-_SPIKY = (4.5, 6.5)  # kurtosis, which is 3 for Gaussian noise
+_SPIKY = (4.5, 6.5)  # kurtosis: 3 for Gaussian noise, 6 for Laplace's, 16 for the paper's mixture
+# A pixel of 90 sigma gives a block 30 times its usual energy; one of 10 sigma holds 0.3 of it.
+_HIT_ENERGY, _HIT_SHARE = 30, 0.3
 
 
 def spikiness(blocks: NDArray) -> float:
@@ -19,11 +21,11 @@ def spikiness(blocks: NDArray) -> float:
     return float(np.interp(np.median(kurtosis), _SPIKY, (0, 1)))
 
 
-def struck(blocks: NDArray) -> NDArray:
+def cosmic_ray_hits(blocks: NDArray) -> NDArray:
     """Whether a cosmic ray, far brighter than anything usual, holds most of each block's energy."""
     squares = blocks.astype(np.float64) ** 2
     energy = squares.sum((1, 2))
-    return (squares.max((1, 2)) > 0.3 * energy) & (energy > 30 * np.median(energy))
+    return (squares.max((1, 2)) > _HIT_SHARE * energy) & (energy > _HIT_ENERGY * np.median(energy))
 
 
 def floor(blocks: NDArray) -> NDArray:
@@ -32,9 +34,9 @@ def floor(blocks: NDArray) -> NDArray:
 
 
 def levelled(blocks: BlockSet) -> BlockSet:
-    """Less the scene that a median finds under the spikes. A linear filter would smear them."""
+    """Less the signal that a median finds under the spikes. A linear filter would smear them."""
     if not blocks.pure.any() or not (share := spikiness(blocks.noise[blocks.pure].mean(1))):
         return blocks
-    scene = ndimage.median_filter(blocks.noise, 5, axes=(2, 3))
-    noise = blocks.noise - share * ndimage.gaussian_filter(scene, 1.5, axes=(2, 3))
+    signal = ndimage.median_filter(blocks.noise, 5, axes=(2, 3))
+    noise = blocks.noise - share * ndimage.gaussian_filter(signal, 1.5, axes=(2, 3))
     return replace(blocks, noise=noise - noise.mean((2, 3), keepdims=True))

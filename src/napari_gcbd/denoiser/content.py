@@ -1,4 +1,4 @@
-"""Clean images to train on: built in, given by the user, or from a first pass over their own."""
+"""Clean images to train on: built in, given by the user, or from a first pass over the user's."""
 
 from collections.abc import Sequence
 from functools import cache

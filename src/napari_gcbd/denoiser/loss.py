@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-_APERTURE = 2.5
-_FLUX_WEIGHT = 90.0
+_APERTURE = 2.5  # pixels: the Gaussian width of the widest stars in `sources`
+_FLUX_WEIGHT = 90.0  # about the aperture's area, so that flux counts in units of its noise
 
 
 def _aperture_mean(image: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from napari_gcbd.learning.randomness import RandomSource
 
-_MOST = 24
+_MOST = 24  # in a crop of 64²
 _MEASURABLE = 1.5  # peak, in sigmas, from which a source's flux must be kept
 
 

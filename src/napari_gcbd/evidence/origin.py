@@ -1,11 +1,8 @@
 """What a model was really made from, in words. Either stage of training may have been discarded."""
 
-import torch
-from torch import nn
-
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.model.model import Match, Model
-from napari_gcbd.network.base import base_merger, base_network
+from napari_gcbd.network.base import is_shipped
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import BareBlocks
 from napari_gcbd.stages.noise import by_channel
@@ -42,13 +39,8 @@ def _has_base(denoiser: ChannelDenoiser) -> bool:
 def _training(denoiser: ChannelDenoiser) -> str:
     if not _has_base(denoiser):
         return "a network trained from scratch on the modelled noise"
-    if not _same(denoiser.network, base_network(len(denoiser.profile.curves))):
+    if not is_shipped(denoiser.network):
         return "a pretrained network, fine-tuned on the modelled noise"
-    if denoiser.merger and not _same(denoiser.merger, base_merger()):
+    if denoiser.merger and not is_shipped(denoiser.merger):
         return "the shipped base network, with only its merging of neighbours fine-tuned"
     return "the shipped base network, told the measured noise and not fine-tuned"
-
-
-def _same(network: nn.Module, base: nn.Module) -> bool:
-    weights = network.state_dict()
-    return all(torch.equal(weights[name].cpu(), own) for name, own in base.state_dict().items())

@@ -38,6 +38,10 @@ def _interval() -> float:
         return _SECONDS
 
 
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime
+
+
 def _checksum(key: str, tensors: dict[str, Tensor]) -> Tensor:
     return torch.tensor(list(digest((key, sorted(tensors.items()))).encode()), dtype=torch.uint8)
 
@@ -107,8 +111,8 @@ class Checkpoints:
 
     def clear(self) -> None:
         """Delete this fit's files, and those of any fit that was given up a month ago."""
-        own, self._unwritten = tuple(key[:32] for key in self._keys), {}
+        names, self._unwritten = tuple(key[:32] for key in self._keys), {}
         for path in self._files():
             with suppress(OSError):
-                if path.name.startswith(own) or time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                if path.name.startswith(names) or _age(path) > _STALE_SECONDS:
                     path.unlink()

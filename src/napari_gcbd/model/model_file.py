@@ -21,7 +21,7 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.model.model import Model
-from napari_gcbd.model.old_models import migrated
+from napari_gcbd.model.old_models import has_checksum, migrated
 from napari_gcbd.network.merger import Merger
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
@@ -41,9 +41,9 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
     entries = []
     arrays: dict[str, NDArray] = {}
     for number, channel in enumerate(model.denoisers):
-        entry, own = _stored(model, channel)
+        entry, part = _stored(model, channel)
         entries.append(entry)
-        arrays |= {f"{number}.{name}": np.array(array, order="C") for name, array in own.items()}
+        arrays |= {f"{number}.{name}": np.array(array, order="C") for name, array in part.items()}
     description = {
         "format": FORMAT,
         "written_by": __version__,
@@ -123,23 +123,23 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
         channels > 0 and 0 < len(description["denoisers"]) <= channels * samples <= MAX_CHANNELS
     ):
         raise ValueError(f"its channels are past the limit of {MAX_CHANNELS}")
-    entries, version = description["denoisers"], description["format"]
+    entries = description["denoisers"]
     denoisers, samplers, readings = {}, {}, {}
     for number, stored in enumerate(entries):
         channel = Channel(stored["index"], tuple(stored["samples"]))
         if channel.index not in range(channels) or not set(channel.samples) <= set(range(samples)):
             raise ValueError("it names a channel that it does not have")
-        entry, own = migrated(version, stored, _under(f"{number}.", arrays))
+        entry, part = migrated(description, stored, _under(f"{number}.", arrays))
         denoisers[channel] = ChannelDenoiser(
-            _profile(own, len(channel.samples), entry["sparse"]),
-            _network(entry["network"], len(channel.samples), _under("network.", own)),
+            _profile(part, len(channel.samples), entry["sparse"]),
+            _network(entry["network"], len(channel.samples), _under("network.", part)),
             NetworkOptions(**entry["options"]),
-            _merger(_under("merger.", own)),
+            _merger(_under("merger.", part)),
         )
-        samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", own))
-        if read := _under("read.", own):
+        samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", part))
+        if read := _under("read.", part):
             readings[channel] = _profile(read, len(channel.samples), entry["sparse"])
-    if version > 1 and _checksum(entries, arrays) != description["checksum"]:
+    if has_checksum(description) and _checksum(entries, arrays) != description["checksum"]:
         raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
@@ -183,7 +183,6 @@ def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -
 
 
 def _merger(weights: dict[str, NDArray]) -> Merger | None:
-    """Formats 1 and 2 have none, and so go on giving their results plane by plane."""
     with torch.device("meta"):
         return _loaded(Merger(), weights) if weights else None
 

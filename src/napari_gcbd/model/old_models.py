@@ -7,15 +7,20 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.noise import storing
-from napari_gcbd.noise.moments import MomentMatched
+from napari_gcbd.noise.moments import DOUBLINGS, KNOTS, MomentMatched, fourier_power
 from napari_gcbd.profile.curve import UNREAD
 
 Entry = dict[str, Any]
 Arrays = dict[str, NDArray]
 
 
-def migrated(version: int, entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
-    """Format 3 only added the merger, which a model need not have."""
+def has_checksum(description: Entry) -> bool:
+    return description["format"] > 1
+
+
+def migrated(description: Entry, entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
+    """Format 3 only added the merger. A model without one goes on plane by plane."""
+    version = description["format"]
     if version < 2:
         entry, arrays = _with_sampler(entry, arrays)
     if version < 4:
@@ -24,8 +29,12 @@ def migrated(version: int, entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]
 
 
 def _with_sampler(entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
-    kind, own = storing.to_arrays(MomentMatched.gaussian(arrays["spectrum"]))
-    sampler = {f"sampler.{name}": array for name, array in own.items()}
+    """Format 1 holds only the spectrum, so its noise is taken to be Gaussian."""
+    spectrum = arrays["spectrum"]
+    unbent = np.tile(KNOTS, (len(spectrum), DOUBLINGS + 1, 1))
+    gaussian = MomentMatched(fourier_power(spectrum), np.ones((len(spectrum), 1, 1)), unbent)
+    kind, numbers = storing.to_arrays(gaussian)
+    sampler = {f"sampler.{name}": array for name, array in numbers.items()}
     return entry | {"sampler": kind, "options": {}}, arrays | sampler
 
 

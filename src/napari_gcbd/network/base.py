@@ -1,5 +1,6 @@
 """The shipped base weights."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,24 @@ from napari_gcbd.network.reader import Reader
 from napari_gcbd.network.unet import UNet
 
 Network = TypeVar("Network", bound=torch.nn.Module)
+
+# `_digest` of every set of weights that was ever shipped, the newest last. Saved models hold them.
+_EVER_SHIPPED = {
+    "base_grey": ("d6019d1d3739", "98bb17d2c81c", "6b4a83968f15"),
+    "base_colour": ("4e13db225c91", "9982b40389a7", "6cbee4926bc0", "e0ff4a49cfd1"),
+    "base_merger": ("6f6a844c4ed7", "749213d24a53", "9458bcff6be0", "41aef86505ef"),
+}
+
+
+def _digest(network: torch.nn.Module) -> str:
+    weights = (weight.cpu().numpy().tobytes() for _, weight in sorted(network.state_dict().items()))
+    return hashlib.sha256(b"".join(weights)).hexdigest()[:12]
+
+
+def is_shipped(network: torch.nn.Module) -> bool:
+    """Whether these are base weights as this version or an earlier one shipped them."""
+    digest = _digest(network)
+    return any(digest in digests for digests in _EVER_SHIPPED.values())
 
 
 def _shipped(build: Callable[[], Network], name: str) -> Network:

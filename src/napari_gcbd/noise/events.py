@@ -1,4 +1,4 @@
-"""What the peaks of the blocks say of rare events: their shape and sizes, and if they are scene."""
+"""What the peaks of the blocks say of rare events: their shape and sizes, and if they are stars."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ SHARP = 0.9  # of a detector's event lies in 2×2 pixels; light from the optics 
 _CORE, _NEAR = slice(2, 4), slice(1, 5)  # of a patch: the 2×2, and those with their neighbours
 _CLUSTERS = ((1, 1), (1, 2), (2, 1), (2, 2))
 _CLEAR = 4.0  # robust sigmas, which Gaussian noise passes at one pixel in 30,000
-_FEWEST = 8
-_STRONGEST = 1 / 500  # of the pixels
+_FEWEST = 8  # peaks, whose mean has a third of the noise of one
+_STRONGEST = 1 / 500  # of the pixels: about one peak in two blocks
 
 
 def _patches(blocks: NDArray) -> NDArray:
@@ -66,7 +66,7 @@ class Events:
     def find(blocks: NDArray) -> "Events | None":
         # The cluster that fits the events gathers them best, and so has the heaviest tails.
         every = (_sums(blocks, cluster) for cluster in _CLUSTERS)
-        sums = max(every, key=lambda own: stats.kurtosis(own, axis=None))
+        sums = max(every, key=lambda each: stats.kurtosis(each, axis=None))
         sums = (sums - np.median(sums)) * np.sign(stats.skew(sums, axis=None))
         peaks = _peaks(sums)
         clear = sums[peaks] > _CLEAR * stats.median_abs_deviation(sums, None, scale="normal")

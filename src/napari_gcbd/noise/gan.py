@@ -21,16 +21,17 @@ from napari_gcbd.noise.generator import Generator, NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, side_by_side
 
-_BATCH = 96
-_SCORED = 512
+_BATCH, _SCORED = 96, 512  # blocks in a step, and in a score
 _SCORE_EVERY = 20
 _CRITIC_FIRST = 20  # steps in which the critic alone learns
 _FIRST_VERDICT = 120  # steps, by which a generator that will win has drawn ahead
-_CLEAR_FAULT = 1.14  # the start's distance from held-out blocks, over that of a better sample
-_PROMISING = 0.88
-_CLEAR_GAIN = 0.8  # of the start's distance; a smaller gain is within chance
+# Distances from the held-out blocks, as ratios. They were set on `benchmarks/detectors.py`, between
+# the noises that the start draws well and those with clusters or strong columns.
+_CLEAR_FAULT = 1.14  # the start's over a better sample's, from which training goes on
+_PROMISING = 0.88  # the generator's over the start's at the first verdict, up to which it goes on
+_CLEARLY_NEARER = 0.8  # the same at the end, up to which the generator is kept
 _SAME_SIGMA = 0.15  # blocks whose sigmas differ by less than this share may go to either group
-_THRIFT = 0.003
+_SPARSITY = 0.003  # the weight of the penalty on the generator's parts
 _RATE, _CRITIC_RATE = 0.03, 0.05
 _BETAS = (0.8, 0.95)
 
@@ -80,7 +81,7 @@ class GANTrainer:
         taught = ~apart | apart.all()
         with seeded(seed):
             refiner, critic = Refiner(real.shape[1]), Critic(real.shape[1])
-        # Not the examples: they have lost the scene's coarse power, which makes stars look sharp.
+        # Not the examples: they have lost the signal's coarse power, which makes stars look sharp.
         if hold_sources(blocks.noise[blocks.pure] / sigma):
             refiner.forgo_events()
         elif events := Events.find(real[taught]):
@@ -122,7 +123,7 @@ class GANTrainer:
         distance = self.critic(self.training.true(_BATCH, self.random), fake)
         self.refiner.zero_grad()
         self.critic.zero_grad()
-        (distance - self.critic.overlap() + _THRIFT * self.refiner.extras()).backward()
+        (distance - self.critic.overlap() + _SPARSITY * self.refiner.extras()).backward()
         self.generating.step(rate)
         self.judging.step(_CRITIC_RATE)
         return distance
@@ -214,7 +215,7 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
         ):
             loop.end_early()
     share, weights = trainer.best()
-    if share > _CLEAR_GAIN:
+    if share > _CLEARLY_NEARER:
         return trainer.start
     restore(trainer.weights, weights)
     return trainer.start if trainer.refiner.draws_sources() else trainer.finished()

@@ -15,9 +15,9 @@ from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.sampler import Sampler
 
-_GRID = 64
-_DOUBLINGS = 6
-_KNOTS = np.linspace(-4.5, 4.5, 181)
+_GRID = 64  # frequencies along each axis: a training crop's
+DOUBLINGS = 6  # of the variance, by which any shot noise is nearly Gaussian
+KNOTS = np.linspace(-4.5, 4.5, 181)  # in sigmas; beyond them lies one pixel in 150,000
 
 
 def _resample(power: NDArray, known: NDArray, height: int, width: int) -> NDArray:
@@ -47,9 +47,9 @@ def _quantile_tables(values: NDArray) -> NDArray:
 
     Shot noise with twice the variance is the sum of two draws, so these describe brighter levels.
     """
-    rng, weight, tables = np.random.default_rng(0), special.softmax(-(_KNOTS**2) / 2), []
-    for _ in range(_DOUBLINGS + 1):
-        table = np.quantile(values, special.ndtr(_KNOTS))
+    rng, weight, tables = np.random.default_rng(0), special.softmax(-(KNOTS**2) / 2), []
+    for _ in range(DOUBLINGS + 1):
+        table = np.quantile(values, special.ndtr(KNOTS))
         table -= table @ weight
         tables.append(table / np.sqrt(table**2 @ weight + 1e-12))
         values = rng.choice(values, (2, 100_000)).sum(0)
@@ -72,12 +72,6 @@ class MomentMatched(Sampler):
             np.median(blocks.profile.sigma(level), axis=0)[:, None, None],
             np.stack([_quantile_tables(s.ravel()) for s in examples.swapaxes(0, 1)]),
         )
-
-    @staticmethod
-    def gaussian(spectrum: NDArray) -> "MomentMatched":
-        """All that can be said of a noise of which only the spectrum is known."""
-        unbent = np.tile(_KNOTS, (len(spectrum), _DOUBLINGS + 1, 1))
-        return MomentMatched(fourier_power(spectrum), np.ones((len(spectrum), 1, 1)), unbent)
 
     def on(self, device: torch.device) -> "MomentDraw":
         return MomentDraw(self, device)
@@ -110,7 +104,7 @@ class MomentDraw:
     def bent(self, gaussian: Tensor, sigma: Tensor) -> Tensor:
         """Each sample's tables are an image, of the Gaussian across and the variance down."""
         doublings = 2 * torch.log2(sigma / self.typical_sigma)
-        places = torch.stack([gaussian / _KNOTS[-1], 2 * doublings / _DOUBLINGS - 1], dim=-1)
+        places = torch.stack([gaussian / KNOTS[-1], 2 * doublings / DOUBLINGS - 1], dim=-1)
         grid = places.clamp_(-1, 1).transpose(0, 1).flatten(1, 2)
         bent = F.grid_sample(self._tables, grid, align_corners=True)[:, 0]
         return bent.unflatten(1, (len(gaussian), -1)).transpose(0, 1).contiguous()

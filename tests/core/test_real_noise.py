@@ -1,0 +1,30 @@
+"""The presets as they ship, on real frames with references."""
+
+import imageio.v3 as iio
+import numpy as np
+from scipy import ndimage
+from synthetic import BASE, gain_db
+
+import napari_gcbd as gcbd
+
+
+def frame(shared_data, name):
+    """The noisy frame, its reference, and the decibels that the best Gaussian blur gives."""
+    folder = shared_data / "pairs" / "fmd"
+    image, reference = (iio.imread(folder / k / name).astype(float) for k in ("noisy", "reference"))
+    blurs = (ndimage.gaussian_filter(image, width) for width in np.geomspace(0.5, 7, 12))
+    return image, reference, max(gain_db(blur, image, reference) for blur in blurs)
+
+
+def test_standard_beats_any_blur_on_photon_counts(shared_data):
+    image, reference, blur = frame(shared_data, "Confocal_MICE_4.png")
+    assert gain_db(gcbd.denoise(image), image, reference) > blur + 0.5
+
+
+def test_quick_learns_a_wide_field_cameras_noise(shared_data):
+    image, reference, blur = frame(shared_data, "WideField_BPAE_B_4.png")
+    base, trained = (
+        gain_db(gcbd.denoise(image, preset=preset), image, reference) for preset in (BASE, "quick")
+    )
+    assert trained > base + 0.1
+    assert trained > blur
