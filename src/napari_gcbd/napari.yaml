@@ -22,6 +22,9 @@ contributions:
     - id: napari-gcbd.report
       title: Check the result
       python_name: napari_gcbd.plugin.widgets.report:CheckResult
+    - id: napari-gcbd.batch
+      title: Denoise many files
+      python_name: napari_gcbd.plugin.widgets.batch:Batch
     - id: napari-gcbd.read
       title: Read an image with its axes and calibration
       python_name: napari_gcbd.plugin.reader:get_reader
@@ -54,6 +57,7 @@ contributions:
     - {command: napari-gcbd.train_denoiser, display_name: 3. Train denoiser, tabify: true}
     - {command: napari-gcbd.apply, display_name: 4. Apply denoiser, tabify: true}
     - {command: napari-gcbd.report, display_name: Check the result, tabify: true}
+    - {command: napari-gcbd.batch, display_name: Batch, tabify: true}
 
   readers:
     # PNG, JPEG and .npy are left to napari. npe2 cannot offer a reader for Zarr folders alone.

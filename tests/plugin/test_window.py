@@ -61,7 +61,7 @@ def test_one_button_is_first_in_the_menu_and_closing_its_dock_cancels(window, no
     menu = window.window.plugins_menu
     menu.aboutToShow.emit()
     entries = next(a for a in menu.actions() if a.text() == "GCBD").menu().actions()
-    assert [entry.text()[:2] for entry in entries] == ["De", "1.", "2.", "3.", "4.", "Ch"]
+    assert [entry.text()[:2] for entry in entries] == ["De", "1.", "2.", "3.", "4.", "Ch", "Ba"]
     window.add_image(noisy(3, 48, 48))
     entries[0].trigger()
     panel = window.window.dock_widgets["Denoise (GCBD)"]

@@ -7,10 +7,10 @@ from typing import Any
 def sliding(combine: Callable[[Any, Any], Any], values: Any, shape: tuple[int, int]) -> Any:
     """Over each window that lies whole in the last two axes. Runs double, so 31 takes 8 steps."""
     for axis, length in zip((-2, -1), shape, strict=True):
-        count, result, covered, run = values.shape[axis] - length + 1, None, 0, 1
+        result, covered, run = None, 0, 1
         while True:
             if length & run:
-                part = _cut(values, axis, covered, covered + count)
+                part = _cut(values, axis, covered, covered + run - length or None)
                 result, covered = part if result is None else combine(result, part), covered + run
             if covered == length:
                 break

@@ -16,6 +16,8 @@ STAGES = {
     "report": "Checking the denoiser",
     "map": "Mapping",
     "save": "Saving",
+    "files": "Checking the files",
+    "export": "Exporting",
 }
 _DLL_INIT_FAILED = 1114
 TORCH_FIRST = 'python -c "import torch, napari; napari.Viewer(); napari.run()"'

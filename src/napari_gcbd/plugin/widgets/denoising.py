@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
-from napari_gcbd.plugin import channels, sources, stages, trial, writer
+from napari_gcbd.plugin import channels, exporting, sources, stages, trial, writer
 from napari_gcbd.plugin.comparison import FLIP_KEY
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.results import results
@@ -186,6 +186,11 @@ class Apply(_DenoisingPanel):
         self.form.addRow("Device", self.device.native)
         self.form.addRow(self.keep_dtype.native)
         self.load_button.clicked.connect(self.load_model)
+        self.export_button = QPushButton("Export the denoiser…")
+        self.export_button.setToolTip("As a BioImage.IO package, for Fiji, ilastik and QuPath.")
+        self.add_below(self.export_button)
+        self.idle_only.append(self.export_button)
+        self.export_button.clicked.connect(self._export)
         self.refit_button = QPushButton("Refit on this image")
         self.anyway_button = QPushButton("Apply anyway")
         self.refit_button.setToolTip("Learn this image's own noise, and denoise it.")
@@ -215,6 +220,12 @@ class Apply(_DenoisingPanel):
     def _apply(self, check: str) -> Job:
         model = self.model.currentText()
         return stages.apply(self.viewer, model, self.sources(), check=check, **self.options())
+
+    def _export(self) -> None:
+        if not (name := self.model.currentText()):
+            self.problem.say("There is no denoiser to export yet. Train or load one first.")
+        elif target := dialogs.ask_to_save(self, name, ".zip", "BioImage.IO packages (*.zip)"):
+            self.launch(lambda: exporting.export_model(name, *target), lambda path: _saved([path]))
 
     def _refit(self) -> Job:
         return stages.denoise(self.viewer, self.sources(), **self.options())

@@ -14,6 +14,16 @@ def ask_to_open(parent: QWidget, kinds: str) -> Path | None:
     return Path(name) if name else None
 
 
+def ask_to_open_several(parent: QWidget, kinds: str) -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(parent, "Open", get_save_history()[0], kinds)
+    return list(map(Path, names))
+
+
+def ask_for_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, get_save_history()[0])
+    return Path(name) if name else None
+
+
 def ask_for_notes(parent: QWidget, notes: str) -> str | None:
     prompt = "Notes for whoever uses this model: the instrument, objective, camera settings, …"
     text, accepted = QInputDialog.getMultiLineText(parent, "Save model", prompt, notes)
