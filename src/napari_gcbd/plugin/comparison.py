@@ -128,7 +128,8 @@ class Comparison(QObject):
 
     def _hide_results_of(self, sources: Sequence[Image], but: object) -> None:
         for result, made in list(self._made.items()):
-            if made.run is not but and result.visible and (source := made.source()) in sources:
+            source = made.source()
+            if made.run is not but and result.visible and source is not None and source in sources:
                 result.visible, source.visible = False, True
 
     def _enter(self, view: str, lit: list[tuple[Image, Image]]) -> None:
@@ -155,7 +156,7 @@ class Comparison(QObject):
             if layer in layers:
                 layers.remove(layer)
         self.viewer.canvas.grid.update(settings)
-        kept = [(layer, visible) for weak, visible in earlier if (layer := weak()) in layers]
+        kept: list[Any] = [(weak(), visible) for weak, visible in earlier if weak() in layers]
         self._put_first([layer for layer, _ in kept])
         for layer, visible in kept:
             layer.visible = visible

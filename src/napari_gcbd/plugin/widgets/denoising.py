@@ -159,8 +159,8 @@ class Denoise(_DenoisingPanel):
 
     def _go_on(self) -> None:
         def start() -> Job:
-            options = self.options() | {"check": "warn", "verdict": True}
-            return stages.apply(self.viewer, self._trial_model, self.sources(), **options)
+            chosen = self.viewer, self._trial_model, self.sources()
+            return stages.apply(*chosen, check="warn", verdict=True, **self.options())
 
         self.go_on_button.hide()
         self.launch(start, self.outcome)
