@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,17 +56,10 @@ def qapp_args(has_display):
 
 @pytest.fixture(autouse=True)
 def short_and_separate(qapp, monkeypatch, tmp_path):
-    """Two steps of training, and nothing left over for the next test."""
+    """No training, and nothing left over for the next test."""
     from napari_gcbd.plugin.jobs import Job
 
-    recipe = gcbd.Recipe(
-        "standard",
-        sample_pixels=2**16,
-        gan_steps=2,
-        tuning_steps=2,
-        merger_steps=2,
-        safeguard=False,
-    )
+    recipe = gcbd.Recipe("standard", sample_pixels=2**16, gan_steps=0, tuning_steps=0)
     monkeypatch.setitem(presets.PRESETS, "standard", recipe)
     monkeypatch.setenv("GCBD_SCRATCH", str(tmp_path / "scratch"))
     yield
@@ -77,6 +71,14 @@ def short_and_separate(qapp, monkeypatch, tmp_path):
         time.sleep(0.01)
     assert not Job.alive
     gcbd.results.clear()
+
+
+@pytest.fixture
+def train_briefly(short_and_separate):
+    """Makes the standard preset take two steps in each stage, until a patch is undone."""
+    steps = {"gan_steps": 2, "tuning_steps": 2, "merger_steps": 2}
+    recipe = replace(presets.PRESETS["standard"], **steps, safeguard=False)
+    return lambda patch: patch.setitem(presets.PRESETS, "standard", recipe)
 
 
 @pytest.fixture

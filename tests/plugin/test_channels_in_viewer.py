@@ -7,6 +7,7 @@ import tifffile
 import napari_gcbd as gcbd
 from napari_gcbd.files import formats
 from napari_gcbd.plugin import reader, stages, writer
+from napari_gcbd.plugin.sources import Source
 from napari_gcbd.plugin.widgets import dialogs
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 from napari_gcbd.plugin.widgets.report import CheckResult
@@ -113,6 +114,14 @@ def test_channels_that_are_frames(viewer, open_image, noisy, model, qtbot, press
     assert gcbd.read(tmp_path / "b.tif")[0].axes == "TYX"
     expected = model.apply(noisy(3, 40, 40), "TYX")
     np.testing.assert_allclose(tifffile.imread(tmp_path / "b.tif"), expected, atol=1e-3)
+
+
+def test_each_channel_brings_its_variance_and_bad_pixels(viewer, pixels):
+    image = gcbd.Image(pixels, "CYX", variance=pixels**2, bad=pixels > 420)
+    layers = [viewer.add_image(data, **options) for data, options, _ in reader.layer_data(image)]
+    planes, region = Source.of(layers).planes, gcbd.Region(0, (1,), 0, 0, 48, 48)
+    np.testing.assert_array_equal(planes.read_variance(region)[0], image.variance[1])
+    np.testing.assert_array_equal(np.isnan(planes.read(region)[0]), image.bad[1])
 
 
 def test_each_channel_has_its_own_blocks(viewer, open_image, pixels, press):

@@ -23,7 +23,8 @@ from napari_gcbd.plugin.widgets.training import ExtractBlocks, TrainDenoiser, Tr
 from napari_gcbd.progress import Monitor
 
 
-def test_one_button_gives_a_layer_and_a_model(viewer, noisy, press):
+def test_one_button_gives_a_layer_and_a_model(viewer, noisy, press, train_briefly, monkeypatch):
+    train_briefly(monkeypatch)
     panel = Denoise(viewer)
     source = viewer.add_image(noisy(2, 48, 48), name="<b>cells</b>")
     result = press(panel)
@@ -103,7 +104,7 @@ def test_axes_are_shown_and_can_be_corrected(viewer, noisy, qtbot, press):
 @pytest.mark.parametrize("stage", ["blocks", "noise", "denoiser", "apply"])
 @pytest.mark.parametrize("how", ["Cancel", "closing the dock"])
 def test_cancel_leaves_nothing_and_the_next_run_works(
-    viewer, noisy, until, press, monkeypatch, stage, how
+    viewer, noisy, until, press, monkeypatch, train_briefly, stage, how
 ):
     reached, steps_after, advance = threading.Event(), [], Monitor.advance
 
@@ -120,6 +121,8 @@ def test_cancel_leaves_nothing_and_the_next_run_works(
     panel.setParent(dock)
     with monkeypatch.context() as patch:
         patch.setattr(Monitor, "advance", held)
+        if stage in ("noise", "denoiser"):
+            train_briefly(patch)
         panel.run_button.click()
         until(lambda: reached.is_set() and len(viewer.layers) == 2)
         panel.cancel_button.click() if how == "Cancel" else panel.setParent(None)

@@ -73,12 +73,15 @@ def test_one_button_is_first_in_the_menu_and_closing_its_dock_cancels(window, no
     assert (job.state, len(window.layers)) == ("cancelled", 1)
 
 
-def test_stack_through_the_four_docks(window, shared_data, press, shoot, tmp_path):
+def test_stack_through_the_four_docks(
+    window, shared_data, press, shoot, train_briefly, monkeypatch, tmp_path
+):
     def run(name):
         result = press(panel := dock(window, name))
         shoot(f"step {name[0]}")
         return panel, result
 
+    train_briefly(monkeypatch)
     frames = tifffile.imread(shared_data / "stacks" / "ncs_eb3_time.tif")[:5, 200:328, 200:328]
     tifffile.imwrite(tmp_path / "eb3.tif", frames, imagej=True, metadata={"axes": "TYX"})
     (source,) = window.open(tmp_path / "eb3.tif", plugin=OURS)
