@@ -15,6 +15,11 @@ def still(planes=7, shape=(96, 96)):
     return np.tile(blobs(shape, width=2, peak=40), (planes, 1, 1))
 
 
+def tissue(planes=7):
+    """Isolated spots keep each plane's own photons, so it is in a crowd that borrowing shows."""
+    return np.tile(100 + ndimage.gaussian_filter(noisy(0 * Y, 100, seed=1), 2), (planes, 1, 1))
+
+
 def pile(planes=6):
     return np.stack([blobs(seed=seed) for seed in range(planes)])
 
@@ -36,7 +41,7 @@ def change(model, added, axes="TYX"):
 
 @pytest.mark.parametrize("axes", ["TYX", "ZYX", None])
 def test_every_plane_of_a_still_stack_gains(white_model, axes):
-    clean = still()
+    clean = tissue()
     alone, together = (white_model.apply(noisy(clean), axes, neighbours=n) for n in ("off", "auto"))
     assert all(gain_db(*planes) > 2 for planes in zip(together, alone, clean, strict=True))
 
@@ -83,7 +88,7 @@ def test_a_pile_that_is_forced_to_borrow_hardly_leaks(white_model):
 
 
 def test_a_repeated_frame_counts_once(white_model):
-    clean = still(5)
+    clean = tissue(5)
     stack = noisy(clean)[[0, 0, 1, 1, 2]]
     alone, together = (white_model.apply(stack, "TYX", neighbours=n) for n in ("off", "auto"))
     assert all(gain_db(*planes) > 1 for planes in zip(together, alone, clean, strict=True))
@@ -199,7 +204,7 @@ def test_tiles_dask_and_the_order_of_axes_change_nothing(white_model, planes):
 
 
 def test_colour_borrows_too():
-    clean = still(4)[..., None] * np.array([1, 0.8, 0.6])
+    clean = tissue(4)[..., None] * np.array([1, 0.8, 0.6])
     model = gcbd.fit(noisy(clean), "TYXS", preset=BRIEF)
     alone, together = (model.apply(noisy(clean), "TYXS", neighbours=n) for n in ("off", "auto"))
     assert gain_db(together, alone, clean) > 2

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from released_flux import without_flux
 from safetensors.numpy import load_file
 from synthetic import rms
 
@@ -35,10 +36,16 @@ def test_a_released_model_file_keeps_its_arrays(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
-def test_a_released_model_file_gives_its_result(name):
-    """To a fiftieth of the noise: the reader is not in the file, and may get better."""
+def test_a_released_model_file_gives_its_result(name, monkeypatch):
+    """To a fiftieth of the noise: the reader is not in the file, and may get better.
+
+    Nor is the keeping of measurements, which has. So it is compared with the step of its day.
+    """
     image, expected = np.load(SAVED / f"{name}.npy")
-    result = gcbd.load(SAVED / f"{name}.gcbd").apply(image, device="cpu")
+    model = gcbd.load(SAVED / f"{name}.gcbd")
+    assert rms(model.apply(image, device="cpu") - expected) < 0.2 * rms(image - expected)
+    monkeypatch.setattr("napari_gcbd.denoiser.channel.noise_alone", without_flux)
+    result = model.apply(image, device="cpu")
     assert rms(result - expected) < 0.02 * rms(image - expected)
 
 

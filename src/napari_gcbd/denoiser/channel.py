@@ -15,10 +15,11 @@ from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import as_floats
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import precision
-from napari_gcbd.denoiser.flux import without_flux
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
+from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.spreads import Spreads, spreads_of
 from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import UNet, local_mean
@@ -90,6 +91,10 @@ class ChannelDenoiser:
     @cached_property
     def table(self) -> NoiseTable:
         return NoiseTable(self.profile, self.device)
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        return spreads_of(self.profile.spectrum, self.device)
 
     def on(self, device: torch.device) -> "ChannelDenoiser":
         """A copy on another device; the model itself stays on the CPU, and can be shared."""
@@ -178,7 +183,7 @@ class ChannelDenoiser:
         views = [self._predict(plane, field, others, *at) for at in shifts]
         noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
         if isinstance(self.network, UNet):
-            noise = without_flux(noise, plane, sigma, good)
+            return noise_alone(noise, plane, sigma, good, self.spreads)
         return noise * good
 
     def _prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,0 +1,54 @@
+"""Where the input shows something: its matched-filter S/N, at four scales."""
+
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_gcbd.keeping.filters import LEVELS, blurred, box, doubled, pyramid, ramp
+from napari_gcbd.keeping.spreads import SURROUND, Spreads
+
+_OWN_VARIANCE = 0.15  # the share of a source's shot noise that counts against it
+_GAUSSIAN_CUBES = 1.8  # the mean of |u|³ is 1.6 for Gaussian noise, and is read to ± 0.1
+_SKEWS = (0.46, 0.2, 0.1, 0.05)  # Σk³ / (Σk²)^1.5 of each level's kernel k
+# The mean of min(S/N², 4) nearby is 0.9 on empty sky, 1.5 among faint sources 12 widths apart,
+# and 2 to 4 in tissue. That is left to the network, which shrinks little where it expects much.
+_CROWDED = (2.2, 1.6)
+_NEARBY = (17, 17, 17, 9)  # cells, as far as a tile's halo allows
+
+
+class Detection(NamedTuple):
+    """Lists have an entry for each level of the pyramid."""
+
+    snr: list[Tensor]
+    isolated: list[Tensor]  # from 0 in a crowd to 1 on an empty background
+    cells: Tensor  # of two pixels, less a wide background, over sigma
+    skew: Tensor  # of the noise, in cells of eight pixels
+
+
+def upper_skew(noise: Tensor, sigma: Tensor) -> Tensor:
+    """From what was taken out: single photons, spikes and hot pixels stand high by chance."""
+    cubes = F.avg_pool2d((noise / sigma).clamp_(min=0).pow_(3), 2 ** (LEVELS - 1))
+    return (2 * box(cubes, 7) - _GAUSSIAN_CUBES).clamp_(min=0)
+
+
+def as_gaussian(snr: Tensor, skew: Tensor) -> Tensor:
+    """The Gaussian S/N that is as rare, by Bernstein's bound: z / √(1 + γ z / 3)."""
+    return snr * (skew * snr.abs()).div_(3).add_(1).rsqrt_()
+
+
+def detect(values: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads) -> Detection:
+    """Of (planes, height, width), whose sides are multiples of 8."""
+    levels, variances = pyramid(values), pyramid(sigma.square())
+    backgrounds = [box(level, SURROUND) for level in levels]
+    scales = [1 / sigma] + [box(v, SURROUND).lerp(v, _OWN_VARIANCE).rsqrt() for v in variances[1:]]
+    skews = [skew]
+    while len(skews) < LEVELS:
+        skews.insert(0, doubled(skews[0]))
+    snr, isolated = [], []
+    for k in range(LEVELS):
+        plain = blurred((levels[k] - backgrounds[k]).mul_(scales[k])).div_(spreads.sources[k])
+        snr.append(as_gaussian(plain, _SKEWS[k] * skews[k]))
+        isolated.append(ramp(box(snr[k].square().clamp_(max=4), _NEARBY[k]), _CROWDED))
+    cells = (levels[1] - doubled(backgrounds[2])) * scales[1]
+    return Detection(snr, isolated, cells, skew)
