@@ -81,9 +81,9 @@ def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
     result = white_model.apply(lazy, "TYX", neighbours=neighbours)
-    # Three planes tell whether it is a mosaic, and five check the noise.
+    # Three planes tell whether it is a mosaic, five check the noise, and three seek a lattice.
     assert [index[0].start for index in stack.reads[3:8]] == [0, 4, 8, 11, 15]
-    assert len(stack.reads) == 8 + sampled
+    assert len(stack.reads) == 11 + sampled
     stack.reads.clear()
     assert result[5].compute().shape == (64, 64)
     assert sorted(index[0].start for index in stack.reads) == needed

@@ -18,7 +18,9 @@ from napari_gcbd.denoiser import precision
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
+from napari_gcbd.keeping.lattice import Lattice
 from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.spectral_peaks import find_lattice
 from napari_gcbd.keeping.spreads import Spreads, spreads_of
 from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
 from napari_gcbd.network.trunk import padded
@@ -83,6 +85,7 @@ class ChannelDenoiser:
     merger: Merger | None = None  # without one, it cannot borrow from neighbours
     bf16: bool = False
     map_meaning: MapMeaning | None = None  # of the image at hand's variance; none if not believed
+    lattice: Lattice | None = ()  # of the image at hand. With none, each plane's own is found
 
     @property
     def device(self) -> torch.device:
@@ -154,6 +157,7 @@ class ChannelDenoiser:
         known, good = self._prepared(values)
         if not good.any():
             return np.zeros(values.shape, np.float32)
+        lattice = find_lattice(values) if self.lattice is None else self.lattice
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
             others = (
@@ -161,7 +165,7 @@ class ChannelDenoiser:
                 if neighbour_planes
                 else None
             )
-            noise = self.working_noise(plane, kept, field_of(plane, kept), others)
+            noise = self.working_noise(plane, kept, field_of(plane, kept), others, lattice)
             return download(noise) * self.profile.units.scale[:, None, None]
 
     def working_noise(
@@ -170,6 +174,7 @@ class ChannelDenoiser:
         good: Tensor,
         field: Tensor | None = None,
         others: Neighbours | None = None,
+        lattice: Lattice = (),
     ) -> Tensor:
         """The noise of a prepared plane, in working units. Left out, the field is read.
 
@@ -183,7 +188,7 @@ class ChannelDenoiser:
         views = [self._predict(plane, field, others, *at) for at in shifts]
         noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
         if isinstance(self.network, UNet):
-            return noise_alone(noise, plane, sigma, good, self.spreads)
+            return noise_alone(noise, plane, sigma, good, self.spreads, lattice)
         return noise * good
 
     def _prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import LEVELS, blurred, box, doubled, pyramid, ramp
+from napari_gcbd.keeping.filters import CELL, LEVELS, blurred, box, doubled, pyramid, ramp
 from napari_gcbd.keeping.spreads import SURROUND, Spreads
 
 _OWN_VARIANCE = 0.15  # the share of a source's shot noise that counts against it
@@ -28,7 +28,7 @@ class Detection(NamedTuple):
 
 def upper_skew(noise: Tensor, sigma: Tensor) -> Tensor:
     """From what was taken out: single photons, spikes and hot pixels stand high by chance."""
-    cubes = F.avg_pool2d((noise / sigma).clamp_(min=0).pow_(3), 2 ** (LEVELS - 1))
+    cubes = F.avg_pool2d((noise / sigma).clamp_(min=0).pow_(3), CELL)
     return (2 * box(cubes, 7) - _GAUSSIAN_CUBES).clamp_(min=0)
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from napari_gcbd.arrays.sliding import sliding
 
 LEVELS = 4  # cells of 1, 2, 4 and 8 pixels. Tiles start on multiples of 8, so they share them
+CELL = 2 ** (LEVELS - 1)
 
 
 def _edged(values: Tensor, margin: int) -> Tensor:

@@ -4,9 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import LEVELS, doubled, highest, highest_in_cells, pyramid
+from napari_gcbd.keeping.filters import CELL, LEVELS, doubled, highest, highest_in_cells, pyramid
 
-_CELL = 2 ** (LEVELS - 1)
 _ROUNDING = 0.999  # of a pixel's height over the floor is all that may go, since units are rounded
 
 
@@ -35,8 +34,8 @@ def above_floor(noise: Tensor, values: Tensor, good: Tensor) -> Tensor:
     So counts stay positive, and nothing need know where zero is. What a pixel is raised by is taken
     from those near it, in proportion to their height over that floor.
     """
-    floor = -highest(highest_in_cells(-values, _CELL), 3)
-    most = _ROUNDING * (values - floor.repeat_interleave(_CELL, 1).repeat_interleave(_CELL, 2))
+    floor = -highest(highest_in_cells(-values, CELL), 3)
+    most = _ROUNDING * (values - floor.repeat_interleave(CELL, 1).repeat_interleave(CELL, 2))
     room = (most - noise) * good
     lacking, room = (-room).clamp_(min=0), room.clamp(min=0)
     return torch.minimum(noise + room * _share(lacking, room), most)

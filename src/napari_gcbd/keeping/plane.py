@@ -6,6 +6,7 @@ from torch import Tensor
 from napari_gcbd.keeping.detection import detect, upper_skew
 from napari_gcbd.keeping.filters import ramp
 from napari_gcbd.keeping.flux import above_floor, without_flux
+from napari_gcbd.keeping.lattice import Lattice, lost_by_lattice
 from napari_gcbd.keeping.sources import lost_by_sources
 from napari_gcbd.keeping.spreads import Spreads
 from napari_gcbd.keeping.trails import lost_by_trails
@@ -16,7 +17,7 @@ _SPIKE = (6.0, 8.0)
 
 
 def noise_alone(
-    noise: Tensor, values: Tensor, sigma: Tensor, good: Tensor, spreads: Spreads
+    noise: Tensor, values: Tensor, sigma: Tensor, good: Tensor, spreads: Spreads, lattice: Lattice
 ) -> Tensor:
     """The predicted noise, less what it holds of anything that the input shows.
 
@@ -32,5 +33,6 @@ def noise_alone(
     noise = noise - spikes
     noise = (noise - lost_by_sources(noise, found)) * good
     noise = (noise - lost_by_trails(noise, found, spreads)) * good
+    noise = noise - lost_by_lattice(noise, good, lattice)
     noise = without_flux(noise + spikes, good * sigma.square())
     return (above_floor(noise, values, good) * good)[:, :height, :width]

@@ -21,6 +21,7 @@ from napari_gcbd.denoiser.precision import SMALLEST_PLANE
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.model.grid import Grid
+from napari_gcbd.model.lattices import with_lattices
 from napari_gcbd.model.tile import Denoising, Operation, Piece, TileWorker
 from napari_gcbd.model.tile_reader import TileReader
 from napari_gcbd.model.workers import overlapped
@@ -46,9 +47,12 @@ class Plan:
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
         self.grid = Grid.of(self.planes, options.tile, borrowing)
         self.reader = TileReader(self.planes, borrowing.axis, match.adapter(planes))
+        apart = (
+            borrowing.axis is None and max(self.planes.height, self.planes.width) <= options.tile
+        )
         self.worker = TileWorker(
             Denoising(options.strength),
-            match.model.denoisers,
+            with_lattices(match.model.denoisers, planes.sites, apart, options.monitor("apply")),
             borrowing,
             self.planes.axes,
             self.dtype,

@@ -1,0 +1,143 @@
+"""What the input can measure, the result keeps. `benchmarks/measurements.py` has more cases."""
+
+import numpy as np
+import pytest
+import torch
+from synthetic import BASE, noisy, rms
+
+import napari_gcbd as gcbd
+from napari_gcbd.arrays import bands
+from napari_gcbd.keeping.detection import detect
+from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.spectral_peaks import find_lattice
+from napari_gcbd.keeping.spreads import spreads_of
+
+Y, X = np.indices((192, 192))
+WHITE = spreads_of(np.ones((1, 16, 16)), torch.device("cpu"))
+
+
+def grid(cell, count):
+    """For each pixel, its distances along and across its cell's source, which lies at random."""
+    rng = np.random.default_rng(0)
+    top, left, angle = np.kron(rng.uniform(-3, 3, (3, count, count)), np.ones((cell, cell)))
+    y, x = np.indices(top.shape) % cell - cell / 2 - np.stack([top, left])
+    return x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+
+
+def before_and_after(model, profile, sources, snr):
+    image = noisy(100 + 10 * snr * profile * np.sqrt(sources / np.sum(profile**2)))
+    return image - 100, model.apply(image, check="off") - 100
+
+
+@pytest.mark.parametrize(("fwhm", "cell", "count"), [(1.2, 24, 14), (14, 72, 6)])
+def test_faint_stars_keep_flux_and_width(white_model, fwhm, cell, count):
+    squared = np.sum(np.square(grid(cell, count)), 0) / (fwhm / 2.355) ** 2
+    images = before_and_after(white_model, np.exp(-squared / 2), count**2, 7)
+    flux = [image[squared < 9].sum() for image in images]
+    width = [np.average(squared, weights=image * np.exp(-squared / 3)) ** 0.5 for image in images]
+    assert flux[1] == pytest.approx(flux[0], rel=0.05)
+    assert width[1] == pytest.approx(width[0], rel=0.1)
+
+
+def test_small_discs_keep_their_ellipticity(white_model):
+    u, v = grid(32, 8)
+    disc = np.exp(-np.sqrt(0.3 + (u / 2) ** 2 + (v / 0.8) ** 2))
+    window = np.exp(-(u**2 + v**2) / 20)
+    before, after = (
+        np.sum(image * window * (u**2 - v**2)) / np.sum(image * window * (u**2 + v**2))
+        for image in before_and_after(white_model, disc, 64, 15)
+    )
+    assert after == pytest.approx(before, rel=0.15)
+
+
+def test_faint_trails_keep_their_flux(white_model):
+    u, v = grid(96, 4)
+    trail = np.exp(-(v**2) / 3) * (np.abs(u) < 36)
+    before, after = before_and_after(white_model, trail, 16, 11)
+    assert after[trail > 0.04].sum() == pytest.approx(before[trail > 0.04].sum(), rel=0.1)
+
+
+def given_back(values, noise):
+    """By the step alone, for noise of sigma 1."""
+    values, noise = (torch.tensor(a[None], dtype=torch.float32) for a in (values, noise))
+    ones = torch.ones_like(values)
+    return (noise - noise_alone(noise, values, ones, ones.bool(), WHITE, ()))[0].numpy()
+
+
+def test_little_of_noise_alone_is_given_back():
+    noise = noisy(np.zeros((512, 512)), 1)
+    back = given_back(noise, noise)
+    assert rms(back) < 0.04
+    assert np.mean(np.abs(back) > 0.2) < 0.001
+
+
+def test_bright_sources_sprout_no_tails():
+    distance = np.hypot(*grid(96, 4))
+    noise = noisy(0 * distance, 1)
+    back = given_back(noise + 3 * np.exp(-(distance**2) / 32), noise)
+    assert np.mean(np.abs(back[distance > 20]) > 0.2) < 0.001
+
+
+def test_a_hot_pixel_that_was_removed_stays_out():
+    noise = noisy(0 * Y, 1) + 15 * ((Y == 90) & (X == 70))
+    assert abs(given_back(noise, noise)[90, 70]) < 0.5
+
+
+def test_significance_follows_the_spectrum():
+    spectrum = np.exp(-np.add.outer(np.arange(16) ** 2, 4 * np.arange(16) ** 2) / 200)[None]
+    spectrum /= spectrum.mean()
+    noise = torch.from_numpy(bands.gaussian_field(spectrum, (768, 768), np.random.default_rng(0)))
+    spreads = spreads_of(spectrum, noise.device)
+    found = detect(noise, torch.ones_like(noise), torch.zeros(1, 96, 96), spreads)
+    assert [float(snr.std()) for snr in found.snr] == pytest.approx([1] * 4, abs=0.07)
+
+
+def stripes(period, degrees):
+    angle = np.radians(degrees)
+    return np.cos(2 * np.pi * (X * np.cos(angle) + Y * np.sin(angle)) / period)
+
+
+def amplitude(image, pattern):
+    return np.sum((image - 100) * pattern) / np.sum(pattern**2)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "height"), [(stripes(5, 0) + stripes(5, 90), 12), (stripes(6.7, 25), 0.74)]
+)
+def test_a_lattice_is_kept_and_said(pattern, height):
+    image, notes = noisy(100 + height * pattern), []
+    result = gcbd.denoise(image, preset=BASE, progress=lambda update: notes.append(update.note))
+    assert amplitude(result, pattern) == pytest.approx(amplitude(image, pattern), rel=0.1)
+    assert sum("A pattern that repeats every" in note for note in notes) == 1
+
+
+def test_tiles_agree_on_a_lattice(white_model):
+    image = noisy(100 + np.tile(stripes(8, 0), 2)[:64])
+    whole = white_model.apply(image)
+    np.testing.assert_allclose(white_model.apply(image, tile=192), whole, atol=0.02)
+
+
+def test_planes_alone_each_keep_their_own_lattice(white_model):
+    patterns = [stripes(6, angle)[:96, :96] for angle in (0, 30, 60, 90)]
+    stack = noisy(100 + 2 * np.stack(patterns))
+    result = white_model.apply(stack, "TYX", neighbours="off", check="off")
+    assert np.array_equal(result[1], white_model.apply(stack[1], check="off"))
+    assert amplitude(result[1], patterns[1]) > 0.9 * amplitude(stack[1], patterns[1])
+
+
+def test_pick_up_and_the_cameras_own_patterns_are_no_lattice():
+    rng = np.random.default_rng(0)
+    pick_up = np.cos(1.9 * X + rng.uniform(0, 2 * np.pi, (len(Y), 1)))
+    banding, odd_rows = rng.normal(size=(len(Y), 1)) + 0 * X, Y % 2
+    for pattern in (pick_up, banding, odd_rows, 0 * X):
+        assert find_lattice(noisy(10 * pattern)[None]) == ()
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+def test_counts_do_not_go_below_zero_and_keep_their_flux(offset):
+    sources = 8 * np.exp(-np.sum(np.square(grid(48, 4)), 0) / 4)
+    counts = np.random.default_rng(0).poisson(0.06 + sources)
+    result = gcbd.denoise(counts + offset, preset=BASE) - offset
+    assert result.min() >= 0
+    assert result.sum() == pytest.approx(counts.sum(), rel=0.002)
+    assert result[sources > 0.01].sum() == pytest.approx(counts[sources > 0.01].sum(), rel=0.03)
