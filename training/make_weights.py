@@ -1,0 +1,55 @@
+"""Make one file of shipped weights, in all its stages.
+
+    python training/make_weights.py CLEAN_OPEN base_grey FOLDER
+
+Each stage starts from the one before, and a run that is stopped resumes. The colour weights start
+from the shipped grey ones, and the merger is trained in front of those.
+"""
+
+import math
+import shutil
+from functools import partial
+from pathlib import Path
+
+import train_base
+import train_merger
+import train_reader
+import typer
+
+from napari_gcbd import network
+
+# The script, and each stage's steps and learning rate. A stage's number is its seed.
+RECIPES = {
+    "base_grey": (
+        train_base.main,
+        [(24_000, 0.006), (24_000, 0.003), (12_000, 0.0025), (3_000, 0.0012)],
+    ),
+    "base_colour": (
+        partial(train_base.main, channels=3),
+        [(9_000, 0.006), (2_500, 0.003), (3_500, 0.004), (9_000, 0.004), (1_500, 0.0012)],
+    ),
+    "base_merger": (
+        train_merger.main,
+        [(3_000, 0.008), (12_250, 0.008), (5_000, 0.003), (2_500, 0.002)],
+    ),
+    "reader": (train_reader.main, [(2_000, 0.01), (15_000, 0.008)]),
+}
+
+
+def main(clean_open: Path, name: str, folder: Path, share: float = 1.0) -> None:
+    """Writes FOLDER/NAME.safetensors. A small --share of the steps tries the script."""
+    if name not in RECIPES:
+        raise typer.BadParameter(f"Choose one of {', '.join(RECIPES)}.")
+    (train, stages), start = RECIPES[name], None
+    if name == "base_colour":
+        start = Path(network.__file__).with_name("base_grey.safetensors")
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed, (steps, rate) in enumerate(stages):
+        output = folder / f"{name}_stage{seed}.safetensors"
+        train(clean_open, output, steps=math.ceil(share * steps), start=start, rate=rate, seed=seed)
+        start = output
+    shutil.copy(start, folder / f"{name}.safetensors")
+
+
+if __name__ == "__main__":
+    typer.run(main)
