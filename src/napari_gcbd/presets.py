@@ -20,6 +20,7 @@ class Recipe:
     trial_steps: int = 60  # after which tuning ends, unless it clearly pays
     views: int = 1  # shifted copies of the image that are denoised and averaged
     merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
+    tune_on_movies: bool = False  # even of ordinary noise, where minutes buy 0 to 0.2 dB
     must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
     safeguard: bool = True  # training that would add little to the base weights is spared
 
@@ -108,6 +109,7 @@ PRESETS: dict[str, Settings] = {
         tuning_rate=0.012,
         views=4,
         merger_steps=2_000,
+        tune_on_movies=True,
     ),
     "paper": Paper(),
 }

@@ -1,9 +1,11 @@
 """`fit` trains only where that may pay."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, blobs, noisy
+from synthetic import BASE, blobs, crowded_photons, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.blocks.novelty import novelty
@@ -50,9 +52,14 @@ def test_a_few_blocks_show_nothing_by_chance(side):
         assert novelty(blocks) == ""
 
 
-def steps_taken(image, axes):
+def test_crowded_spots_are_no_outliers():
+    (blocks,) = gcbd.extract_blocks(crowded_photons()[0]).sets.values()
+    assert novelty(blocks) == ""
+
+
+def steps_taken(image, axes, preset=SHORT):
     updates = []
-    model = gcbd.fit(image, axes, preset=SHORT, progress=updates.append)
+    model = gcbd.fit(image, axes, preset=preset, progress=updates.append)
     last = {update.stage: update for update in updates if not update.note}
     assert all(update.done == update.total for update in last.values())
     return [u.stage for u in updates if u.loss is not None], model, updates
@@ -66,8 +73,10 @@ def test_a_movie_of_ordinary_noise_is_not_trained_on_and_the_user_is_told():
     assert sum("needs no training" in update.note for update in updates) == 1
 
 
-def test_a_volume_of_ordinary_noise_tunes_the_merger_alone():
-    assert steps_taken(noisy(np.stack([blobs((64, 64))] * 7)), "ZYX")[0] == ["denoiser"]
+@pytest.mark.parametrize(("axes", "asked"), [("ZYX", False), ("TYX", True)])
+def test_with_ordinary_noise_only_the_merger_is_tuned(axes, asked):
+    stack = noisy(np.stack([blobs((48, 48))] * 3))
+    assert steps_taken(stack, axes, replace(SHORT, tune_on_movies=asked))[0] == ["denoiser"]
 
 
 def test_only_the_channel_with_odd_noise_is_trained_on():

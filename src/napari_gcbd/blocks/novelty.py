@@ -5,6 +5,7 @@ looks for something that this leaves out.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
 from napari_gcbd.arrays import bands
@@ -20,7 +21,6 @@ _TAILS = 1.5
 _BY_CHANCE = 5.0
 # Lines with a fifth of the pixels' variance. Even at equal variance, training adds only 0.1 dB.
 _BANDING = 4.0
-_SUMS = ((1, 1), (2, 2), (1, bands.SIZE), (bands.SIZE, 1))  # pixels, clusters, rows and columns
 
 
 def novelty(blocks: BlockSet) -> str:
@@ -39,16 +39,21 @@ def novelty(blocks: BlockSet) -> str:
     return ""
 
 
+def _contrasts(blocks: NDArray) -> list[NDArray]:
+    """Pixels; and 2×2 clusters, rows and columns, less those beside them so that signal cancels."""
+    clusters = sliding(np.add, blocks, (2, 2))[..., ::2]
+    return [blocks, *(np.diff(sums, 2) for sums in (clusters, blocks.sum(2), blocks.sum(3)))]
+
+
 def _tails(blocks: BlockSet) -> float:
-    """The factor by which the kurtosis of any of `_SUMS` lies outside that of shot noise.
+    """The factor by which the kurtosis of any of `_contrasts` lies outside that of shot noise.
 
     Counts of mean λ have a kurtosis of 3 + 1/λ, where 1/λ is the square of the curve's slope over
     sigma. An amplifier with exponential gains, the worst that is common, makes that term thrice.
     """
     examples, level = blocks.examples
     shot = np.mean((blocks.profile.slope(level) / blocks.profile.sigma(level)) ** 2)
-    sums = (sliding(np.add, examples, shape) for shape in _SUMS)
-    kurtosis = np.array([stats.kurtosis(each, axis=None, fisher=False) for each in sums])
+    kurtosis = np.array([stats.kurtosis(c, axis=None, fisher=False) for c in _contrasts(examples)])
     heavy = kurtosis.max() / (3 + 3 * shot) - _BY_CHANCE / len(examples) ** 0.5
     return max(heavy, 3 / kurtosis[0])
 

@@ -109,7 +109,7 @@ class DefaultMethod:
     def train_denoiser(self, data: TrainingData, run: Run) -> ChannelDenoiser:
         settings, profile, stacks = self.settings, data.blocks.profile, _stacks(data.images)
         options, network = NetworkOptions(settings.views, True), base_network(len(profile.curves))
-        if data.known:
+        if data.known and not settings.tune_on_movies:
             # The base merger knows time series. Of a volume it can learn how the optics blur.
             stacks = [s for s in stacks if any(s.axes[axis] != "T" for axis in stack_axes(s))]
         if not settings.tuning_steps or (data.known and not (stacks and settings.merger_steps)):
@@ -119,7 +119,7 @@ class DefaultMethod:
         pairs = data.pairs(run.device, _MOST_EXTRACTED * count / (count + _MANY_BLOCKS))
         passed = first_pass(profile, network.to(run.device), data.windows, run.monitor)
         if data.known:
-            run.monitor.note("Its planes may be a volume's, so only their merging is trained.")
+            run.monitor.note("Only the merging of this stack's planes is trained.")
             run.monitor.skip(settings.tuning_steps)
         else:
             fine_tune(network, pairs, passed, data, settings, run)
