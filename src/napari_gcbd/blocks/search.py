@@ -19,10 +19,10 @@ from napari_gcbd.profile.measure import Measurement
 from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile, to_opponent
 
 STRIDE = 8
-_FEWEST_PURE, _MOST_PURE = 40, 4_000  # 40 cost the benchmark's noises under 0.1 dB
+_FEWEST_PURE, _MOST_PURE = 40, 4_000  # 40 are about 10,000 pixels, and give sigma to 1%
 _FEWEST_SPIKY = 400  # between spikes more signal shows, so fewer blocks are pure
 _AT_EACH_LEVEL = 40
-# Of a block's log coarse power, which varies by about 0.3 by chance alone: its excess over the
+# Of a block's log coarse power, which varies by about 0.2 by chance alone: its excess over the
 # quietest tenth's, and over the chosen blocks' median, from which it plainly holds signal.
 _OVER_QUIETEST, _OVER_CHOSEN = 2.0, 1.5
 # Where signal lies. The axes count for little, since banding must not rule its lines out.

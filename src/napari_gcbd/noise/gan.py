@@ -25,8 +25,8 @@ _BATCH, _SCORED = 96, 512  # blocks in a step, and in a score
 _SCORE_EVERY = 20
 _CRITIC_FIRST = 20  # steps in which the critic alone learns
 _FIRST_VERDICT = 120  # steps, by which a generator that will win has drawn ahead
-# Distances from the held-out blocks, as ratios. They were set on `benchmarks/detectors.py`, between
-# the noises that the start draws well and those with clusters or strong columns.
+# Distances from the held-out blocks, as ratios. They are empirical: of the noises in
+# `benchmarks/detectors.py`, clusters and strong columns pass them, and white noise does not.
 _CLEAR_FAULT = 1.14  # the start's over a better sample's, from which training goes on
 _PROMISING = 0.88  # the generator's over the start's at the first verdict, up to which it goes on
 _CLEARLY_NEARER = 0.8  # the same at the end, up to which the generator is kept
