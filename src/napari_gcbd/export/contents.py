@@ -75,7 +75,7 @@ def _page(graph: PlaneGraph) -> str:
 
 def _description(graph: PlaneGraph, folder: Path, side: int, tolerance: float) -> spec.ModelDescr:
     noisy, denoised = spec.TensorId(weights.INPUT), spec.TensorId(weights.OUTPUT)
-    names = [spec.Identifier(f"channel{number + 1}") for number in range(graph.channels)]
+    names = [f"channel{number + 1}" for number in range(graph.channels)]
     leading = spec.BatchAxis(size=1), spec.ChannelAxis(channel_names=names)
     y_and_x = spec.AxisId("y"), spec.AxisId("x")
     size = spec.ParameterizedSize(min=side, step=graph.step)

@@ -81,7 +81,7 @@ def write_torchscript(graph: PlaneGraph, path: Path) -> None:
         frozen.save(path)
 
 
-def follow_input_device(graph: torch.Graph) -> None:
+def follow_input_device(graph: Any) -> None:
     """A trace names the CPU, and holds its constants there. Other programs may use a GPU."""
     constants, image = graph.findAllNodes("prim::Constant"), list(graph.inputs())[-1]
     graph.setInsertPoint(next(iter(graph.nodes())))
