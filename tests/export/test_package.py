@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import yaml
 from bioimageio import core
 from synthetic import blobs, noisy
 from typer.testing import CliRunner
@@ -28,7 +29,7 @@ def package(grey_model, tmp_path_factory):
 
 
 def test_it_passes_bioimageio_test_and_agrees_with_our_result(package, grey_model):
-    """One test, because each worker of a parallel run would export again."""
+    """One test, since each worker of a parallel run would export again."""
     description = core.load_description_and_test(package)
     assert description.validation_summary.status == "passed"
     assert description.weights.onnx.opset_version == 18
@@ -42,6 +43,8 @@ def test_it_passes_bioimageio_test_and_agrees_with_our_result(package, grey_mode
         own = grey_model.apply(image)
         np.testing.assert_allclose(result.members["denoised"].data[0, 0], own, atol=0.05 * 10)
 
+    rdf = yaml.safe_load(zipfile.ZipFile(package).read("rdf.yaml"))
+    assert (rdf["documentation"], rdf["covers"]) == ("README.md", ["cover.png"])  # as of old
     page = zipfile.ZipFile(package).read("README.md").decode().splitlines()
     assert all(f"    {line}" in page for line in NOTES.splitlines())
 

@@ -3,12 +3,15 @@
 import re
 import shutil
 from pathlib import Path
+from typing import cast
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import imageio.v3 as iio
 import numpy as np
 import torch
-from bioimageio.spec import save_bioimageio_package
+from bioimageio.spec import save_bioimageio_package_as_folder
 from bioimageio.spec.model import v0_5 as spec
+from bioimageio.spec.utils import read_yaml, write_yaml
 from jinja2 import Template
 from numpy.typing import NDArray
 
@@ -55,8 +58,20 @@ def write_package(graph: PlaneGraph, folder: Path, package: Path, monitor: Monit
     iio.imwrite(folder / "cover.png", _cover(noisy[0], denoised[0]))
     (folder / "README.md").write_text(_page(graph), encoding="utf-8", errors="backslashreplace")
     shutil.copy(_HERE.parent / "network" / "CREDITS.tsv", folder)
-    save_bioimageio_package(_description(graph, folder, side, tolerance), output_path=package)
+    _pack(_description(graph, folder, side, tolerance), folder / "package", package)
     monitor.advance()
+
+
+def _pack(description: spec.ModelDescr, folder: Path, package: Path) -> None:
+    """In the spelling of format 0.5.3, which programs with an older bioimageio.spec read too."""
+    folder.mkdir()
+    save_bioimageio_package_as_folder(description, output_path=folder)
+    written = cast(dict, read_yaml(folder / "rdf.yaml"))
+    older = {"format_version": "0.5.3", "documentation": "README.md", "covers": ["cover.png"]}
+    write_yaml(written | older, folder / "rdf.yaml")
+    with ZipFile(package, "w", ZIP_DEFLATED) as archive:
+        for file in sorted(folder.iterdir()):
+            archive.write(file, file.name)
 
 
 def _cover(noisy: NDArray, denoised: NDArray) -> NDArray:
