@@ -2,9 +2,12 @@
 
 import sys
 import zipfile
+from functools import partial
 
 import numpy as np
+import onnxruntime
 import pytest
+import torch
 import yaml
 from bioimageio import core
 from synthetic import blobs, noisy
@@ -28,6 +31,18 @@ def package(grey_model, tmp_path_factory):
     return folder / "scope.zip"
 
 
+@pytest.fixture
+def frugal_engines(monkeypatch):
+    """On images this small, their spinning threads and compiling for each size take longest."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = partial(onnxruntime.InferenceSession, sess_options=options)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", session)
+    with torch.jit.optimized_execution(False):
+        yield
+
+
+@pytest.mark.usefixtures("frugal_engines")
 def test_it_passes_bioimageio_test_and_agrees_with_our_result(package, grey_model):
     """One test, since each worker of a parallel run would export again."""
     description = core.load_description_and_test(package)

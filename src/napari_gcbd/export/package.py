@@ -23,7 +23,7 @@ def export_bioimageio(
     """Write a model as a `.zip` that Fiji, ilastik and QuPath take. It needs the `export` extra.
 
     The package denoises plane by plane, in the image's own units, as `model.apply` does with
-    `neighbours="off"` and `check="off"`.
+    `neighbours="off"` and `check="off"`. But it does not look for faint lattices, to keep them.
 
     Parameters
     ----------
