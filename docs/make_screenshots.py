@@ -43,6 +43,7 @@ def press(viewer: napari.Viewer, name: str):
 
 
 def shoot(viewer: napari.Viewer, name: str) -> None:
+    pause(300)
     viewer.reset_view()
     pause(500)
     viewer.screenshot(str(IMAGES / name), canvas_only=False, flash=False)
@@ -59,13 +60,34 @@ def one_button() -> None:
     viewer = open_sample("microscopy_stack")
     _, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", "Denoise")
     panel.run_button.click()
-    while panel.busy and panel.job.status.stage != "denoiser":
-        pause(200)
-    viewer.canvas.grid.enabled, viewer.canvas.grid.shape = True, (1, 2)
-    shoot(viewer, "preview.png")
     finish(panel)
+    panel.compare.buttons["Side by side"].click()
     shoot(viewer, "napari.png")
     viewer.close()
+
+
+def facility() -> None:
+    viewer = open_sample("two_channels")
+    viewer.window.resize(1300, 700)
+    _, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", "Denoise")
+    viewer.add_shapes(
+        [[(2, 32, 128), (2, 32, 239), (2, 223, 239), (2, 223, 128)]], **placed(viewer)
+    )
+    panel.try_button.click()
+    finish(panel)
+    viewer.layers.remove("Shapes")
+    viewer.layers.selection.active = viewer.layers[0]
+    shoot(viewer, "trial.png")
+    panel.run_button.click()
+    finish(panel)
+    panel.compare.slider.setValue(85)
+    panel.compare.buttons["Side by side"].click()
+    shoot(viewer, "channels.png")
+    viewer.close()
+
+
+def placed(viewer: napari.Viewer) -> dict:
+    return {name: getattr(viewer.layers[0], name) for name in ("scale", "units")}
 
 
 def steps() -> None:
@@ -83,4 +105,5 @@ def steps() -> None:
 if __name__ == "__main__":
     set_up()
     one_button()
+    facility()
     steps()

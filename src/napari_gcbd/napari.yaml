@@ -46,6 +46,9 @@ contributions:
     - id: napari-gcbd.microscopy_stack
       title: Open a noisy microscopy stack
       python_name: napari_gcbd.plugin.reader:microscopy_stack
+    - id: napari-gcbd.two_channels
+      title: Open a noisy z-stack of two channels
+      python_name: napari_gcbd.plugin.reader:two_channels
     - id: napari-gcbd.star_field
       title: Open a noisy star field
       python_name: napari_gcbd.plugin.reader:star_field
@@ -100,4 +103,5 @@ contributions:
 
   sample_data:
     - {command: napari-gcbd.microscopy_stack, key: microscopy_stack, display_name: Microscopy stack}
+    - {command: napari-gcbd.two_channels, key: two_channels, display_name: Two channels}
     - {command: napari-gcbd.star_field, key: star_field, display_name: Star field}

@@ -158,7 +158,9 @@ def test_tiff_that_another_reader_split_into_channels(viewer, hyperstack):
     assert Denoise(viewer).axes.text() == "ZYX"
 
 
-@pytest.mark.parametrize(("key", "axes"), [("microscopy_stack", "TYX"), ("star_field", "YX")])
+@pytest.mark.parametrize(
+    ("key", "axes"), [("microscopy_stack", "TYX"), ("two_channels", "ZCYX"), ("star_field", "YX")]
+)
 def test_samples(viewer, key, axes):
     viewer.open_sample(OURS, key)
     assert Denoise(viewer).axes.text() == axes

@@ -1,4 +1,9 @@
-"""Real files through a real napari window. Screenshots are left in pytest's temporary folder."""
+"""Real files through a real napari window.
+
+With GCBD_SCREENSHOTS=1, pictures of the window are left in pytest's temporary folder.
+"""
+
+import os
 
 import numpy as np
 import pytest
@@ -26,11 +31,12 @@ def roughness(image):
 
 @pytest.fixture
 def shoot(window, qtbot, tmp_path):
-    """Save the window's picture, and give the canvas's."""
+    """Give the canvas's picture."""
 
     def shoot(name):
         qtbot.wait(20)
-        window.screenshot(str(tmp_path / f"{name}.png"), canvas_only=False, flash=False)
+        if os.environ.get("GCBD_SCREENSHOTS"):
+            window.screenshot(str(tmp_path / f"{name}.png"), canvas_only=False, flash=False)
         return window.screenshot(flash=False)[..., :3].astype(float)
 
     return shoot

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ from napari_gcbd.arrays.containers import computed
 from napari_gcbd.arrays.tiles import Box, tile_shape
 
 AT_ONCE_VALUES = 2**23  # these take about 50 ms, which a slider can wait for
+
+
+def prepare(values: int) -> None:
+    """From a worker: importing dask would hold the viewer at the slider's first move."""
+    if values > AT_ONCE_VALUES:
+        import_module("dask.array")
 
 
 def blends(noisy: Sequence[Any], clean: Sequence[Any], axes: str, strength: float) -> list[Any]:
@@ -34,8 +41,6 @@ def _mixed(
     noisy: Sequence[Any], clean: Sequence[Any], axes: str, dtype: np.dtype, mix: Callable
 ) -> list[Any]:
     """A small array is made now. A large one is a dask array, made as it is shown or measured."""
-    import dask.array as da
-
     levels = []
     for level in clean:
         nearest = min(noisy, key=lambda other: abs(np.log(np.prod(other.shape) / level.size)))
@@ -43,6 +48,8 @@ def _mixed(
         if clean[0].size <= AT_ONCE_VALUES:
             levels.append(lazy[tuple(slice(0, n) for n in level.shape)])
         else:
+            import dask.array as da
+
             chunks, empty = tile_shape(axes, level.shape), np.empty(0, dtype)
             levels.append(da.from_array(lazy, chunks, name=False, fancy=False, meta=empty))
     return levels

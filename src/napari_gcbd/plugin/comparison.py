@@ -17,7 +17,7 @@ from napari_gcbd.arrays.containers import rewrap, unwrap
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.plugin import blending
 from napari_gcbd.plugin.contrast import around_zero
-from napari_gcbd.plugin.sources import MAP, geometry_of, levels_of
+from napari_gcbd.plugin.sources import MAP, geometry_of, levels_of, remove_layers
 
 RESULT, INPUT, SIDE_BY_SIDE, RESIDUAL = "Result", "Input", "Side by side", "Residual"
 FLIP_KEY = "N"  # for "noisy"; napari gives it to nothing
@@ -152,9 +152,7 @@ class Comparison(QObject):
         (earlier, settings), self._before = self._before, None
         layers, residuals, self._residuals = self.viewer.layers, self._residuals, {}
         self.view = RESULT
-        for layer in residuals:
-            if layer in layers:
-                layers.remove(layer)
+        remove_layers(self.viewer, residuals)
         self.viewer.canvas.grid.update(settings)
         kept: list[Any] = [(weak(), visible) for weak, visible in earlier if weak() in layers]
         self._put_first([layer for layer, _ in kept])

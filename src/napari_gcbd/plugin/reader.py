@@ -217,6 +217,21 @@ def microscopy_stack() -> list[LayerData]:
     return layer_data(Image(samples.microscopy_stack(), "TYX", "microscopy stack"))
 
 
+def two_channels() -> list[LayerData]:
+    from napari_gcbd import samples
+
+    image = Image(
+        samples.two_channels(),
+        "ZCYX",
+        "cell",
+        scale=(0.4, 1.0, 0.1, 0.1),
+        units=("micrometer", NO_UNIT, "micrometer", "micrometer"),
+        channel_names=("tubulin", "vesicles"),
+        channel_colours=("#00ff00", "#ff00ff"),
+    )
+    return layer_data(image)
+
+
 def star_field() -> list[LayerData]:
     from napari_gcbd import samples
 

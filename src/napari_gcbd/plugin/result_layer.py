@@ -12,7 +12,7 @@ from napari_gcbd.plugin.channels import inserted
 from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.filling import Filling
 from napari_gcbd.plugin.jobs import Job
-from napari_gcbd.plugin.sources import UNFINISHED, Source
+from napari_gcbd.plugin.sources import UNFINISHED, Source, remove_layers
 
 _LOOKS = (
     *("colormap", "gamma", "opacity", "blending", "rgb"),
@@ -158,6 +158,5 @@ class ResultLayers:
 
     def _close(self) -> None:
         self.viewer.layers.events.removed.disconnect(self._on_removed)
-        for layer in self.layers:
-            if not self._finished and layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+        if not self._finished:
+            remove_layers(self.viewer, self.layers)

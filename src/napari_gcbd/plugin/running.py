@@ -12,7 +12,7 @@ from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.options import RunOptions
-from napari_gcbd.plugin import reporting, storage
+from napari_gcbd.plugin import blending, reporting, storage
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
@@ -109,6 +109,7 @@ class Run:
         else:
             result = Filling(plan, source, self._focus[source.name], self._out)
             self._show(source, result, job)
+        blending.prepare(result.levels[0].size)
         monitor = Monitor("apply", total=len(plan.grid), **job.hooks)
         monitor.note(f"The result is {plan.dtype}, in the image's units.")
         if result.on_disk:

@@ -1,6 +1,6 @@
 """Image layers as inputs: their axes, whether to trust them, and what a result inherits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -154,6 +154,14 @@ def geometry_of(layer: Image) -> dict[str, Any]:
 
 def levels_of(layer: Image) -> list[Any]:
     return list(layer.data) if layer.multiscale else [layer.data]
+
+
+def remove_layers(viewer: Any, layers: Iterable[Image]) -> None:
+    """Those that are still there. In one batch, since napari collects all garbage after each."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
 
 
 def is_result(layer: Image) -> bool:

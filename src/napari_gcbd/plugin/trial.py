@@ -9,19 +9,18 @@ from napari.layers import Image, Shapes
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.arrays.tiles import Box, replaced
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.options import RunOptions
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import channels_lit, in_view, layer_like
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import UNFINISHED, Source
+from napari_gcbd.plugin.sources import UNFINISHED, Source, remove_layers
 from napari_gcbd.presets import Recipe
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Model
-    from napari_gcbd.model.plan import Plan
 
 UNTRAINED = Recipe("untrained", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 TRIAL = "gcbd_trial"  # in a layer's metadata
@@ -38,11 +37,11 @@ def try_region(
     Without a model, the shipped network is told of the image's noise, and kept in `results`. The
     job's result is then its name.
     """
-    wanted = _region(viewer, source)
+    box = _region(viewer, source)
     chosen = replace(RunOptions(preset=UNTRAINED), **choices)
     name = "" if get_model else f"{source.name} untrained denoiser"
 
-    def work(job: Job) -> tuple["Model", Box, list[NDArray]]:
+    def work(job: Job) -> tuple["Model", list[NDArray]]:
         from napari_gcbd.pipeline import Pipeline
 
         options = replace(chosen, strength=1.0, stop=job.stopping, progress=lambda _: None)
@@ -50,16 +49,19 @@ def try_region(
         pipeline.add(source.planes, source.name)
         model = pipeline.model_for(source.planes)  # in silence: its notes are about training
         plan = pipeline.plan(source.planes, progress=job.report)
-        boxes, monitor = _boxes(plan, source, wanted), plan.options.monitor("apply")
-        monitor.total, tiles = len(boxes), []
-        for box in boxes:
+        monitor, parts = plan.options.monitor("apply"), []
+        monitor.total, axis = len(source.layers), source.channel_axis
+        for index in range(len(source.layers)):
             monitor.check()
-            tiles.append(plan.compute(box))
+            part = plan.compute(
+                box if axis is None else replaced(box, axis, slice(index, index + 1))
+            )
+            parts.append(part if axis is None else part.squeeze(axis))
             monitor.advance()
-        return model, boxes[0], source.parts(np.concatenate(tiles, source.channel_axis or 0))
+        return model, parts
 
-    def finish(made: tuple["Model", Box, list[NDArray]]) -> str:
-        model, box, parts = made
+    def finish(made: tuple["Model", list[NDArray]]) -> str:
+        model, parts = made
         if name:
             results[name] = model
         _show(viewer, source, source.for_layer(box), parts)
@@ -79,8 +81,7 @@ def drawn_shape(viewer: Any) -> NDArray | None:
 
 
 def remove_trials(viewer: Any) -> None:
-    for layer in [layer for layer in viewer.layers if layer.metadata.get(TRIAL)]:
-        viewer.layers.remove(layer)
+    remove_layers(viewer, [layer for layer in viewer.layers if layer.metadata.get(TRIAL)])
 
 
 def _region(viewer: Any, source: Source) -> Box:
@@ -104,18 +105,6 @@ def _region(viewer: Any, source: Source) -> Box:
         spare = max(0, high - low - (VIEW_SIDE if shape is None else DRAWN_SIDE))
         box[axis] = slice((low + spare // 2) // _ALIGNED * _ALIGNED, high - spare // 2)
     return tuple(box)
-
-
-def _boxes(plan: "Plan", source: Source, wanted: Box) -> list[Box]:
-    """One for each layer. Along the other axes they span what the whole run's tiles do."""
-    index = [span.start // chunk for span, chunk in zip(wanted, plan.grid.chunks, strict=True)]
-    indices, axis = [index], source.channel_axis
-    if axis is not None:
-        indices = [[*index[:axis], i, *index[axis + 1 :]] for i in range(plan.grid.counts[axis])]
-    return [
-        tuple(w if a in "YX" else t for a, w, t in zip(source.axes, wanted, tile, strict=True))
-        for tile in map(plan.grid.box, indices)
-    ]
 
 
 def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:
