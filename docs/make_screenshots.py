@@ -51,7 +51,7 @@ def shoot(viewer: napari.Viewer, name: str) -> None:
 
 def open_sample(key: str) -> napari.Viewer:
     viewer = napari.Viewer()
-    viewer.window.resize(1400, 620)
+    viewer.window.resize(1400, 680)
     viewer.open_sample("napari-gcbd", key)
     return viewer
 
@@ -70,9 +70,7 @@ def facility() -> None:
     viewer = open_sample("two_channels")
     viewer.window.resize(1300, 700)
     _, panel = viewer.window.add_plugin_dock_widget("napari-gcbd", "Denoise")
-    viewer.add_shapes(
-        [[(2, 32, 128), (2, 32, 239), (2, 223, 239), (2, 223, 128)]], **placed(viewer)
-    )
+    viewer.add_shapes([[(2, 48, 64), (2, 48, 175), (2, 239, 175), (2, 239, 64)]], **placed(viewer))
     panel.try_button.click()
     finish(panel)
     viewer.layers.remove("Shapes")

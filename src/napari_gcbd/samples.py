@@ -25,13 +25,13 @@ def microscopy_stack(frames: int = 8, size: int = 256) -> NDArray[np.uint16]:
 def two_channels(slices: int = 5, size: int = 256) -> NDArray[np.uint16]:
     """A z-stack (ZCYX) of filaments in one channel and vesicles in the other, on two cameras."""
     rng = np.random.default_rng(3)
-    filaments = scenes.filaments(rng, size)
+    filaments = scenes.through_optics(rng, scenes.filaments(rng, size), blur=1.2)
     places, depths = rng.uniform(0, size, (2, 90)), rng.uniform(0, slices - 1, 90)
     stack = []
     for z in range(slices):
-        tubulin = ndimage.gaussian_filter(filaments, 1 + 0.3 * abs(z - slices // 2))
+        tubulin = ndimage.gaussian_filter(filaments, 0.6 * abs(z - slices // 2))
         vesicles = _points(places, np.exp(-0.5 * ((z - depths) / 1.5) ** 2), size, width=2)
-        first = _camera(rng, 1 + 30 * tubulin / filaments.max(), gain=4, read_noise=5)
+        first = _camera(rng, 1 + 25 * tubulin, gain=4, read_noise=5)
         stack.append([first, _camera(rng, 1 + 15 * vesicles, gain=9, read_noise=8)])
     return np.rint(np.add(stack, 100)).clip(0, None).astype(np.uint16)
 

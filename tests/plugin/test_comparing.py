@@ -103,3 +103,12 @@ def test_a_trial_lies_on_its_region_and_its_strength_holds_for_the_whole(
     viewer.add_shapes([[(-900, -900), (-800, -800)]])
     panel.try_button.click()
     assert "The shape covers no area" in panel.problem.text()
+
+
+def test_a_trial_on_a_colour_image_is_part_of_the_whole(viewer, noisy, done):
+    source = viewer.add_image(noisy(48, 48, 3).astype(np.uint8), rgb=True)
+    model = done(stages.try_region(viewer, None, source))
+    trial = viewer.layers[-1]
+    assert trial.rgb
+    result = done(stages.apply(viewer, model, source))
+    np.testing.assert_allclose(trial.data, result.data, atol=1e-3)

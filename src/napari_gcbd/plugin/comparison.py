@@ -105,7 +105,7 @@ class Comparison(QObject):
             source.visible = view == INPUT or covered
         if lit and view in (SIDE_BY_SIDE, RESIDUAL):
             self._enter(view, lit)
-        self.view = view
+        self.view = view if lit else RESULT
         self.changed.emit()
 
     def set_strength(self, strength: float) -> None:

@@ -39,7 +39,7 @@ class Status:
         if update.stage != self.stage:
             self.stage, self.done, self.total = update.stage, 0, 0
             self.losses, self.preview, self.seconds_left, self._first = [], None, None, None
-        if update.note:
+        if update.note and update.note not in self.notes:  # each channel may say the same
             self.notes.append(update.note)
         if update.loss is not None:
             self.losses.append(update.loss)

@@ -90,9 +90,10 @@ def _region(viewer: Any, source: Source) -> Box:
     if (shape := drawn_shape(viewer)) is None:
         corners = layer.corner_pixels * layer.downsample_factors[layer.data_level]
     else:
-        point = np.array(viewer.dims.point)  # for the axes that the shape lacks
-        corners = np.array([layer.world_to_data([*point[: -len(c)], *c]) for c in shape])
-    box = [slice(i, i + 1) for i in in_view(viewer, source)]
+        lacking = viewer.dims.point[: -shape.shape[1]]
+        corners = np.array([layer.world_to_data([*lacking, *corner]) for corner in shape])
+    point = zip(source.axes, in_view(viewer, source), source.planes.shape, strict=True)
+    box = [slice(0, length) if letter == "S" else slice(i, i + 1) for letter, i, length in point]
     for letter in "YX":
         axis, along = source.axes.index(letter), corners[:, letters.index(letter)]
         low, high = (
