@@ -126,7 +126,7 @@ def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:
             blending="translucent_no_depth" if index == lit.index(True) else original.blending,
             **source.geometry | {"translate": corner},
         )
-        layer.bounding_box.update({"visible": True, "points": False, "line_color": "yellow"})
+        # No frame: napari 0.10 can crash after a layer that shows its bounding box is removed.
         layers.append(viewer.add_layer(layer))
     comparison.add(layers, source.layers, box)
     if isinstance(active, Shapes) and active in viewer.layers:

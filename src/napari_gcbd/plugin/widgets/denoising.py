@@ -20,7 +20,7 @@ from napari_gcbd.plugin.widgets.image_panel import ImagePanel
 from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
 _ROUGH = "The new layer is only a preview, made without training. The result will replace it."
-_TRIED = f"The yellow frame holds a trial. Press {FLIP_KEY} to flip between it and the input."
+_TRIED = f"Part of this plane now shows a trial. Press {FLIP_KEY} to flip between it and the input."
 
 
 class _DenoisingPanel(ImagePanel):
