@@ -95,6 +95,22 @@ def test_unrelated_images_with_one_press_go_to_a_file_each(
     assert [path.name for path in done(panel.job)] == ["a denoised.fits", "b denoised.fits"]
 
 
+def test_labels_made_from_a_channel_are_not_saved_as_one(viewer, open_image, pixels, tmp_path):
+    first, _ = open_image(gcbd.Image(pixels, "CYX"))
+    viewer.add_labels(np.eye(48, dtype="uint8"), metadata=first.metadata)
+    layers = [layer.as_layer_data_tuple() for layer in viewer.layers[::-1]]
+    writer.write_layers(str(tmp_path / "b.ome.tif"), layers)
+    assert [image.axes for image in gcbd.read(tmp_path / "b.ome.tif")] == ["YX", "CYX"]
+
+
+def test_a_file_that_is_open_twice_gives_two_results(viewer, open_image, pixels, two, done):
+    open_image(gcbd.Image(pixels, "CYX"), "a.tif")
+    open_image(gcbd.Image(pixels + 1, "CYX"))
+    results = done(stages.apply(viewer, two, list(viewer.layers)))
+    assert len(set(results)) == 4
+    assert (results[2].data - results[0].data).mean() == pytest.approx(1, abs=0.1)
+
+
 def test_one_channel_for_a_model_of_two_is_a_sentence(viewer, open_image, pixels, two, until):
     job = stages.apply(viewer, two, open_image(gcbd.Image(pixels, "CYX"))[0])
     until(lambda: job.state == "failed")

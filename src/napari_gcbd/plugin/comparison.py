@@ -90,7 +90,8 @@ class Comparison(QObject):
         self.changed.emit()
 
     def flip(self) -> None:
-        self.show(INPUT if self.view == RESULT else RESULT)
+        in_sight = self.view == RESULT and any(result.visible for result, _ in self.pairs)
+        self.show(INPUT if in_sight else RESULT)
 
     def show(self, view: str) -> None:
         self._leave()

@@ -1,8 +1,13 @@
 """What the stages have made, by name. The widgets and the console share it."""
 
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Container, Iterator, MutableMapping
 from itertools import count
 from typing import Any
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    candidates = (f"{name} [{n}]" if n else name for n in count())
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 class Results(MutableMapping[str, Any]):
@@ -63,8 +68,7 @@ class Results(MutableMapping[str, Any]):
 
     def add(self, name: str, value: Any) -> str:
         """Store a result beside any earlier one of that name, and give the name that it got."""
-        candidates = (f"{name} [{n}]" if n else name for n in count())
-        free = next(candidate for candidate in candidates if candidate not in self)
+        free = free_name(name, self)
         self[free] = value
         return free
 

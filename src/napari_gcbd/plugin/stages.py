@@ -4,7 +4,8 @@ The core's names are looked up inside the workers, which is where torch gets imp
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin import channels, reporting, trial
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.jobs import Job
-from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.results import free_name, results
 from napari_gcbd.plugin.running import Run
 from napari_gcbd.plugin.sources import Source, bare
 from napari_gcbd.plugin.unchanged import unchanged
@@ -148,7 +149,16 @@ def _sources(images: Any, axes: Axes, variance: Any = None) -> list[Source]:
         images = channels.as_opened(images)
     names = [f"image {number}" for number in range(len(images))]  # a tuple would pass for pixels
     each = zip(images, paired_with_axes(names, axes), each_variance(names, variance), strict=True)
-    return [Source.of(image, its_axes, given) for image, (_, its_axes), given in each]
+    return _named_apart(Source.of(image, its_axes, given) for image, (_, its_axes), given in each)
+
+
+def _named_apart(sources: Iterable[Source]) -> list[Source]:
+    """napari keeps layers' names apart, but not those of the images that they are channels of."""
+    named: dict[str, Source] = {}
+    for source in sources:
+        name = free_name(source.name, named)
+        named[name] = replace(source, name=name)
+    return list(named.values())
 
 
 def _planes(sources: Sequence[Source]) -> list[Planes]:

@@ -1,6 +1,6 @@
 """Saving layers with their axes, pixel size and header, and channels as one hyperstack."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,16 +78,22 @@ def usual_suffix(metadata: dict[str, Any]) -> str:
 def _images(path: Path, layers: Sequence[LayerData]) -> list[Image]:
     opened = [state["metadata"].get("source_path") for _, state, _ in layers]
     check_not_a_source(path, [Path(file) for file in opened if file])
-    places = (
-        place_of(state["metadata"], (data.shape, *state["scale"])) for data, state, _ in layers
-    )
-    return [image_of(group) for group in grouped(layers, places)]
+    return [image_of(group) for group in grouped(layers, map(_place, layers))]
+
+
+def _place(layer: LayerData) -> tuple[Hashable, int]:
+    """One file's channels have one record of how they were made."""
+    data, state, kind = layer
+    metadata = state["metadata"] if kind == "image" else {}  # labels inherit their image's
+    return place_of(metadata, (data.shape, *state["scale"], metadata.get("provenance")))
 
 
 def image_of(layers: Sequence[LayerData]) -> Image:
     """Of one layer, or of the layers of its channels."""
-    images, metadata = [_image(data, state) for data, state, _ in layers], layers[0][1]["metadata"]
-    image = _joined(images, [state for _, state, _ in layers]) if CHANNEL in metadata else images[0]
+    images, (_, first, kind) = [_image(data, state) for data, state, _ in layers], layers[0]
+    image, metadata = images[0], first["metadata"]
+    if CHANNEL in metadata and kind == "image":
+        image = _joined(images, [state for _, state, _ in layers])
     return as_in_file(image, metadata.get(SHOWN_ORDER))
 
 
