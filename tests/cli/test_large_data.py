@@ -35,6 +35,17 @@ apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", BatchOptions(progre
 
 
 @pytest.fixture
+def tiff(noisy):
+    """Z-stacks, which have a tile for each plane."""
+
+    def write(name, shape, *rest):
+        tifffile.imwrite(name, noisy(shape, *rest), metadata={"axes": "ZYX"[-len(shape) :]})
+        return name
+
+    return write
+
+
+@pytest.fixture
 def tiles(monkeypatch):
     """Logs the planes that are computed, and calls `tiles.fault` in place of the fourth."""
 
@@ -68,7 +79,8 @@ def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, m
         zarr.open_group("out.zarr.partial", mode="r")
     assert "3 of 8 tiles are done" in run("apply", model_file, "in.tif", "-o", "out.zarr")
     assert tiles == [3, 4, 5, 6, 7]
-    assert_allclose(gcbd.read("out.zarr")[0].data, gcbd.load(model_file).apply(noisy(SHAPE)), 1e-5)
+    expected = gcbd.load(model_file).apply(noisy(SHAPE), "ZYX")
+    assert_allclose(gcbd.read("out.zarr")[0].data, expected, 1e-5)
     assert sorted(os.listdir()) == ["in.tif", "out.zarr"]  # noqa: PTH208
 
 
@@ -91,7 +103,8 @@ def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, mon
         "strength": ["--strength", "0.5"],
     }
     run("apply", model_file, "in.tif", "-o", "out.zarr", *switches.get(change, []))
-    assert tiles == list(range(3 if change == "nothing" else 0, 8))
+    last = 1 if change == "axes" else 8  # a short movie is one tile
+    assert tiles == list(range(3 if change == "nothing" else 0, last))
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.fits.gz", "out.zarr"])
@@ -134,7 +147,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tiff, noi
         )
         failed = apply_files(model_file, [Path(tiff("in.tif", shape))], "out.tif", options)
     assert killed and not failed
-    assert_allclose(tifffile.imread("out.tif"), gcbd.load(model_file).apply(noisy(shape)), 1e-5)
+    assert_allclose(
+        tifffile.imread("out.tif"), gcbd.load(model_file).apply(noisy(shape), "ZYX"), 1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_second_command_on_one_zarr_stops_before_it_trains(tiff, noisy, model_
             options = at_tile(-1, None, said, overwrite=True)
             assert pool.submit(denoise_files, [second], "out.zarr", options).result() == [second]
 
-    assert not apply_files(model_file, [first], "out.zarr", at_tile(2, start_the_second, []))
+    assert not apply_files(model_file, [first], "out.zarr", at_tile(1, start_the_second, []))
     assert "Another run is writing out.zarr" in "".join(said) and not fits_made
     assert_allclose(gcbd.read("out.zarr")[0].data, gcbd.load(model_file).apply(noisy(SHAPE)), 1e-5)
     assert names() == ["a.tif", "b.tif", "out.zarr"]

@@ -70,7 +70,7 @@ def cube():
     [
         (noisy(pile()), "little in common"),
         (noisy(100 + 0.12 * (pile(8) - 100)), "little in common"),
-        (cube(), "one plane only"),
+        (cube()[3:6], "one plane only"),
         (np.tile(noisy(blobs()), (4, 1, 1)), "repeat each other's noise"),
     ],
 )

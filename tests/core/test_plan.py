@@ -11,7 +11,6 @@ from synthetic import blobs, noisy
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
 from napari_gcbd.model import model as applying
-from napari_gcbd.model.plan import Plan
 
 UNTRAINED = gcbd.Recipe(gan_steps=0, tuning_steps=0)
 
@@ -20,9 +19,9 @@ UNTRAINED = gcbd.Recipe(gan_steps=0, tuning_steps=0)
 def test_tiles_of_several_planes_agree_with_single_ones(white_model, axes):
     stack = noisy(np.stack([blobs((40, 48))] * 9))
     stack = np.ma.masked_array(stack, stack > 180).transpose(["ZYX".index(a) for a in axes])
-    single = white_model.plan(stack, axes, neighbours="Z")
-    longer = replace(single.borrowing, length=4)
-    plan = Plan(single.match, single.planes, longer, single.options)
+    single, plan = (white_model.plan(stack, axes, neighbours="Z") for _ in range(2))
+    chunks = tuple(4 if a == "Z" else n for a, n in zip(axes, stack.shape, strict=True))
+    plan.grid = replace(plan.grid, chunks=chunks)
     assert len(plan.grid) == 3
     expected = single.result()
     assert_allclose(plan.result(), expected, atol=1e-3)

@@ -55,7 +55,7 @@ def test_noise_is_found_in_a_stack_that_is_mostly_blank():
     [
         ((16, 2048, 2048), "off", 100e6),
         ((12_000, 8_000), "off", 100e6),
-        ((24, 2048, 2048), "Q", 170e6),
+        ((24, 2048, 2048), "Z", 170e6),
     ],
 )
 def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_bytes):
@@ -63,7 +63,9 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
     monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, *_: values)
     image, out, updates = Logged(*shape), Logged(*shape), []
     tracemalloc.start()
-    white_model.apply(image, out=out, neighbours=neighbours, progress=updates.append)
+    white_model.apply(
+        image, "ZYX"[-len(shape) :], out=out, neighbours=neighbours, progress=updates.append
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert out.written == math.prod(shape)
@@ -75,12 +77,12 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
 
 
 @pytest.mark.parametrize(
-    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 8, [2, 3, 4, 5, 6, 7, 8])]
+    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16, [2, 3, 4, 5, 6, 7, 8])]
 )
 def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
-    result = white_model.apply(lazy, "TYX", neighbours=neighbours)
+    result = white_model.apply(lazy, "ZYX", neighbours=neighbours)
     # Three planes tell whether it is a mosaic, five check the noise, and three seek a lattice.
     assert [index[0].start for index in stack.reads[3:8]] == [0, 4, 8, 11, 15]
     assert len(stack.reads) == 11 + sampled

@@ -53,7 +53,7 @@ def test_values_are_those_of_the_core(viewer, model, noisy, done, axes):
 def test_plane_in_view_comes_first_and_the_slider_is_followed(viewer, model, noisy, gate, until):
     source = viewer.add_image(noisy(9, 32, 32), scale=(2, 1, 1), translate=(10, 0, 0))
     viewer.dims.set_current_step(0, 6)
-    job = stages.apply(viewer, model, source)
+    job = stages.apply(viewer, model, source, "ZYX")
     until(lambda: len(viewer.layers) == 2 and gate.regions)
     viewer.dims.set_current_step(0, 1)
     ticks = []
@@ -64,10 +64,25 @@ def test_plane_in_view_comes_first_and_the_slider_is_followed(viewer, model, noi
     assert [region[0].start for region in gate.regions] == [6, 1, 0, 2, 3, 4, 5, 7, 8]
 
 
+def test_frame_in_view_of_a_movie_comes_before_its_tile(viewer, model, noisy, gate, until):
+    source = viewer.add_image(data := noisy(9, 32, 32))
+    viewer.dims.set_current_step(0, 6)
+    job = stages.apply(viewer, model, source, "TYX")
+    gate.allow(1)
+    until(lambda: len(gate.regions) == 2 and len(viewer.layers) == 2)
+    assert gate.regions[1][0] == slice(0, 9)
+    early = viewer.layers[-1].data[:]
+    assert np.flatnonzero(np.isfinite(early).all((1, 2))).tolist() == [6]
+    gate.allow(2)  # and one for the comparison
+    until(lambda: job.state == "done")
+    np.testing.assert_allclose(early[6], viewer.layers[-1].data[6], atol=1e-3)
+    np.testing.assert_allclose(viewer.layers[-1].data, model.apply(data, "TYX"), atol=1e-3)
+
+
 def test_unfinished_result_cannot_pass_for_finished(viewer, model, noisy, gate, until, tmp_path):
     source = viewer.add_image(noisy(4, 32, 32).astype(np.uint16), name="cells")
     viewer.dims.set_current_step(0, 2)
-    job = stages.apply(viewer, model, source, keep_dtype=True)
+    job = stages.apply(viewer, model, source, "ZYX", keep_dtype=True)
     gate.allow(1)
     until(lambda: viewer.layers[-1].name == "unfinished 25%: cells")
     layer = viewer.layers[-1]

@@ -37,8 +37,12 @@ def widened(span: slice, halo: int, length: int) -> slice:
 def with_halo(box: Box, halo: Sequence[int], shape: Sequence[int]) -> tuple[Box, Box]:
     """What to read for a box, and where the box lies within that."""
     outer = tuple(map(widened, box, halo, shape))
+    return outer, within(box, outer)
+
+
+def within(box: Box, outer: Box) -> Box:
     pairs = zip(box, outer, strict=True)
-    return outer, tuple(slice(b.start - o.start, b.stop - o.start) for b, o in pairs)
+    return tuple(slice(b.start - o.start, b.stop - o.start) for b, o in pairs)
 
 
 def replaced(box: Box, axis: int, span: slice) -> Box:

@@ -46,7 +46,7 @@ class Task(NamedTuple):
 def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> list[Path]:
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
-    fitter, tasks = _prepared(sources, out, options)
+    fitter, tasks = prepared(sources, out, options)
     return _write_all(tasks, fitter, None, Verdicts(options))
 
 
@@ -61,7 +61,7 @@ def apply_files(
         )
     if model.notes:
         options.say(f"The model's notes: {' '.join(model.notes.split())}")
-    fitter, tasks = _prepared(sources, out, options, model, model_file)
+    fitter, tasks = prepared(sources, out, options, model, model_file)
     with connected(options.scheduler if tasks else None, options.say) as cluster:
         return _write_all(tasks, fitter, cluster, None)
 
@@ -111,7 +111,7 @@ def _check_training(options: BatchOptions) -> None:
     choose_device(options.device)
 
 
-def _prepared(
+def prepared(
     sources: Sequence[Path],
     out: str,
     options: BatchOptions,

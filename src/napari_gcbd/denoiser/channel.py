@@ -137,7 +137,7 @@ class ChannelDenoiser:
 
     def field_in(self, values: NDArray, variance: NDArray | None = None) -> NDArray:
         """The factor on the curve's sigma at each pixel, as `noise_in` reads it."""
-        known, good = self._prepared(values)
+        known, good = self.prepared(values)
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
             return download(self._field(plane, kept, variance))
@@ -154,7 +154,7 @@ class ChannelDenoiser:
         neighbour_planes: NeighbourPlanes | None,
         field_of: Callable[[Tensor, Tensor], Tensor],
     ) -> NDArray:
-        known, good = self._prepared(values)
+        known, good = self.prepared(values)
         if not good.any():
             return np.zeros(values.shape, np.float32)
         lattice = find_lattice(values) if self.lattice is None else self.lattice
@@ -191,7 +191,7 @@ class ChannelDenoiser:
             return noise_alone(noise, plane, sigma, good, self.spreads, lattice)
         return noise * good
 
-    def _prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
+    def prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
         """In working units with bad pixels filled, and which pixels are good."""
         good, known = self._good(values), self._working(values)
         if not good.all():

@@ -12,7 +12,7 @@ from napari_gcbd.evidence.residual_check import excess_map
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.evidence.uncertainty import standard_error
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.stacks.stretch import Stretch, noise_in
 
 Kind = Literal["residual", "excess", "standard_error"]
 
@@ -38,14 +38,15 @@ class Measure:
         result[:] = found
 
     def __call__(self, stretch: Stretch) -> NDArray:
+        if self.kind == "residual":
+            unknown = np.stack([np.isnan(stretch.values(plane)) for plane in stretch.wanted])
+            return np.where(unknown, np.nan, noise_in(stretch))
         return np.stack([self._of_plane(stretch, plane) for plane in stretch.wanted])
 
     def _of_plane(self, stretch: Stretch, plane: int) -> NDArray:
         channel = stretch.channel
         trial = Trial.in_stretch(stretch, plane, self.samplers[channel])
         values = trial.values
-        if self.kind == "residual":
-            return np.where(np.isnan(values), np.nan, trial.residual)
         if self.kind == "standard_error":
             return standard_error(trial, np.random.default_rng(self.seed))
         if channel not in self.ceilings:

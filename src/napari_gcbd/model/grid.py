@@ -26,6 +26,8 @@ class Grid:
     @staticmethod
     def of(planes: Planes, side: int, borrowing: Borrowing) -> "Grid":
         step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
+        if borrowing.windows:
+            side = min(side, step * borrowing.windows.side)
         side = max(1, side // (step * STRIDE)) * step * STRIDE
         chunks = list(tiles.tile_shape(planes.axes, planes.shape, side))
         halo = [step * tiles.HALO if letter in "YX" else 0 for letter in planes.axes]
@@ -57,13 +59,20 @@ class Grid:
         )
 
     def outer(self, box: Box) -> Box:
-        """What is read for a box."""
+        """What is read for a box. Some planes of a tile need all that the whole tile does."""
+        if (axis := self.axis) is not None:
+            start = box[axis].start - box[axis].start % self.chunks[axis]
+            box = tiles.replaced(box, axis, slice(start, start + self.chunks[axis]))
         return tiles.with_halo(box, self.halo, self.shape)[0]
 
     def piece(self, box: Box, planes: Sequence[TilePlane]) -> Piece:
         """From the planes of `outer(box)`."""
-        crop = tiles.with_halo(box, self.halo, self.shape)[1]
+        outer = self.outer(box)
+        crop = tiles.within(box, outer)
         wanted = slice(0, 1) if self.axis is None else crop[self.axis]
         channel = box[self.axes.index("C")].start if "C" in self.axes else 0
         rows, columns = (crop[self.axes.index(letter)] for letter in "YX")
-        return Piece(planes, channel, range(wanted.start, wanted.stop), (rows, columns))
+        top, left = (outer[self.axes.index(letter)].start for letter in "YX")
+        first = 0 if self.axis is None else outer[self.axis].start
+        planes_wanted = range(wanted.start, wanted.stop)
+        return Piece(planes, channel, planes_wanted, (rows, columns), first, (top, left))

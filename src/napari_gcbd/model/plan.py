@@ -59,6 +59,7 @@ class Plan:
             TileDevice(options.device),
             large=planes.sites.height * planes.sites.width >= SMALLEST_PLANE,
             mosaic=self.planes.is_mosaic,
+            stop=options.stop,
         )
         self.worker.device.relayed = True
         self._say = options.monitor("apply").note
@@ -101,6 +102,8 @@ class Plan:
     @property
     def _is_heavy(self) -> bool:
         grid = self.grid
+        if self.borrowing.windows:
+            return True
         sides = zip(grid.axes, grid.chunks, grid.halo, grid.shape, strict=True)
         values = math.prod(min(n + 2 * halo, most) for a, n, halo, most in sides if a in "YXS")
         if self.planes.is_mosaic:

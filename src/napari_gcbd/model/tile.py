@@ -20,6 +20,7 @@ from napari_gcbd.devices import CPU, DeviceFailure, within_memory
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
+from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch, noise_in
 
@@ -49,6 +50,8 @@ class Piece:
     channel: int  # its index along C
     wanted: range  # the tile's own planes
     crop: tuple[slice, slice]  # and its own rows and columns
+    first: int  # the index of the first plane along the axis of borrowing
+    corner: tuple[int, int]  # the row and column of the first pixel
 
     def site(self, site: int) -> "Piece":
         """Of a mosaic, whose tiles and halos start on even rows and columns."""
@@ -57,7 +60,8 @@ class Piece:
             for span, first in zip(self.crop, divmod(site, 2), strict=True)
         )
         planes = [plane.cut(site_index(site, "SYX")) for plane in self.planes]
-        return Piece(planes, SITES * self.channel + site, self.wanted, (rows, columns))
+        channel, corner = SITES * self.channel + site, (self.corner[0] // 2, self.corner[1] // 2)
+        return Piece(planes, channel, self.wanted, (rows, columns), self.first, corner)
 
 
 class Operation(Protocol):
@@ -117,13 +121,14 @@ class TileWorker:
     device: TileDevice
     large: bool  # enough for bf16 to pay
     mosaic: bool  # if so, the channels above are its sites
+    stop: Stop | None = None  # asked within a tile, since one of a movie takes long
     _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
     _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
         default_factory=dict, init=False
     )
 
     def __getstate__(self) -> dict:
-        return self.__dict__ | {"_side": None, "_placed": {}}
+        return self.__dict__ | {"stop": None, "_side": None, "_placed": {}}
 
     def __call__(self, piece: Piece) -> NDArray:
         """The tile, in the array's axes."""
@@ -162,6 +167,10 @@ class TileWorker:
                 [_adapted(denoiser, channel, plane.adaptations) for plane in planes],
                 piece.wanted,
                 self.borrowing.patterns.get(channel),
+                self.borrowing.movies.get(channel),
+                piece.first,
+                piece.corner,
+                Monitor("apply", stop=self.stop).check,
             )
 
     def _denoisers_on(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -88,6 +89,7 @@ class Filling:
             for level in range(len(given), self._count_levels(levels))
         ]
         self._earlier: Marks = []  # of the preview, once another plan has taken over
+        self._glanced: Marks = []  # of single planes, where a tile holds many
         self.is_preview = False
 
     def follow(self, plan: "Plan") -> None:
@@ -105,7 +107,7 @@ class Filling:
 
     def _marks(self, level: int) -> Marks:
         plan, done = self._current
-        every = [*self._earlier, (done, plan.grid.chunks)]
+        every = [*self._earlier, *self._glanced, (done, plan.grid.chunks)]
         return [(marks, self._shrunk(chunks, level)) for marks, chunks in every]
 
     def _count_levels(self, of_source: int) -> int:
@@ -147,16 +149,36 @@ class Filling:
             planes.add(self.planes.plane_of(box))
             if len(planes) > together:
                 return
-            self._store(box, self.plan.compute(box))
+            self._fill(box)
             yield
 
     def run(self, monitor: Monitor) -> None:
         for box in self._nearest_first():
             monitor.check()
-            self._store(box, self.plan.compute(box))
+            self._glance(monitor)
+            self._fill(box)
             self.is_preview = False
             monitor.advance()
         self.plan.finish(monitor)
+
+    def _fill(self, box: Box) -> None:
+        self._store(box, self.plan.compute(box))
+        self.done[self.tile_at(tuple(part.start for part in box))] = True
+
+    def _glance(self, monitor: Monitor) -> None:
+        """A tile of a movie takes long, so the frame in view is first made alone."""
+        grid, focus = self.plan.grid, self.focus
+        if grid.axis is None or grid.chunks[grid.axis] == 1 or self.done[self.tile_at(focus)]:
+            return
+        chunks = tuple(1 if axis == grid.axis else n for axis, n in enumerate(grid.chunks))
+        single = replace(grid, chunks=chunks)
+        if not self._glanced:
+            self._glanced = [(np.zeros(single.counts, bool), chunks)]
+        index = tuple(at // chunk for at, chunk in zip(focus, chunks, strict=True))
+        if not (marks := self._glanced[0][0])[index]:
+            self._store(single.box(index), self.plan.compute(single.box(index)))
+            marks[index], self.is_preview = True, False
+            monitor.check()
 
     def _nearest_first(self) -> Iterator[Box]:
         """The plane in view from its middle outwards, then the planes nearest to it."""
@@ -183,7 +205,6 @@ class Filling:
             starts = zip(self._shrunk(corner, level), values.shape, strict=True)
             rounded = np.rint(values) if level and store.dtype.kind != "f" else values
             store[tuple(slice(start, start + n) for start, n in starts)] = rounded
-        self.done[self.tile_at(corner)] = True
 
 
 def _halved(values: NDArray, axes: str) -> NDArray:

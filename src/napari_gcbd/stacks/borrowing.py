@@ -1,8 +1,7 @@
 """Choosing the axis along which planes borrow from their neighbours, and saying why."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import REACH, stack_axes
@@ -11,13 +10,17 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
-from napari_gcbd.stacks.pattern import measure_pattern
+from napari_gcbd.stacks.pattern import lasting_pattern, measure_pattern
 from napari_gcbd.stacks.runs import read_runs
 from napari_gcbd.stacks.similarity import Similarity, similarity
+from napari_gcbd.stacks.stretch import Movie
+from napari_gcbd.stacks.windows import Windows
 
 _SHORT, _LONG = 4, 16  # planes in a run
 _CHEAP_TO_READ = 2**27  # pixels
+_SPECTRUM = 100  # planes, from which a stack along Z may well be a spectral cube
 _LEAST_SHARED = 0.3
+_STEADY = 0.7  # of the structure shared. With less, the planes may be shaking
 _MOST_FIXED = 0.7
 # Things flash in time. Along another axis, features one plane thick are spectral lines.
 _MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.003
@@ -33,8 +36,21 @@ class Borrowing:
     axis: int | None = None  # of the array
     letter: str = ""
     patterns: dict[Channel, FixedPattern] = field(default_factory=dict)  # of those that borrow
-    length: int = 1  # planes in a tile
-    reach: int = REACH  # planes that a tile reads on each side of them
+    movies: dict[Channel, Movie] = field(default_factory=dict)  # unless the stack is too short
+
+    @property
+    def windows(self) -> Windows | None:
+        return next((movie.windows for movie in self.movies.values()), None)
+
+    @property
+    def length(self) -> int:
+        """The planes in a tile."""
+        return self.windows.step if self.windows else 1
+
+    @property
+    def reach(self) -> int:
+        """The planes that a tile reads on each side of them."""
+        return max(self.windows.reach, REACH) if self.windows else REACH
 
     @property
     def axes(self) -> dict[Channel, str]:
@@ -45,7 +61,13 @@ class Borrowing:
 class _Finding:
     similarity: Similarity
     pattern: FixedPattern
+    lasting: FixedPattern
     letter: str
+    windows: Windows | None
+
+    @property
+    def has_lone_features(self) -> bool:
+        return self.similarity.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE)
 
     @property
     def objection(self) -> str:
@@ -53,7 +75,7 @@ class _Finding:
             return "the planes repeat each other's noise"
         if self.similarity.shared < _LEAST_SHARED:
             return "the planes have little in common"
-        if self.similarity.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE):
+        if self.has_lone_features and not self.windows:
             return "features lie in one plane only"
         return ""
 
@@ -95,19 +117,34 @@ def choose_borrowing(
 
     axis = max(axes, key=lambda axis: (bool(willing(axis)), worth(axis)))
     patterns = {c: f.pattern.at_most(_MOST_FIXED) for c, f in willing(axis).items()}
-    sentence = _sentence(found[axis], patterns, _name(planes, axis), neighbours != "auto")
-    return (
-        Borrowing(sentence, axis, planes.axes[axis], patterns) if patterns else Borrowing(sentence)
-    )
+    asked = neighbours != "auto"
+    sentence = _sentence(found[axis], patterns, _name(planes, axis), asked)
+    if not patterns:
+        return Borrowing(sentence)
+    movies = {
+        c: Movie(f.windows, f.lasting.at_most(_MOST_FIXED), asked or not f.has_lone_features)
+        for c, f in willing(axis).items()
+        if f.windows
+    }
+    return Borrowing(sentence, axis, planes.axes[axis], patterns, movies)
 
 
 def _measure(
     planes: Planes, channel: Channel, profile: NoiseProfile, axis: int, monitor: Monitor
 ) -> _Finding:
-    # It takes many planes to come upon a spectral line, and a window may cost a plane to read.
-    searching = planes.axes[axis] != "T" and math.prod(planes.shape) <= _CHEAP_TO_READ
-    runs = read_runs(planes, channel, profile, axis, _LONG if searching else _SHORT, 2, monitor)
-    return _Finding(similarity(runs, profile), measure_pattern(runs, profile), planes.axes[axis])
+    # It takes many planes to come upon a spectral line, or to measure a faint pattern. But a window
+    # may cost a plane to read, and large planes are rarely many.
+    length = _LONG if _LONG * planes.height * planes.width <= _CHEAP_TO_READ else _SHORT
+    runs = read_runs(planes, channel, profile, axis, length, 2, monitor)
+    alike, pattern = similarity(runs, profile), measure_pattern(runs, profile)
+    windows, letter = Windows.of(planes, axis), planes.axes[axis]
+    if windows and letter != "Z" and alike.shared < _STEADY:
+        alike = similarity([run.steadied(profile) for run in runs], profile)
+    lasting = lasting_pattern(runs, profile, pattern)
+    found = _Finding(alike, pattern, lasting, letter, windows)
+    # Far planes of a z-stack have nothing in common. But spectral cubes are named Z too.
+    is_depth = letter == "Z" and planes.shape[axis] < _SPECTRUM and not found.has_lone_features
+    return replace(found, windows=None) if is_depth else found
 
 
 def _name(planes: Planes, axis: int) -> str:
@@ -120,10 +157,9 @@ def _sentence(
     if not patterns:
         objections = dict.fromkeys(finding.objection for finding in found.values())
         return f"{_ALONE}: along {name}, {', or '.join(objections)}."
-    parts = [
-        f"Each plane borrows from up to {2 * REACH} neighbours along {name}{', as asked' * asked}. "
-        "Brief changes under 5 times the noise are smoothed."
-    ]
+    most = max(f.windows.length - 1 if f.windows else 2 * REACH for f in found.values())
+    ending = ", as asked." if asked else "."
+    parts = [f"Each plane borrows from up to {most} neighbours along {name}{ending}"]
     parts += [
         f"Not in channel {c.index}: {f.objection}." for c, f in found.items() if c not in patterns
     ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import plateaus
@@ -14,6 +15,7 @@ from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.sampling import spread_windows
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
+from napari_gcbd.stacks.drift import measure_drift
 
 _SIDE, _MOST_TRIES = 256, 8
 
@@ -24,6 +26,15 @@ class PlaneRun:
 
     values: NDArray  # float32, in working units; zero where bad
     good: NDArray
+
+    def steadied(self, profile: NoiseProfile) -> "PlaneRun":
+        """With its drift taken out, to the nearest pixel, and cut to what all planes show."""
+        sigma = profile.sigma(self.values.mean(0, keepdims=True))[0]
+        shifts = measure_drift(torch.from_numpy(self.values), torch.from_numpy(sigma))
+        starts = (shifts - shifts.min(0)).round().astype(int)
+        height, width = self.values.shape[2:] - starts.max(0)
+        boxes = [np.s_[t, :, y : y + height, x : x + width] for t, (y, x) in enumerate(starts)]
+        return PlaneRun(*(np.stack([a[box] for box in boxes]) for a in (self.values, self.good)))
 
 
 def _starts(planes: Planes, index: int, axis: int, length: int) -> Iterator[Region]:

@@ -75,7 +75,8 @@ def _faint_share(maps: Sequence[NDArray]) -> float:
         products = (bumps[1:] * bumps[:-1]).ravel()
         if (known := ~np.isnan(products)).sum() > _FEWEST_PIXELS:
             beyond = np.nanmean(bumps**2) - 1
-            shares += [products[known].mean() / beyond] * bool(beyond > _FAINT_POWER)
+            if beyond > _FAINT_POWER:
+                shares.append(products[known].mean() / beyond)
     return float(np.clip(np.mean(shares or 1), 0, 1))
 
 
@@ -87,7 +88,7 @@ def similarity(runs: Sequence[PlaneRun], profile: NoiseProfile) -> Similarity:
         if min(run.values.shape[-2:]) >= 10 * scale
     ]
     shares = np.concatenate([[], *(own for bumps in maps for own in _shares_in_next(bumps))])
-    enough = len(shares) > _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
+    enough = len(shares) > _LONE_BY_CHANCE + _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
     lone = max(0, sum(map(_count_lone, maps)) - _LONE_BY_CHANCE)
     structure = sum(int(np.sum(bumps[1:-1] > _PLAIN)) for bumps in maps)
     shared = float(shares.mean()) if enough else _faint_share(maps)

@@ -1,6 +1,6 @@
 """Consecutive planes of one tile in one channel, and the noise to take from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,17 @@ from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import as_floats, as_variance
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
 from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.stacks.movie import noise_in_movie
+from napari_gcbd.stacks.windows import Windows
+
+
+@dataclass(frozen=True)
+class Movie:
+    """How the planes of one channel borrow from many others."""
+
+    windows: Windows
+    pattern: FixedPattern  # what far planes have in common, which may be less than near ones have
+    merges: bool = True  # if not, what changes between planes is denoised in each alone
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,10 @@ class Stretch:
     denoisers: Sequence[ChannelDenoiser]  # each adapted to its plane
     wanted: range  # the other planes are there to be borrowed from
     pattern: FixedPattern | None  # none if each plane is denoised alone
+    movie: Movie | None = None  # none if planes borrow from their nearest neighbours only
+    first: int = 0  # the index of the first plane in the whole stack
+    corner: tuple[int, int] = (0, 0)  # and the row and column of the first pixel
+    check: Callable[[], None] = lambda: None  # raises if the user has cancelled
 
     def values(self, plane: int) -> NDArray:
         """float64, with NaN where bad."""
@@ -33,15 +48,22 @@ class Stretch:
         return None if variance is None else as_variance(variance)
 
     def neighbours(self, plane: int) -> NeighbourPlanes | None:
-        if self.pattern is None:
+        if self.pattern is None or (self.movie and not self.movie.merges):
             return None
         beside = (plane + offset for offset in OFFSETS)
         planes = [self.planes[i] if 0 <= i < len(self.planes) else None for i in beside]
         return NeighbourPlanes(planes, self.pattern)
 
+    def noise_of(self, plane: int) -> NDArray:
+        """From the plane and its nearest neighbours alone."""
+        self.check()
+        denoiser, neighbours = self.denoisers[plane], self.neighbours(plane)
+        return denoiser.noise_in(self.values(plane), neighbours, self.variance(plane))
+
     def cut(self, rows: slice, columns: slice) -> "Stretch":
         return replace(
             self,
+            corner=(self.corner[0] + (rows.start or 0), self.corner[1] + (columns.start or 0)),
             planes=[plane[:, rows, columns] for plane in self.planes],
             variances=[None if v is None else v[:, rows, columns] for v in self.variances],
         )
@@ -49,11 +71,6 @@ class Stretch:
 
 def noise_in(stretch: Stretch) -> NDArray:
     """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
-    return np.stack(
-        [
-            stretch.denoisers[i].noise_in(
-                stretch.values(i), stretch.neighbours(i), stretch.variance(i)
-            )
-            for i in stretch.wanted
-        ]
-    )
+    if stretch.movie is not None:
+        return noise_in_movie(stretch, stretch.movie)
+    return np.stack([stretch.noise_of(plane) for plane in stretch.wanted])

@@ -1,0 +1,150 @@
+"""Registered frames as a mean image, plus a few maps that each follow one time course.
+
+The courses are orthonormal, so the projection of the frames on one holds one frame's noise and the
+signal of many. The plane network denoises those maps. Courses are found in overlapping patches.
+"""
+
+from collections.abc import Callable
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from napari_gcbd.arrays.tiles import spans
+from napari_gcbd.keeping.filters import halved, ramp
+from napari_gcbd.stacks.filters import along_time, filter_matrix
+
+# Maps and their variances, (n, samples, height, width), to the maps denoised.
+Denoise = Callable[[Tensor, Tensor], Tensor]
+
+PATCH, STRIDE = 48, 32  # pixels: a few cells. Patches of 32 or 64 do no better
+FRAMES_FOR_A_COURSE = 10  # at the least
+SMOOTHING = (1, 4, 10, 4, 1)  # favours lasting changes, and still sees brief ones
+ABOVE_CHANCE = (1.0, 1.3)  # eigenvalues over noise's largest, between which a course fades in
+RIDGE = 1.0  # variances a frame. A map with less energy than this is mostly what noise left in it
+NOISE_POWER = 4.0  # variances, at which a change over time is kept by half
+TIME_SCALES = (1, 2, 4, 8, 16)
+
+
+def patch_starts(length: int, origin: int) -> list[int]:
+    """On a grid that is the whole plane's, so that tiles agree; moved inwards at the edges."""
+    starts = range(-(origin % STRIDE), length - PATCH + STRIDE, STRIDE)
+    return sorted({max(min(start, length - PATCH), 0) for start in starts} or {0})
+
+
+def _taper(length: int, device: torch.device) -> Tensor:
+    return torch.sin(torch.pi * (torch.arange(length, device=device) + 0.5) / length).square()
+
+
+def _rows(images: Tensor) -> Tensor:
+    """Each image less its mean, as a row."""
+    return (images - images.mean((-2, -1), keepdim=True)).flatten(1)
+
+
+def _coarse(frames: Tensor) -> Tensor:
+    """At half the size, where there is less noise and nearly all that changes."""
+    return halved(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
+
+
+class Courses:
+    """Finds the time courses of a patch that stand out of noise, of which `chance` is a sample."""
+
+    def __init__(self, chance: Tensor) -> None:
+        self._smoothing = torch.from_numpy(filter_matrix(SMOOTHING, len(chance)))
+        self._most = max(1, len(chance) // FRAMES_FOR_A_COURSE)
+        self._chance = self._principal(self._products(chance - chance.mean(0)))[0]
+
+    @staticmethod
+    def _products(changes: Tensor) -> Tensor:
+        rows = _rows(_coarse(changes))
+        return (rows @ rows.T).cpu().double()
+
+    def _principal(self, products: Tensor) -> tuple[Tensor, Tensor]:
+        powers, vectors = torch.linalg.eigh(self._smoothing @ products @ self._smoothing.T)
+        return powers.flip(0), vectors.flip(1)
+
+    def __call__(self, changes: Tensor) -> tuple[Tensor, Tensor]:
+        """Orthonormal rows (courses, frames), and from 0 to 1 how far each counts."""
+        products = self._products(changes)
+        powers, vectors = self._principal(products)
+        weights = ramp(powers[: self._most] / self._chance[0], ABOVE_CHANCE)
+        weights = weights[weights > 0]
+        # The smoothed frames show where a change is. When it is, is read from the frames.
+        courses = torch.linalg.qr(products @ self._smoothing.T @ vectors[:, : len(weights)]).Q
+        return courses.T.float().to(changes.device), weights.float().to(changes.device)
+
+
+def _patch(
+    changes: Tensor, variance: Tensor, mean: Tensor, find: Courses, denoise: Denoise
+) -> tuple[Tensor, Tensor]:
+    """The changes from the mean, denoised; and the share of a pixel's variance that they keep."""
+    sigma = variance.mean(0).sqrt_()
+    changes = changes / sigma
+    courses, weights = find(changes)
+    basis, amounts = mean[None] / sigma, changes.new_zeros(1, len(changes))
+    if len(courses):
+        maps = along_time(courses, changes)
+        # A course's sign is arbitrary, and the network knows bright things on a dark ground.
+        signs = _rows(maps).pow(3).sum(1).sign()
+        maps *= signs[:, None, None, None] * sigma
+        maps = denoise(maps, along_time(courses.square(), variance)) / sigma
+        basis = torch.cat([basis, maps * weights[:, None, None, None]])
+        amounts = torch.cat([amounts, courses * signs[:, None]])
+    # Each frame is fitted again with the clean maps, the mean too, which keeps flicker.
+    rows, changes = _rows(basis), changes.flatten(1)
+    products = (rows @ rows.T).cpu().double()
+    ridge = RIDGE * len(changes) * torch.eye(len(rows))
+    ridge[0, 0] = 1
+    inverse = torch.linalg.inv(products + ridge).float().to(rows.device)
+    amounts += inverse @ (rows @ changes.T - rows @ rows.T @ amounts)
+    fitted = (amounts.T @ rows).unflatten(1, sigma.shape)
+    fitted += changes.unflatten(1, sigma.shape).mean((2, 3), keepdim=True)
+    leverage = (rows * (inverse @ rows)).sum(0).view(sigma.shape) + 1 / sigma[0].numel()
+    return fitted.mul_(sigma), leverage
+
+
+def _steadied(series: Tensor, variance: Tensor) -> Tensor:
+    """Haar wavelets along time, at every shift: steps and spikes stay, and the jitter goes."""
+    kept = []
+    for scale in (scale for scale in TIME_SCALES if 2 * scale <= len(series)):
+        padded = torch.cat([series[:scale].flip(0), series, series[-scale:].flip(0)])
+        step = (padded[scale:] - padded[:-scale]).div_(2)
+        noise = torch.cat([variance, variance[-scale:]]).mul_(NOISE_POWER / (2 * scale))
+        series = series + (step[scale:] - step[:-scale]).div_(2)
+        power = step.square().square_()
+        step *= power / (power + noise.square_() + 1e-30)
+        kept.append((step[:-scale] - step[scale:]).div_(2))
+    return sum(kept, series)
+
+
+def denoised_changes(
+    changes: Tensor,
+    variance: Tensor,
+    mean: Tensor,
+    chance: Tensor,
+    origin: tuple[int, int],
+    denoise: Denoise,
+    check: Callable[[], None],
+) -> Tensor:
+    """`changes` are frames less their mean, and `mean` is that mean denoised.
+
+    `chance` is a patch of noise alone, and `origin` where the frames lie in the whole plane.
+    """
+    height, width = changes.shape[-2:]
+    rows, columns = min(PATCH, height), min(PATCH, width)
+    find = Courses(chance[..., :rows, :columns])
+    taper = torch.outer(_taper(rows, mean.device), _taper(columns, mean.device))
+    result, leverage, weight = (torch.zeros_like(like) for like in (changes, mean, mean))
+    for top, left in product(*map(patch_starts, (height, width), origin)):
+        check()
+        at = ..., slice(top, top + rows), slice(left, left + columns)
+        fitted, share = _patch(changes[at], variance[at], mean[at], find, denoise)
+        result[at].addcmul_(fitted, taper)
+        leverage[at].addcmul_(share, taper)
+        weight[at] += taper
+    result /= weight
+    leverage /= weight
+    for strip in spans(height, max(1, 2**18 // changes[..., 0, :].numel())):  # within the cache
+        at = ..., strip, slice(None)
+        result[at] = _steadied(result[at], variance[at] * leverage[at])
+    return result

@@ -1,0 +1,99 @@
+"""Denoising a movie with all its frames: the low-rank model, and the merger where that fails."""
+
+import zlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.arrays.tiles import widened, with_halo
+from napari_gcbd.denoiser.transfer import download, upload
+from napari_gcbd.keeping.filters import ramp
+from napari_gcbd.keeping.flux import above_floor, without_flux
+from napari_gcbd.network.trunk import STRIDE, padded
+from napari_gcbd.stacks.changes import CONTEXT, Tests
+from napari_gcbd.stacks.filters import chunks
+from napari_gcbd.stacks.window import chance, model_window
+from napari_gcbd.stacks.windows import FEWEST_FRAMES
+
+if TYPE_CHECKING:
+    from napari_gcbd.stacks.stretch import Movie, Stretch
+
+_NEGLIGIBLE = 0.02  # a weight of the merger that is not worth computing it for
+
+
+def _first_copies(stretch: "Stretch", planes: range) -> dict[int, int]:
+    """For each plane that is not blank, the first that equals it: a repeat brings no new noise."""
+    seen: dict[tuple[int, float], int] = {}
+    firsts = {}
+    for plane in planes:
+        values = np.ascontiguousarray(stretch.values(plane))
+        if np.fmax.reduce(values, None) > np.fmin.reduce(values, None):
+            firsts[plane] = seen.setdefault((zlib.crc32(values.data), np.nansum(values)), plane)
+    return firsts
+
+
+def _merger_share(frames: int) -> float:
+    """Even on a still scene. In a short movie, the two err about equally, and differently."""
+    return 1.0 if frames < FEWEST_FRAMES else max(0.0, 1.5 / frames - 1.5 / 16)
+
+
+def _low_rank_noise(
+    stretch: "Stretch", movie: "Movie", planes: range, tests: Tests
+) -> tuple[Tensor, Tensor, NDArray]:
+    """The noise by the windows' models, its sigma, and the merger's least share in each plane."""
+    start, device = stretch.first, stretch.denoisers[0].device
+    noise, sigma = torch.zeros(2, len(planes), *stretch.planes[0].shape, device=device)
+    least = np.zeros(len(planes))
+    for window, shares in movie.windows.shares(range(start + planes.start, start + planes.stop)):
+        firsts = _first_copies(stretch, range(window.start - start, window.stop - start))
+        distinct = sorted(set(firsts.values()))
+        least += shares * _merger_share(len(distinct))
+        rows = [row for row, plane in enumerate(planes) if shares[row] and plane in firsts]
+        if rows and len(distinct) >= FEWEST_FRAMES:
+            wanted = [distinct.index(firsts[planes[row]]) for row in rows]
+            for total, found in zip(
+                (noise, sigma), model_window(stretch, movie, distinct, wanted, tests), strict=True
+            ):
+                for row, plane in zip(rows, found, strict=True):
+                    total[row].add_(plane, alpha=shares[row])
+    return noise, sigma, least
+
+
+def _flux_kept(stretch: "Stretch", plane: int, noise: Tensor, sigma: Tensor) -> Tensor:
+    """Each frame keeps its own light, place by place, and counts stay positive."""
+    if not sigma.any():
+        return noise
+    denoiser, (height, width) = stretch.denoisers[plane], noise.shape[1:]
+    scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], noise.device)
+    values = padded(upload(denoiser.prepared(stretch.values(plane))[0], noise.device))
+    margins = 0, -width % STRIDE, 0, -height % STRIDE
+    noise, sigma = (F.pad(part / scale, margins) for part in (noise, sigma))
+    noise = above_floor(without_flux(noise, sigma.square()), values, sigma > 0) * (sigma > 0)
+    return noise[:, :height, :width] * scale
+
+
+@torch.inference_mode()
+def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
+    """Each plane's is the same, whichever others are wanted with it."""
+    wanted, device = stretch.wanted, stretch.denoisers[0].device
+    around = widened(slice(wanted.start, wanted.stop), CONTEXT, len(stretch.planes))
+    planes, tests = range(around.start, around.stop), Tests(chance(stretch.denoisers[0], 8, 128))
+    noise, sigma, least = _low_rank_noise(stretch, movie, planes, tests)
+    result, skipped = np.empty((len(wanted), *noise.shape[1:]), np.float32), planes.index(wanted[0])
+    for at in chunks(noise[skipped : skipped + len(wanted)]):
+        rows = slice(at.start + skipped, at.stop + skipped)
+        (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(planes),))
+        weights = tests.unexplained(noise[outer] / sigma[outer].clamp(min=1e-30), inner)
+        for row, weight in enumerate(weights, rows.start):
+            stretch.check()
+            weight = ramp(least[row] + (1 - least[row]) * weight, (_NEGLIGIBLE, 1))
+            found = noise[row]
+            if weight.any():
+                merged = stretch.noise_of(planes[row]).astype(np.float32)
+                found = found.lerp(upload(merged, device), weight)
+            result[row - skipped] = download(_flux_kept(stretch, planes[row], found, sigma[row]))
+    return result

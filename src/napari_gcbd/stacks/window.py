@@ -1,0 +1,214 @@
+"""The low-rank model of one window of a movie, from its frames as stored to their noise."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.arrays import bands
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.transfer import upload
+from napari_gcbd.devices import mixed_precision
+from napari_gcbd.keeping.filters import ramp
+from napari_gcbd.network.trunk import padded
+from napari_gcbd.network.unet import NoiseMaps, local_mean
+from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.stacks.changes import Flash, Tests
+from napari_gcbd.stacks.drift import measure_drift, moved
+from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
+from napari_gcbd.stacks.low_rank import PATCH, denoised_changes
+
+if TYPE_CHECKING:
+    from napari_gcbd.stacks.stretch import Movie, Stretch
+
+_FIELDS = 2  # frames on which the field is read; it belongs to the instrument, and hardly changes
+_MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
+_OUTLIER = (5.0, 8.0)  # sigmas beyond both frames beside it, and five photons, as in the merger
+_PHOTONS = 5.0
+_UNSEEN = 1e-4  # the weight of a filled pixel, which counts only if no frame has a good one there
+
+
+class Frames(NamedTuple):
+    """Each is (frames, samples, height, width), in the working units of the first frame."""
+
+    values: Tensor  # with bad pixels filled
+    variance: Tensor
+    good: Tensor
+
+
+def chance(denoiser: ChannelDenoiser, frames: int, side: int) -> Tensor:
+    """Frames of noise alone, with the profile's spectrum and a sigma of 1. Always the same."""
+    shape, rng = (side, frames * side), np.random.default_rng(0)
+    field = bands.gaussian_field(denoiser.profile.spectrum, shape, rng)
+    return upload(np.stack(np.split(field, frames, 2)), denoiser.device)
+
+
+def _read(stretch: "Stretch", planes: list[int]) -> Frames:
+    first = stretch.denoisers[planes[0]]
+    units, device = first.profile.units, first.device
+
+    def field_of(plane: int) -> Tensor:
+        stretch.check()
+        found = stretch.denoisers[plane].field_in(stretch.values(plane), stretch.variance(plane))
+        return upload(found, device)
+
+    def column(values: NDArray) -> Tensor:
+        return upload((values / units.scale).astype(np.float32)[:, None, None], device)
+
+    shape = len(planes), *stretch.planes[0].shape
+    frames = Frames(*(torch.empty(shape, dtype=kind, device=device) for kind in (None, None, bool)))
+    given = stretch.variances[planes[0]] is not None
+    if not given:
+        sampled = planes[len(planes) // 4 :: len(planes) // 2][:_FIELDS]
+        field = torch.stack([field_of(plane) for plane in sampled]).mean(0)
+    for t, plane in enumerate(planes):
+        stretch.check()
+        denoiser = stretch.denoisers[plane]
+        values, good = (upload(a, device) for a in denoiser.prepared(stretch.values(plane)))
+        sigma = denoiser.table.sigma(local_mean(values[None]))[0]
+        sigma *= field_of(plane) if given else field
+        scale = column(denoiser.profile.units.scale)
+        frames.values[t] = values * scale + column(denoiser.profile.units.offset - units.offset)
+        frames.variance[t], frames.good[t] = (sigma * scale).square_(), good
+    return frames
+
+
+def _registered(frames: Frames, corners: NDArray, shape: tuple[int, ...]) -> Frames:
+    """On a canvas that holds them all. What a frame does not cover is bad."""
+    values, variance, good = (part.new_empty(*part.shape[:2], *shape) for part in frames)
+    for t, corner in enumerate(corners):
+        values[t] = moved(frames.values[t], corner, shape)
+        variance[t] = moved(frames.variance[t], corner.round(), shape)
+        good[t] = moved(F.pad(frames.good[t].float(), (1,) * 4), corner.round() + 1, shape) > 0
+    return Frames(values, variance, good)
+
+
+def _drop_outliers(frames: Frames, gain: Tensor) -> None:
+    """A cosmic ray would leave a mark on every frame. It stays in its own, as a residual."""
+    values, variance, _ = frames
+    last = len(values) - 1
+    for t in range(len(values)):
+        before, after = values[abs(t - 1)], values[last - abs(last - t - 1)]
+        excess = values[t] - values[t].clamp(before.minimum(after), before.maximum(after))
+        limit = variance[t].sqrt() + gain * (_PHOTONS / _OUTLIER[1])
+        values[t] -= excess * ramp(excess.abs() / limit, _OUTLIER)
+
+
+def _denoised(
+    denoiser: ChannelDenoiser, spectrum: NDArray, maps: Tensor, sigma: Tensor, slope: Tensor
+) -> Tensor:
+    signature = upload(bands.signature(spectrum)[None], denoiser.device)
+    images, told = padded(maps), NoiseMaps(padded(sigma), padded(slope), signature)
+    with mixed_precision(denoiser.device, denoiser.bf16):
+        noise = denoiser.network(images, local_mean(images), told).float()
+    return maps - noise[..., : maps.shape[2], : maps.shape[3]]
+
+
+def _denoised_maps(denoiser: ChannelDenoiser, maps: Tensor, variance: Tensor) -> Tensor:
+    sigma = _MAP_MARGIN * variance.sqrt()
+    return _denoised(denoiser, denoiser.profile.spectrum, maps, sigma, torch.zeros_like(sigma))
+
+
+def _mean(values: Tensor, good: Tensor) -> Tensor:
+    total = sum((values[at] * (good[at] + _UNSEEN)).sum(0) for at in chunks(values))
+    return total / (good.sum(0) + _UNSEEN * len(good))
+
+
+def _gain(denoiser: ChannelDenoiser, mean: Tensor) -> Tensor:
+    """d(variance)/d(level): what one photon adds."""
+    curve = denoiser.table.maps(local_mean(mean[None]))
+    return (curve.slope * curve.sigma)[0].clamp_(min=0)
+
+
+def _share_left(pattern: FixedPattern, frames: Any) -> Any:
+    """Of a frame's variance, in a mean of so many."""
+    return pattern.share + (1 - pattern.share) / frames
+
+
+def _mean_and_denoised(
+    denoiser: ChannelDenoiser, frames: Frames, pattern: FixedPattern
+) -> tuple[Tensor, Tensor]:
+    mean, variance = _mean(frames.values, frames.good), _mean(frames.variance, frames.good)
+    share = _share_left(pattern, frames.good.sum(0).clamp(min=1))
+    sigma = (variance * share).sqrt_()
+    spectrum = pattern.left_in_mean(denoiser.profile.spectrum, len(frames.good))
+    slope = _gain(denoiser, mean) * share / sigma
+    return mean, _denoised(denoiser, spectrum, mean[None], sigma[None], slope[None])[0]
+
+
+def _drop_pattern(frames: Frames, denoiser: ChannelDenoiser, pattern: FixedPattern) -> None:
+    """It stays on the sensor, so it must go before the frames are moved."""
+    mean, clean = _mean_and_denoised(denoiser, frames, pattern)
+    frames.values.sub_(mean - clean, alpha=pattern.share / _share_left(pattern, len(frames.good)))
+    frames.variance.mul_(1 - pattern.share)
+
+
+def _kept_of_mean(pattern: FixedPattern, in_window: int, in_movie: int) -> float:
+    """The share of the noise in a window's mean that stays.
+
+    Each window loses the same faint detail, which no mean of windows brings back. A Wiener filter
+    loses at most a quarter of the noise's variance. With this share, the whole movie's mean is
+    then no worse than the input's.
+    """
+    ratio = _share_left(pattern, in_window) / _share_left(pattern, in_movie)
+    return max(0.0, (ratio - 4) / (ratio + 4))
+
+
+def _model(
+    stretch: "Stretch", movie: "Movie", denoiser: ChannelDenoiser, frames: Frames, tests: Tests
+) -> tuple[Tensor, list[Flash]]:
+    """Of registered frames, which it overwrites."""
+    values, variance, good = frames
+    mean, sigma = _mean(values, good), _mean(variance, good).sqrt_()
+    gain = _gain(denoiser, mean)
+    torch.where(good, values, mean, out=values)
+    flashes = tests.take_flashes(values, mean, sigma, gain / sigma, stretch.check)
+    _drop_outliers(frames, gain)
+    mean, clean = _mean_and_denoised(denoiser, frames, movie.pattern)
+    result = denoised_changes(
+        values.sub_(mean).mul_(good),
+        variance.mul_(1 - movie.pattern.share),
+        clean,
+        chance(denoiser, len(values), PATCH),
+        stretch.corner,
+        partial(_denoised_maps, denoiser),
+        stretch.check,
+    )
+    result += clean.lerp(mean, _kept_of_mean(movie.pattern, len(values), movie.windows.frames))
+    return result, flashes
+
+
+def model_window(
+    stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], tests: Tests
+) -> tuple[Tensor, Tensor]:
+    """The noise of the `wanted` among distinct `planes`, and its sigma, in the image's units.
+
+    Both are zero on bad pixels.
+    """
+    denoiser, size = stretch.denoisers[planes[0]], stretch.planes[0].shape[1:]
+    frames = _read(stretch, planes)
+    noise, good = frames.values[wanted], frames.good[wanted]
+    # Steadied over time, so that it is not high just where the noise happens to be.
+    sigma = along_time(filter_matrix(np.ones(5), len(planes))[wanted], frames.variance).sqrt_()
+    shifts = measure_drift(frames.values, frames.variance.mean(0).sqrt_())
+    first = np.floor(-shifts.max(0)).astype(int)
+    if shifts.any():
+        if movie.pattern.share:
+            _drop_pattern(frames, denoiser, movie.pattern)
+            movie = replace(movie, pattern=FixedPattern())
+        shape = tuple(np.ceil(-shifts.min(0)).astype(int) - first + size)
+        frames = _registered(frames, first + shifts, shape)
+        stretch = replace(stretch, corner=tuple(first + stretch.corner))
+    model, flashes = _model(stretch, movie, denoiser, frames, tests)
+    for row, t in enumerate(wanted):
+        noise[row] -= moved(model[t], -first - shifts[t], size)
+        for flash in (flash for flash in flashes if flash.frame == t):
+            mask = moved(flash.mask(), (-first - shifts[t]).round(), size)
+            noise[row] -= mask * flash.smoothed(noise[row] * good[row])
+    scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
+    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale)

@@ -1,0 +1,79 @@
+"""A long movie is modelled in windows of time that overlap, and fade into each other.
+
+Each window is centred on the border of two tiles. So a tile needs two, and shares each with a
+neighbour, which computes it from the same frames.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import HALO, TILE
+
+FEWEST_FRAMES = 4  # with fewer, the merger sees them all, and outliers cannot be told
+_LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
+_SHORTEST = 40  # below this, tiles get smaller instead
+_MOST_VALUES = 24_000_000  # in a window; about 40 bytes are held for each
+_SIDES = (1024, 768, 512, 256)  # of a tile. At 256, the halo is two thirds of the work
+_FADE = 1 / 3  # of a tile's length
+
+
+def _values(planes: Planes, side: int) -> int:
+    """In one frame of a tile, with its halo."""
+    read = side + 2 * HALO
+    return min(planes.height, read) * min(planes.width, read) * planes.samples
+
+
+@dataclass(frozen=True)
+class Windows:
+    frames: int  # in the movie
+    step: int  # from one window to the next, and the length of a tile
+    side: int = TILE  # of a tile, at most
+
+    @staticmethod
+    def of(planes: Planes, axis: int) -> "Windows | None":
+        """They do not depend on the tiles that were asked for, so neither does the result."""
+        if (frames := planes.shape[axis]) < FEWEST_FRAMES:
+            return None
+        fits = (s for s in _SIDES if _values(planes, s) * min(frames, _SHORTEST) <= _MOST_VALUES)
+        side = next(fits, _SIDES[-1])
+        longest = min(_MOST_VALUES // _values(planes, side), _LONGEST)
+        if frames <= longest:
+            return Windows(frames, frames, side)
+        tiles = -(-frames // int(longest / (1 + _FADE)))
+        return Windows(frames, -(-frames // tiles), side)
+
+    @property
+    def _fade(self) -> int:
+        return int(self.step * _FADE)
+
+    @property
+    def length(self) -> int:
+        return min(self.step + self._fade, self.frames)
+
+    @property
+    def reach(self) -> int:
+        """The frames that a tile reads on each side of its own."""
+        return (self.length + 1) // 2
+
+    def _window(self, index: int) -> range:
+        """At the movie's ends it moves inwards, as far as its tiles read."""
+        last = (self.frames - 1) // self.step
+        start = min(index * self.step - self.reach, self.frames - self.length)
+        start = max(start, min(index, last) * self.step - self.reach, 0)
+        return range(start, min(start + self.length, self.frames))
+
+    def shares(self, frames: range) -> list[tuple[range, NDArray]]:
+        """The windows that these frames are made of, each with its share in each frame."""
+        if self.step == self.frames:
+            return [(range(self.frames), np.ones(len(frames)))]
+        tile, place = np.divmod(np.array(frames), self.step)
+        later = np.clip((place + 0.5 - self.step / 2) / (self._fade - 2) + 0.5, 0, 1)
+        found = []
+        for index in range(tile[0], tile[-1] + 2):
+            share = np.where(tile == index, 1 - later, 0) + np.where(tile == index - 1, later, 0)
+            if share.any():
+                found.append((self._window(index), share))
+        return found
