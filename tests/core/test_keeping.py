@@ -141,3 +141,43 @@ def test_counts_do_not_go_below_zero_and_keep_their_flux(offset):
     assert result.min() >= 0
     assert result.sum() == pytest.approx(counts.sum(), rel=0.002)
     assert result[sources > 0.01].sum() == pytest.approx(counts[sources > 0.01].sum(), rel=0.03)
+
+
+def spots(count):
+    """Of S/N 1 and FWHM 3, and their apertures."""
+    distance = np.hypot(*grid(24, count))
+    return 10 * np.exp(-(distance**2) / 3.2) / 2.24, distance <= 4
+
+
+def test_a_star_too_faint_for_one_frame_keeps_its_light_curve(white_model):
+    (light, near), flash = spots(4), np.arange(12) == 7
+    stack = noisy(np.tile(100 + 3 * light, (12, 1, 1)))
+    with_it, without = (
+        white_model.apply(s, "TYX", check="off")[:, near].sum(1)
+        for s in (stack + flash[:, None, None] * light, stack)
+    )
+    np.testing.assert_allclose((with_it - without) / light[near].sum(), flash, atol=0.05)
+
+
+@pytest.mark.parametrize(("axes", "planes"), [("ZYX", 9), ("QYX", 17)])
+def test_an_emission_line_keeps_its_flux_and_width(white_model, axes, planes):
+    (light, near), offsets = spots(6), np.arange(planes) - planes // 2
+    line = np.exp(-(offsets**2) / 4.5)
+    cube = noisy(100 + 5.5 * line[:, None, None] * light)
+    result = white_model.apply(cube, axes, check="off")
+    spectrum = (result - 100)[:, near].sum(1) / (5.5 * light[near].sum())
+    assert spectrum[line > 0.01].sum() == pytest.approx(line.sum(), rel=0.1)
+    widths = [np.average(offsets**2, weights=s * line**0.5) ** 0.5 for s in (spectrum, line)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.1)
+
+
+def test_a_cells_weak_transient_is_kept_and_its_trace_is_quieter(white_model):
+    disc = np.hypot(*(np.indices((48, 48)) - 24)) < 5
+    stack = noisy(np.tile(100 + 8.0 * disc, (40, 1, 1)))
+    transient = np.where(np.arange(40) >= 15, 1.5 * 0.9 ** (np.arange(40) - 15), 0)
+    with_it, without = (
+        white_model.apply(s, "TYX", check="off")[:, disc].mean(1)
+        for s in (stack + transient[:, None, None] * disc, stack)
+    )
+    assert (with_it - without) @ transient > 0.85 * transient @ transient
+    assert without.std() < 0.8 * stack[:, disc].mean(1).std()

@@ -39,12 +39,13 @@ def test_a_released_model_file_keeps_its_arrays(name, tmp_path):
 def test_a_released_model_file_gives_its_result(name, monkeypatch):
     """To a fiftieth of the noise: the reader is not in the file, and may get better.
 
-    Nor is the keeping of measurements, which has. So it is compared with the step of its day.
+    Nor are the keeping of measurements and the model of movies, so it gets the steps of its day.
     """
     image, expected = np.load(SAVED / f"{name}.npy")
     model = gcbd.load(SAVED / f"{name}.gcbd")
     assert rms(model.apply(image, device="cpu") - expected) < 0.2 * rms(image - expected)
     monkeypatch.setattr("napari_gcbd.denoiser.channel.noise_alone", without_flux)
+    monkeypatch.setattr("napari_gcbd.stacks.windows.Windows.of", lambda *_: None)
     result = model.apply(image, device="cpu")
     assert rms(result - expected) < 0.02 * rms(image - expected)
 

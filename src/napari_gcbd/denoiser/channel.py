@@ -19,7 +19,7 @@ from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.keeping.lattice import Lattice
-from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.plane import Beside, noise_alone
 from napari_gcbd.keeping.spectral_peaks import find_lattice
 from napari_gcbd.keeping.spreads import Spreads, spreads_of
 from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
@@ -55,6 +55,7 @@ class NeighbourPlanes:
 
     planes: Sequence[NDArray | None]
     pattern: FixedPattern
+    seeks_spots: bool = False  # in their means. A movie's spots are sought on far more frames
 
     def cut(self, *index: slice) -> "NeighbourPlanes":
         return replace(self, planes=[None if p is None else p[index] for p in self.planes])
@@ -165,7 +166,10 @@ class ChannelDenoiser:
                 if neighbour_planes
                 else None
             )
-            noise = self.working_noise(plane, kept, field_of(plane, kept), others, lattice)
+            beside = None
+            if others and neighbour_planes and neighbour_planes.seeks_spots:
+                beside = Beside(others.values[0], others.usable[0], neighbour_planes.pattern.share)
+            noise = self.working_noise(plane, kept, field_of(plane, kept), others, lattice, beside)
             return download(noise) * self.profile.units.scale[:, None, None]
 
     def working_noise(
@@ -175,6 +179,7 @@ class ChannelDenoiser:
         field: Tensor | None = None,
         others: Neighbours | None = None,
         lattice: Lattice = (),
+        beside: Beside | None = None,
     ) -> Tensor:
         """The noise of a prepared plane, in working units. Left out, the field is read.
 
@@ -188,7 +193,7 @@ class ChannelDenoiser:
         views = [self._predict(plane, field, others, *at) for at in shifts]
         noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
         if isinstance(self.network, UNet):
-            return noise_alone(noise, plane, sigma, good, self.spreads, lattice)
+            return noise_alone(noise, plane, sigma, good, self.spreads, lattice, beside)
         return noise * good
 
     def prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:

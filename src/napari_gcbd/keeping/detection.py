@@ -8,6 +8,12 @@ from torch import Tensor
 from napari_gcbd.keeping.filters import CELL, LEVELS, blurred, box, doubled, pyramid, ramp
 from napari_gcbd.keeping.spreads import SURROUND, Spreads
 
+# The S/N from which a source counts, to where it counts fully, at each level. A source of S/N 7
+# reads 6 ± 1 between two levels. Coarse levels have fewer places for noise to stand high.
+_FOUND = ((4.4, 5.2), (3.9, 4.7), (3.2, 4.0), (2.8, 3.6))
+# In sigmas. The network takes so much from no source: only from a hot pixel or a cosmic ray.
+SPIKE = (6.0, 8.0)
+_BEYOND_CHANCE = 12.0  # S/N. Above it, the levels must still compare in proportion
 _OWN_VARIANCE = 0.15  # the share of a source's shot noise that counts against it
 _GAUSSIAN_CUBES = 1.8  # the mean of |u|³ is 1.6 for Gaussian noise, and is read to ± 0.1
 _SKEWS = (0.46, 0.2, 0.1, 0.05)  # Σk³ / (Σk²)^1.5 of each level's kernel k
@@ -25,16 +31,23 @@ class Detection(NamedTuple):
     cells: Tensor  # of two pixels, less a wide background, over sigma
     skew: Tensor  # of the noise, in cells of eight pixels
 
+    def significant(self, level: int) -> Tensor:
+        return ramp(self.snr[level], _FOUND[level])
+
 
 def upper_skew(noise: Tensor, sigma: Tensor) -> Tensor:
     """From what was taken out: single photons, spikes and hot pixels stand high by chance."""
-    cubes = F.avg_pool2d((noise / sigma).clamp_(min=0).pow_(3), CELL)
+    cubes = F.avg_pool2d((noise / sigma).clamp_(0, SPIKE[1]).pow_(3), CELL)
     return (2 * box(cubes, 7) - _GAUSSIAN_CUBES).clamp_(min=0)
 
 
 def as_gaussian(snr: Tensor, skew: Tensor) -> Tensor:
     """The Gaussian S/N that is as rare, by Bernstein's bound: z / √(1 + γ z / 3)."""
-    return snr * (skew * snr.abs()).div_(3).add_(1).rsqrt_()
+    return snr * (skew * snr.abs().clamp_(max=_BEYOND_CHANCE)).div_(3).add_(1).rsqrt_()
+
+
+def isolation(snr: Tensor, level: int) -> Tensor:
+    return ramp(box(snr.square().clamp_(max=4), _NEARBY[level]), _CROWDED)
 
 
 def detect(values: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads) -> Detection:
@@ -49,6 +62,6 @@ def detect(values: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads) -> Det
     for k in range(LEVELS):
         plain = blurred((levels[k] - backgrounds[k]).mul_(scales[k])).div_(spreads.sources[k])
         snr.append(as_gaussian(plain, _SKEWS[k] * skews[k]))
-        isolated.append(ramp(box(snr[k].square().clamp_(max=4), _NEARBY[k]), _CROWDED))
+        isolated.append(isolation(snr[k], k))
     cells = (levels[1] - doubled(backgrounds[2])) * scales[1]
     return Detection(snr, isolated, cells, skew)

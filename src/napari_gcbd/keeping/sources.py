@@ -13,9 +13,6 @@ from napari_gcbd.keeping.filters import (
     ramp,
 )
 
-# The S/N from which a source counts, to where it counts fully, at each level. A source of S/N 7
-# reads 6 ± 1 between two levels. Coarse levels have fewer places for noise to stand high.
-_FOUND = ((4.4, 5.2), (3.9, 4.7), (3.2, 4.0), (2.8, 3.6))
 _BRIGHT = (50.0, 30.0)  # S/N. From here up the network keeps a source's shape by itself
 _EVEN_IN_A_CROWD = (40.0, 80.0)  # S/N. These lose so little that giving it back costs nothing
 # A level must see a source nearly as well as the next does. The finest must see it better.
@@ -33,8 +30,8 @@ def _covering(weight: Tensor, cover: float) -> Tensor:
 def _weights(found: Detection, peaks: list[Tensor]) -> list[Tensor]:
     """From 0 to 1: whether each cell lies in a source of about its level's size."""
     weights = []
-    for k, (snr, peak) in enumerate(zip(found.snr, peaks, strict=True)):
-        weight = ramp(snr, _FOUND[k]).mul_(found.isolated[k])
+    for k, peak in enumerate(peaks):
+        weight = found.significant(k).mul_(found.isolated[k])
         if k > 0:
             weight *= ramp(peak / highest_in_cells(peaks[k - 1], 2), _OVER_FINER)
         if k + 1 < LEVELS:

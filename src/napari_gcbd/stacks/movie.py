@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.tiles import widened, with_halo
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.keeping.filters import ramp
-from napari_gcbd.keeping.flux import above_floor, without_flux
-from napari_gcbd.network.trunk import STRIDE, padded
+from napari_gcbd.keeping.plane import frame_noise
 from napari_gcbd.stacks.changes import CONTEXT, Tests
 from napari_gcbd.stacks.filters import chunks
 from napari_gcbd.stacks.window import chance, model_window
@@ -43,10 +41,10 @@ def _merger_share(frames: int) -> float:
 
 def _low_rank_noise(
     stretch: "Stretch", movie: "Movie", planes: range, tests: Tests
-) -> tuple[Tensor, Tensor, NDArray]:
-    """The noise by the windows' models, its sigma, and the merger's least share in each plane."""
+) -> tuple[Tensor, Tensor, Tensor, NDArray]:
+    """The noise by the windows' models, its sigma, their spots, and the merger's least share."""
     start, device = stretch.first, stretch.denoisers[0].device
-    noise, sigma = torch.zeros(2, len(planes), *stretch.planes[0].shape, device=device)
+    noise, sigma, spots = torch.zeros(3, len(planes), *stretch.planes[0].shape, device=device)
     least = np.zeros(len(planes))
     for window, shares in movie.windows.shares(range(start + planes.start, start + planes.stop)):
         firsts = _first_copies(stretch, range(window.start - start, window.stop - start))
@@ -56,24 +54,25 @@ def _low_rank_noise(
         if rows and len(distinct) >= FEWEST_FRAMES:
             wanted = [distinct.index(firsts[planes[row]]) for row in rows]
             for total, found in zip(
-                (noise, sigma), model_window(stretch, movie, distinct, wanted, tests), strict=True
+                (noise, sigma, spots),
+                model_window(stretch, movie, distinct, wanted, tests),
+                strict=True,
             ):
                 for row, plane in zip(rows, found, strict=True):
                     total[row].add_(plane, alpha=shares[row])
-    return noise, sigma, least
+    return noise, sigma, spots, least
 
 
-def _flux_kept(stretch: "Stretch", plane: int, noise: Tensor, sigma: Tensor) -> Tensor:
+def _measurements_kept(
+    stretch: "Stretch", plane: int, noise: Tensor, sigma: Tensor, spots: Tensor
+) -> Tensor:
     """Each frame keeps its own light, place by place, and counts stay positive."""
     if not sigma.any():
         return noise
-    denoiser, (height, width) = stretch.denoisers[plane], noise.shape[1:]
+    denoiser = stretch.denoisers[plane]
     scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], noise.device)
-    values = padded(upload(denoiser.prepared(stretch.values(plane))[0], noise.device))
-    margins = 0, -width % STRIDE, 0, -height % STRIDE
-    noise, sigma = (F.pad(part / scale, margins) for part in (noise, sigma))
-    noise = above_floor(without_flux(noise, sigma.square()), values, sigma > 0) * (sigma > 0)
-    return noise[:, :height, :width] * scale
+    values = upload(denoiser.prepared(stretch.values(plane))[0], noise.device)
+    return scale * frame_noise(noise / scale, values, sigma / scale, spots, denoiser.lattice or ())
 
 
 @torch.inference_mode()
@@ -82,7 +81,7 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
     wanted, device = stretch.wanted, stretch.denoisers[0].device
     around = widened(slice(wanted.start, wanted.stop), CONTEXT, len(stretch.planes))
     planes, tests = range(around.start, around.stop), Tests(chance(stretch.denoisers[0], 8, 128))
-    noise, sigma, least = _low_rank_noise(stretch, movie, planes, tests)
+    noise, sigma, spots, least = _low_rank_noise(stretch, movie, planes, tests)
     result, skipped = np.empty((len(wanted), *noise.shape[1:]), np.float32), planes.index(wanted[0])
     for at in chunks(noise[skipped : skipped + len(wanted)]):
         rows = slice(at.start + skipped, at.stop + skipped)
@@ -95,5 +94,6 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
             if weight.any():
                 merged = stretch.noise_of(planes[row]).astype(np.float32)
                 found = found.lerp(upload(merged, device), weight)
-            result[row - skipped] = download(_flux_kept(stretch, planes[row], found, sigma[row]))
+            found = _measurements_kept(stretch, planes[row], found, sigma[row], spots[row])
+            result[row - skipped] = download(found)
     return result

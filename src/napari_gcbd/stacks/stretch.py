@@ -52,7 +52,7 @@ class Stretch:
             return None
         beside = (plane + offset for offset in OFFSETS)
         planes = [self.planes[i] if 0 <= i < len(self.planes) else None for i in beside]
-        return NeighbourPlanes(planes, self.pattern)
+        return NeighbourPlanes(planes, self.pattern, seeks_spots=self.movie is None)
 
     def noise_of(self, plane: int) -> NDArray:
         """From the plane and its nearest neighbours alone."""

@@ -22,6 +22,14 @@ from napari_gcbd.stacks.changes import Flash, Tests
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
 from napari_gcbd.stacks.low_rank import PATCH, denoised_changes
+from napari_gcbd.stacks.measurements import (
+    Mean,
+    Spots,
+    brief_spots,
+    keep_traces,
+    lasting_sources,
+    mean_with_sources,
+)
 
 if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
@@ -130,20 +138,19 @@ def _share_left(pattern: FixedPattern, frames: Any) -> Any:
     return pattern.share + (1 - pattern.share) / frames
 
 
-def _mean_and_denoised(
-    denoiser: ChannelDenoiser, frames: Frames, pattern: FixedPattern
-) -> tuple[Tensor, Tensor]:
+def _mean_and_denoised(denoiser: ChannelDenoiser, frames: Frames, pattern: FixedPattern) -> Mean:
     mean, variance = _mean(frames.values, frames.good), _mean(frames.variance, frames.good)
     share = _share_left(pattern, frames.good.sum(0).clamp(min=1))
     sigma = (variance * share).sqrt_()
     spectrum = pattern.left_in_mean(denoiser.profile.spectrum, len(frames.good))
     slope = _gain(denoiser, mean) * share / sigma
-    return mean, _denoised(denoiser, spectrum, mean[None], sigma[None], slope[None])[0]
+    clean = _denoised(denoiser, spectrum, mean[None], sigma[None], slope[None])[0]
+    return Mean(mean, clean, sigma, spectrum)
 
 
 def _drop_pattern(frames: Frames, denoiser: ChannelDenoiser, pattern: FixedPattern) -> None:
     """It stays on the sensor, so it must go before the frames are moved."""
-    mean, clean = _mean_and_denoised(denoiser, frames, pattern)
+    mean, clean, *_ = _mean_and_denoised(denoiser, frames, pattern)
     frames.values.sub_(mean - clean, alpha=pattern.share / _share_left(pattern, len(frames.good)))
     frames.variance.mul_(1 - pattern.share)
 
@@ -161,7 +168,7 @@ def _kept_of_mean(pattern: FixedPattern, in_window: int, in_movie: int) -> float
 
 def _model(
     stretch: "Stretch", movie: "Movie", denoiser: ChannelDenoiser, frames: Frames, tests: Tests
-) -> tuple[Tensor, list[Flash]]:
+) -> tuple[Tensor, list[Flash], Spots]:
     """Of registered frames, which it overwrites."""
     values, variance, good = frames
     mean, sigma = _mean(values, good), _mean(variance, good).sqrt_()
@@ -169,7 +176,8 @@ def _model(
     torch.where(good, values, mean, out=values)
     flashes = tests.take_flashes(values, mean, sigma, gain / sigma, stretch.check)
     _drop_outliers(frames, gain)
-    mean, clean = _mean_and_denoised(denoiser, frames, movie.pattern)
+    still = mean_with_sources(_mean_and_denoised(denoiser, frames, movie.pattern))
+    mean, clean, lasting = still.raw, still.clean, lasting_sources(still)
     result = denoised_changes(
         values.sub_(mean).mul_(good),
         variance.mul_(1 - movie.pattern.share),
@@ -179,16 +187,18 @@ def _model(
         partial(_denoised_maps, denoiser),
         stretch.check,
     )
+    spots = Spots(lasting.spots, brief_spots(values, sigma, gain, denoiser.spreads))
+    keep_traces(values, result, lasting.cells)
     result += clean.lerp(mean, _kept_of_mean(movie.pattern, len(values), movie.windows.frames))
-    return result, flashes
+    return result, flashes, spots
 
 
 def model_window(
     stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], tests: Tests
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor]:
     """The noise of the `wanted` among distinct `planes`, and its sigma, in the image's units.
 
-    Both are zero on bad pixels.
+    Both are zero on bad pixels. Last come the templates of the spots in each.
     """
     denoiser, size = stretch.denoisers[planes[0]], stretch.planes[0].shape[1:]
     frames = _read(stretch, planes)
@@ -204,11 +214,13 @@ def model_window(
         shape = tuple(np.ceil(-shifts.min(0)).astype(int) - first + size)
         frames = _registered(frames, first + shifts, shape)
         stretch = replace(stretch, corner=tuple(first + stretch.corner))
-    model, flashes = _model(stretch, movie, denoiser, frames, tests)
+    model, flashes, spots = _model(stretch, movie, denoiser, frames, tests)
+    templates = torch.empty_like(noise)
     for row, t in enumerate(wanted):
+        templates[row] = moved(spots.at(t), -first - shifts[t], size)
         noise[row] -= moved(model[t], -first - shifts[t], size)
         for flash in (flash for flash in flashes if flash.frame == t):
             mask = moved(flash.mask(), (-first - shifts[t]).round(), size)
             noise[row] -= mask * flash.smoothed(noise[row] * good[row])
     scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
-    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale)
+    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale), templates

@@ -1,0 +1,95 @@
+"""Keeping what can be measured on many frames, though no single one shows it.
+
+Frames are registered, and (frames, samples, height, width).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.arrays.tiles import widened
+from napari_gcbd.keeping.detection import upper_skew
+from napari_gcbd.keeping.filters import CELL
+from napari_gcbd.keeping.light_curves import Templates, drawn, measured, spots_in, templates
+from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.spreads import Spreads, spreads_of
+from napari_gcbd.network.trunk import padded
+from napari_gcbd.stacks.filters import along_time, filter_matrix
+
+# Emission lines and brief spots are sought in Gaussian means with these sigmas, in frames.
+_BRIEF = (1.4, 3.0)
+_STRIDE, _REACH, _AROUND = 2, 2, 3  # sigmas: between means, of each, and on which it is measured
+# A whole cell's trace is given back smoothed by this, so that it stays quieter than the input's.
+_TRACE = (1, 2, 3, 2, 1)
+
+
+class Mean(NamedTuple):
+    """A window's mean frame."""
+
+    raw: Tensor
+    clean: Tensor
+    sigma: Tensor
+    spectrum: NDArray
+
+
+def mean_with_sources(mean: Mean) -> Mean:
+    """As for a single plane."""
+    raw, clean, sigma, spectrum = mean
+    good, spreads = torch.ones_like(raw), spreads_of(spectrum, raw.device)
+    return mean._replace(clean=raw - noise_alone(raw - clean, raw, sigma, good, spreads, ()))
+
+
+def lasting_sources(mean: Mean) -> Templates:
+    raw, clean, sigma = map(padded, mean[:3])
+    skew = upper_skew(raw - clean, sigma)
+    return templates(raw, clean, sigma, skew, spreads_of(mean.spectrum, raw.device))
+
+
+def keep_traces(changes: Tensor, denoised: Tensor, cells: Tensor) -> None:
+    """Adds to `denoised` what it lacks of the cells' `changes`."""
+    if not cells.any():
+        return
+    height, width = changes.shape[2:]
+    pairs = zip(changes, denoised, strict=True)
+    sums = torch.stack([measured(cells, padded(raw - clean)) for raw, clean in pairs])
+    smoothed = along_time(filter_matrix(_TRACE, len(sums)), sums)
+    for frame, own in zip(denoised, smoothed, strict=True):
+        frame += drawn(cells, own)[:, :height, :width]
+
+
+def brief_spots(
+    changes: Tensor, sigma: Tensor, gain: Tensor, spreads: Spreads
+) -> list[tuple[range, Tensor]]:
+    """The templates of spots that last a few frames, each with the frames to measure it on.
+
+    `sigma` is one frame's, and `gain` is what a photon adds.
+    """
+    sigma, skew = padded(sigma), F.avg_pool2d(padded(gain / sigma), CELL)
+    found = []
+    for width in _BRIEF:
+        stride, reach, around = (math.ceil(width * n) for n in (_STRIDE, _REACH, _AROUND))
+        for frame in range(stride // 2, len(changes), stride):
+            near = widened(slice(frame, frame + 1), reach, len(changes))
+            weights = np.exp(-0.5 * ((np.r_[near] - frame) / width) ** 2)
+            weights /= weights.sum()
+            # The changes have lost their mean, and with it some of their noise.
+            share = math.sqrt(max(np.sum(weights**2) - 1 / len(changes), 1 / len(changes)))
+            mean = padded(along_time(weights, changes[near]))
+            spots = spots_in(mean, mean, share * sigma, share * skew, spreads)
+            found.append((range(frame - around, frame + around + 1), spots))
+    return found
+
+
+class Spots(NamedTuple):
+    """The templates of a window's spots."""
+
+    lasting: Tensor
+    brief: list[tuple[range, Tensor]]
+
+    def at(self, frame: int) -> Tensor:
+        return sum((spots for frames, spots in self.brief if frame in frames), self.lasting)
