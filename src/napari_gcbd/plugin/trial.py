@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 UNTRAINED = Recipe("untrained", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 TRIAL = "gcbd_trial"  # in a layer's metadata
 VIEW_SIDE = 384  # at most; with its halo, about half a second for each channel
+MOVIE_SIDE = 160  # one frame needs the work of all the frames around it
 DRAWN_SIDE = 1024  # at most: one tile
 _ALIGNED = 16  # the networks' stride on a mosaic: from there, values are those of the whole
 
@@ -37,11 +38,11 @@ def try_region(
     Without a model, the shipped network is told of the image's noise, and kept in `results`. The
     job's result is then its name.
     """
-    box = _region(viewer, source)
+    wanted, drawn = _region(viewer, source), drawn_shape(viewer) is not None
     chosen = replace(RunOptions(preset=UNTRAINED), **choices)
     name = "" if get_model else f"{source.name} untrained denoiser"
 
-    def work(job: Job) -> tuple["Model", list[NDArray]]:
+    def work(job: Job) -> tuple["Model", Box, list[NDArray]]:
         from napari_gcbd.pipeline import Pipeline
 
         options = replace(chosen, strength=1.0, stop=job.stopping, progress=lambda _: None)
@@ -49,6 +50,11 @@ def try_region(
         pipeline.add(source.planes, source.name)
         model = pipeline.model_for(source.planes)  # in silence: its notes are about training
         plan = pipeline.plan(source.planes, progress=job.report)
+        is_movie = plan.grid.axis is not None and plan.grid.chunks[plan.grid.axis] > 1
+        side = DRAWN_SIDE if drawn else MOVIE_SIDE if is_movie else VIEW_SIDE
+        box = tuple(
+            _middle(s, side) if a in "YX" else s for a, s in zip(source.axes, wanted, strict=True)
+        )
         monitor, parts = plan.options.monitor("apply"), []
         monitor.total, axis = len(source.layers), source.channel_axis
         for index in range(len(source.layers)):
@@ -58,10 +64,10 @@ def try_region(
             )
             parts.append(part if axis is None else part.squeeze(axis))
             monitor.advance()
-        return model, parts
+        return model, box, parts
 
-    def finish(made: tuple["Model", list[NDArray]]) -> str:
-        model, parts = made
+    def finish(made: tuple["Model", Box, list[NDArray]]) -> str:
+        model, box, parts = made
         if name:
             results[name] = model
         _show(viewer, source, source.for_layer(box), parts)
@@ -103,9 +109,13 @@ def _region(viewer: Any, source: Source) -> Box:
         if high - low < 2:
             what = "The view shows no" if shape is None else "The shape covers no"
             raise GCBDError(f"{what} area of {source.name!r}. Move onto the image, in its YX view.")
-        spare = max(0, high - low - (VIEW_SIDE if shape is None else DRAWN_SIDE))
-        box[axis] = slice((low + spare // 2) // _ALIGNED * _ALIGNED, high - spare // 2)
+        box[axis] = slice(low, high)
     return tuple(box)
+
+
+def _middle(span: slice, most: int) -> slice:
+    spare = max(0, span.stop - span.start - most) // 2
+    return slice((span.start + spare) // _ALIGNED * _ALIGNED, span.stop - spare)
 
 
 def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:

@@ -119,7 +119,7 @@ class DefaultMethod:
         pairs = data.pairs(run.device, _MOST_EXTRACTED * count / (count + _MANY_BLOCKS))
         passed = first_pass(profile, network.to(run.device), data.windows, run.monitor)
         if data.known:
-            run.monitor.note("Only the merging of this stack's planes is trained.")
+            run.monitor.note("Training only how this stack's planes borrow from each other.")
             run.monitor.skip(settings.tuning_steps)
         else:
             fine_tune(network, pairs, passed, data, settings, run)
