@@ -34,8 +34,10 @@ _PEAKS = {1: (5.5, 6.5), 3: (5.0, 6.0), 9: (4.5, 5.5)}  # standard errors, in a 
 _EXCESS = (0.13, 0.85)  # of the noise's power, over 22 pixels and 9 frames
 _MARGIN = 11  # cells of two pixels. Where one thing is seen to move, fainter ones are near
 _CROWDING = 1.5  # on the share of the surroundings that moves
-_FLASH = (5.1, 5.7)  # standard errors. Noise reaches the middle once in 10 million pixels
-_FLASH_SIDES = (7, 5, 5, 5)  # cells of each level: twice the sigma that it is matched to
+# Standard errors, at each level. Noise reaches the middle about once in 10 million pixels.
+_FLASH = ((5.1, 5.5), (4.9, 5.3), (4.6, 5.0), (4.3, 4.7))
+_FLASH_SIDES = (9, 5, 5, 5)  # cells of each level: twice the sigma that it is matched to
+_SPIKE = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
 _LONE = (0.3, 0.5)  # of a flash's height, by which it exceeds both frames beside it
 _OVER_FINER = (0.7, 0.9)  # of its S/N at the next finer level
 _SKEWS = (0.31, 0.2, 0.1, 0.05)  # Σk³ / (Σk²)^1.5 of each level's kernel k
@@ -75,6 +77,12 @@ def _without_flicker(changes: Tensor, mean: Tensor) -> Tensor:
     return changes - gain * mean - offset
 
 
+def _without_spikes(changes: Tensor) -> Tensor:
+    """Pixels of sCMOS cameras jump by ten sigmas, each alone. Light never does."""
+    around = _each(blurred, changes).mul_(4 / 3).sub_(changes, alpha=1 / 3)
+    return changes.sub_(around).clamp_(-_SPIKE, _SPIKE).add_(around)
+
+
 def _baselines(frames: int) -> NDArray:
     return filter_matrix([1] * _BASELINE + [0] + [1] * _BASELINE, frames)
 
@@ -93,7 +101,7 @@ class Flash(NamedTuple):
         """One frame's, without what is much finer than these events."""
         once = blurred(padded(residual))
         smooth = 2 * once - blurred(once)  # it keeps 91% of the height of a spot of FWHM 3
-        if self.level > 1:
+        if self.level > 2:
             smooth = doubled(halved(smooth))
         return smooth[:, : residual.shape[1], : residual.shape[2]]
 
@@ -136,7 +144,9 @@ class Tests:
             z = along_time(excess, scores)
             size = z.abs().clamp_(min=1)
             # As rare as a Gaussian's, by Bernstein's bound: single photons stand high by chance.
-            mask = ramp(size * (z.clamp(min=0) * skews * (_SKEWS[level] / 3) + 1).rsqrt_(), _FLASH)
+            mask = ramp(
+                size * (z.clamp(min=0) * skews * (_SKEWS[level] / 3) + 1).rsqrt_(), _FLASH[level]
+            )
             if mask.any():
                 # What has only moved is still near its place in a frame beside.
                 near = partial(_each, partial(highest, side=3 if level else 5))
@@ -167,7 +177,7 @@ class Tests:
             check()
             (outer,), (inner,) = with_halo((at,), (_BASELINE,), (len(frames),))
             changes = _without_flicker((padded(frames[outer]) - mean) / typical, scene)
-            masks = self._flash_masks(changes.mul_(typical / sigma), skew, inner)
+            masks = self._flash_masks(_without_spikes(changes.mul_(typical / sigma)), skew, inner)
             for level, found in reversed(list(enumerate(masks))):
                 flashes += [
                     Flash(at.start + t, level, found[t].clone())

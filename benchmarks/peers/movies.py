@@ -1,0 +1,42 @@
+"""Run a peer on the movies that `movies.quality` left: movies.py PEER [MOVIE ...].
+
+It needs `bm4d` (non-commercial use only) or `patch-denoise`. Both are told that the counts are
+photons, through the Anscombe transform, which our method is not.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from methods.anscombe import Anscombe
+
+FOLDER = Path(__file__).parents[1] / "results" / "images"
+PHOTONS = Anscombe(gain=1, zero=0)
+
+
+def bm4d(stable: np.ndarray) -> np.ndarray:
+    import bm4d
+
+    return bm4d.bm4d(stable, 1.0)
+
+
+def low_rank(stable: np.ndarray) -> np.ndarray:
+    """Optimal shrinkage of singular values (Gavish and Donoho), in patches of 24 pixels."""
+    from patch_denoise.denoise import optimal_thresholding
+
+    series = np.moveaxis(stable, 0, -1)[:, :, None]
+    result = optimal_thresholding(series, (24, 24, 1), (12, 12, 0), progbar=False)[0]
+    return np.moveaxis(result[:, :, 0], -1, 0)
+
+
+def main(peer: str, *names: str) -> None:
+    sources = FOLDER / "noisy" / "movies"
+    (target := FOLDER / peer / "movies").mkdir(parents=True, exist_ok=True)
+    denoise = {"bm4d": bm4d, "low_rank": low_rank}[peer]
+    for name in names or sorted(path.stem for path in sources.glob("*.npy")):
+        stable = PHOTONS.forward(np.load(sources / f"{name}.npy").astype(float))
+        np.save(target / f"{name}.npy", np.float32(PHOTONS.inverse(denoise(stable))))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
