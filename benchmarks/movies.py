@@ -102,7 +102,7 @@ def quality() -> None:
 
 
 def _flashes(width: float, frames: int = 48, side: int = 128, level: float = 20) -> list[float]:
-    """The height that flashes of S/N 7 keep, by a fit of their shape; and that in the next frame."""
+    """The height that flashes of S/N 7 keep, by a fit of their shape; and a frame later."""
     rng = np.random.default_rng(2)
     scene = level * (1 + 0.1 * np.sin(np.arange(side) / 5)) * np.ones((frames, side, 1))
     sites = np.array(list(product(range(16, side, 32), repeat=2)))
@@ -185,7 +185,7 @@ def _peak_megabytes(frames: int, side: int) -> float:
 
 def memory() -> None:
     header("Zarr to Zarr", "Peak memory, MB")
-    for size in ((2_000, 32), (20_000, 32), (200, 512)):
+    for size in ((2_000, 32), (20_000, 32), (100, 512)):
         peak = stored.remembered(
             "movies_memory_{}_{}".format(*size), partial(_peak_megabytes, *size)
         )

@@ -117,8 +117,9 @@ def _shares(name: str, measure: Callable[[Denoise], Iterator[Share]]) -> list:
 
     def default(stack: np.ndarray) -> np.ndarray:
         # A stack that stopped borrowing would pass every check, so the table says whether it did.
-        borrowed.append(denoise.borrows(stack))
-        return denoise(stack)
+        plan = denoise.model.plan(stack, denoise.axes, check="warn", progress=quiet)
+        borrowed.append(bool(plan.borrowing.axes))
+        return plan.result()
 
     both = zip(measure(partial(denoise, neighbours="off")), measure(default), strict=True)
     return [

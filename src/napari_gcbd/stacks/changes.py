@@ -39,6 +39,7 @@ _FLASH = ((5.1, 5.5), (4.9, 5.3), (4.6, 5.0), (4.3, 4.7))
 _FLASH_SIDES = (9, 5, 5, 5)  # cells of each level: twice the sigma that it is matched to
 _SPIKE = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
 _LONE = (0.3, 0.5)  # of a flash's height, by which it exceeds both frames beside it
+_LASTING = (0.45, 0.25)  # of its height, in the three frames on either side: then it is a step
 _OVER_FINER = (0.7, 0.9)  # of its S/N at the next finer level
 _SKEWS = (0.31, 0.2, 0.1, 0.05)  # Σk³ / (Σk²)^1.5 of each level's kernel k
 
@@ -137,6 +138,9 @@ class Tests:
         excess = _unit((np.eye(len(frames)) - _baselines(len(frames)))[wanted])
         # The first and last frames have one frame beside them.
         before, after = np.abs(frames[wanted] - 1), frames[-1] - np.abs(frames[-2] - frames[wanted])
+        offsets = frames - frames[wanted, None]
+        sides = [(sign * offsets > 0) & (sign * offsets <= 3) for sign in (-1, 1)]
+        sides = [side / np.maximum(side.sum(1, keepdims=True), 1) for side in sides]
         masks, finer = [], None
         for level, (scores, skews) in enumerate(
             zip(self._scores(changes), _levels(skew), strict=True)
@@ -153,6 +157,8 @@ class Tests:
                 rise = scores[wanted] - near(scores[before].maximum(scores[after]))
                 fall = -scores[wanted] - near(-scores[before].minimum(scores[after]))
                 mask *= ramp(torch.where(z > 0, rise, fall) / size, _LONE)
+                lasting = torch.maximum(*(along_time(side, scores) * z.sign() for side in sides))
+                mask *= ramp(lasting / size, _LASTING)
                 if finer is not None:  # a small bright flash stands out at every level
                     mask *= ramp(
                         size / highest(highest_in_cells(finer.amax(1), 2), 5)[:, None], _OVER_FINER

@@ -17,18 +17,18 @@ from napari_gcbd.stacks.filters import along_time, filter_matrix
 # Maps and their variances, (n, samples, height, width), to the maps denoised.
 Denoise = Callable[[Tensor, Tensor], Tensor]
 
-PATCH, STRIDE = 48, 32  # pixels: a few cells. Patches of 32 or 64 do no better
-FRAMES_FOR_A_COURSE = 10  # at the least
-SMOOTHING = (1, 4, 10, 4, 1)  # favours lasting changes, and still sees brief ones
-ABOVE_CHANCE = (1.0, 1.3)  # eigenvalues over noise's largest, between which a course fades in
-RIDGE = 1.0  # variances a frame. A map with less energy than this is mostly what noise left in it
-NOISE_POWER = 4.0  # variances, at which a change over time is kept by half
-TIME_SCALES = (1, 2, 4, 8, 16)
+PATCH, _STRIDE = 48, 32  # pixels: a few cells. Patches of 32 or 64 do no better
+_FRAMES_FOR_A_COURSE = 10  # at the least
+_SMOOTHING = (1, 4, 10, 4, 1)  # favours lasting changes, and still sees brief ones
+_ABOVE_CHANCE = (1.0, 1.3)  # eigenvalues over noise's largest, between which a course fades in
+_RIDGE = 1.0  # variances a frame. A map with less energy than this is mostly what noise left in it
+_NOISE_POWER = 6.0  # variances, at which a change over time is kept by half
+_TIME_SCALES = (1, 2, 4, 8, 16)
 
 
-def patch_starts(length: int, origin: int) -> list[int]:
+def _patch_starts(length: int, origin: int) -> list[int]:
     """On a grid that is the whole plane's, so that tiles agree; moved inwards at the edges."""
-    starts = range(-(origin % STRIDE), length - PATCH + STRIDE, STRIDE)
+    starts = range(-(origin % _STRIDE), length - PATCH + _STRIDE, _STRIDE)
     return sorted({max(min(start, length - PATCH), 0) for start in starts} or {0})
 
 
@@ -50,8 +50,8 @@ class Courses:
     """Finds the time courses of a patch that stand out of noise, of which `chance` is a sample."""
 
     def __init__(self, chance: Tensor) -> None:
-        self._smoothing = torch.from_numpy(filter_matrix(SMOOTHING, len(chance)))
-        self._most = max(1, len(chance) // FRAMES_FOR_A_COURSE)
+        self._smoothing = torch.from_numpy(filter_matrix(_SMOOTHING, len(chance)))
+        self._most = max(1, len(chance) // _FRAMES_FOR_A_COURSE)
         self._chance = self._principal(self._products(chance - chance.mean(0)))[0]
 
     @staticmethod
@@ -67,7 +67,7 @@ class Courses:
         """Orthonormal rows (courses, frames), and from 0 to 1 how far each counts."""
         products = self._products(changes)
         powers, vectors = self._principal(products)
-        weights = ramp(powers[: self._most] / self._chance[0], ABOVE_CHANCE)
+        weights = ramp(powers[: self._most] / self._chance[0], _ABOVE_CHANCE)
         weights = weights[weights > 0]
         # The smoothed frames show where a change is. When it is, is read from the frames.
         courses = torch.linalg.qr(products @ self._smoothing.T @ vectors[:, : len(weights)]).Q
@@ -93,7 +93,7 @@ def _patch(
     # Each frame is fitted again with the clean maps, the mean too, which keeps flicker.
     rows, changes = _rows(basis), changes.flatten(1)
     products = (rows @ rows.T).cpu().double()
-    ridge = RIDGE * len(changes) * torch.eye(len(rows))
+    ridge = _RIDGE * len(changes) * torch.eye(len(rows))
     ridge[0, 0] = 1
     inverse = torch.linalg.inv(products + ridge).float().to(rows.device)
     amounts += inverse @ (rows @ changes.T - rows @ rows.T @ amounts)
@@ -106,10 +106,10 @@ def _patch(
 def _steadied(series: Tensor, variance: Tensor) -> Tensor:
     """Haar wavelets along time, at every shift: steps and spikes stay, and the jitter goes."""
     kept = []
-    for scale in (scale for scale in TIME_SCALES if 2 * scale <= len(series)):
+    for scale in (scale for scale in _TIME_SCALES if 2 * scale <= len(series)):
         padded = torch.cat([series[:scale].flip(0), series, series[-scale:].flip(0)])
         step = (padded[scale:] - padded[:-scale]).div_(2)
-        noise = torch.cat([variance, variance[-scale:]]).mul_(NOISE_POWER / (2 * scale))
+        noise = torch.cat([variance, variance[-scale:]]).mul_(_NOISE_POWER / (2 * scale))
         series = series + (step[scale:] - step[:-scale]).div_(2)
         power = step.square().square_()
         step *= power / (power + noise.square_() + 1e-30)
@@ -135,7 +135,7 @@ def denoised_changes(
     find = Courses(chance[..., :rows, :columns])
     taper = torch.outer(_taper(rows, mean.device), _taper(columns, mean.device))
     result, leverage, weight = (torch.zeros_like(like) for like in (changes, mean, mean))
-    for top, left in product(*map(patch_starts, (height, width), origin)):
+    for top, left in product(*map(_patch_starts, (height, width), origin)):
         check()
         at = ..., slice(top, top + rows), slice(left, left + columns)
         fitted, share = _patch(changes[at], variance[at], mean[at], find, denoise)

@@ -38,6 +38,7 @@ _FIELDS = 2  # frames on which the field is read; it belongs to the instrument, 
 _MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
 _OUTLIER = (5.0, 8.0)  # sigmas beyond both frames beside it, and five photons, as in the merger
 _PHOTONS = 5.0
+_MIRRORS, _FRAMES_FOR_A_VIEW = ((), (2, 3), (2,), (3,)), 4
 _UNSEEN = 1e-4  # the weight of a filled pixel, which counts only if no frame has a good one there
 
 
@@ -144,7 +145,14 @@ def _mean_and_denoised(denoiser: ChannelDenoiser, frames: Frames, pattern: Fixed
     sigma = (variance * share).sqrt_()
     spectrum = pattern.left_in_mean(denoiser.profile.spectrum, len(frames.good))
     slope = _gain(denoiser, mean) * share / sigma
-    clean = _denoised(denoiser, spectrum, mean[None], sigma[None], slope[None])[0]
+    # It is in every frame, so the more frames there are, the more views it is worth.
+    views = [
+        _denoised(denoiser, spectrum, *(a[None].flip(axes) for a in (mean, sigma, slope))).flip(
+            axes
+        )
+        for axes in _MIRRORS[: max(1, len(frames.good) // _FRAMES_FOR_A_VIEW)]
+    ]
+    clean = torch.cat(views).mean(0)
     return Mean(mean, clean, sigma, spectrum)
 
 
