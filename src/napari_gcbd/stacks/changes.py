@@ -31,7 +31,7 @@ _BASELINE = 8  # and that a flash is compared with
 
 # The next four were searched on 14 simulated and real movies, for the least error.
 _PEAKS = {1: (5.5, 6.5), 3: (5.0, 6.0), 9: (4.5, 5.5)}  # standard errors, in a mean of such frames
-_EXCESS = (0.13, 0.85)  # of the noise's power, over 22 pixels and 9 frames
+_EXCESS = (0.3, 0.65)  # of the noise's power, over 22 pixels and 9 frames
 _MARGIN = 11  # cells of two pixels. Where one thing is seen to move, fainter ones are near
 _CROWDING = 1.5  # on the share of the surroundings that moves
 # Standard errors, at each level. Noise reaches the middle about once in 10 million pixels.

@@ -1,0 +1,164 @@
+"""Movies borrow from all their frames, and keep what moves, flashes and flickers."""
+
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
+from synthetic import gain_db, noisy, rms
+
+import napari_gcbd as gcbd
+from napari_gcbd.model.plan import Plan
+from napari_gcbd.stacks import changes, movie, windows
+from napari_gcbd.stacks.drift import measure_drift
+from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.stacks.windows import Windows
+
+Y, X = np.indices((48, 48))
+
+
+def tissue(shifts, shape=(48, 48)):
+    """Detail as strong as the noise, displaced in each frame."""
+    field = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(96, 400)), 1.3)
+    field, grid = 100 + 10 * field / field.std(), np.indices(shape) + 24
+    return np.stack([ndimage.map_coordinates(field, grid - np.c_[s][..., None]) for s in shifts])
+
+
+def still(frames, shape=(48, 48)):
+    return np.repeat(tissue([np.zeros(2)], shape), frames, 0)
+
+
+def spot(row, column, width=1.3):
+    return np.exp(-((Y - row) ** 2 + (X - column) ** 2) / (2 * width**2))
+
+
+def planned(model, stack, axes="TYX", **options):
+    return model.plan(stack, axes, check="off", progress=lambda _: None, **options)
+
+
+def by_merger(plan):
+    return Plan(plan.match, plan.planes, replace(plan.borrowing, movies={}), plan.options).result()
+
+
+def test_a_flickering_movie_nears_its_denoised_mean(white_model):
+    light = np.random.default_rng(2).uniform(0.8, 1.2, (32, 1, 1))
+    stack = noisy(clean := still(32) * light)
+    result = planned(white_model, stack).result()
+    assert gain_db(result, stack, clean) > 10 * np.log10(32)
+    assert_allclose(result.mean((1, 2)), stack.mean((1, 2)), atol=0.02)
+    assert np.polyfit(clean.std((1, 2)), result.std((1, 2)), 1)[0] == pytest.approx(1, abs=0.1)
+    assert gain_db(result.mean(0), stack.mean(0), clean.mean(0)) > 0
+
+
+def test_shaking_is_measured_and_followed(white_model):
+    shifts = np.random.default_rng(3).normal(0, 2.5, (24, 2))
+    stack = noisy(clean := tissue(shifts, (64, 64)))
+    found = measure_drift(torch.tensor(stack[:, None]).float(), torch.full((1, 64, 64), 10.0))
+    assert (found - shifts).std(0).max() < 0.1
+    assert gain_db(planned(white_model, stack).result(), stack, clean) > 10 * np.log10(24)
+
+
+@pytest.mark.parametrize("clean", [still(24), np.zeros((24, 48, 48))])
+def test_no_drift_is_found_where_there_is_none(clean):
+    frames = torch.tensor(noisy(clean)[:, None]).float()
+    assert not measure_drift(frames, torch.full((1, 48, 48), 10.0)).any()
+
+
+def test_moving_spots_lose_nothing_against_the_merger(white_model, monkeypatch):
+    clean = np.stack([100 + 40 * (spot(8 + 2 * t, 12) + spot(30, 40 - t)) for t in range(16)])
+    # Light curves are kept at some cost, and only in a movie.
+    monkeypatch.setattr(movie, "_measurements_kept", lambda stretch, plane, noise, *_: noise)
+    plan = planned(white_model, noisy(clean))
+    assert gain_db(plan.result(), by_merger(plan), clean) > -0.1
+
+
+def test_an_empty_movie_gains_no_spots_and_needs_no_merger(white_model, monkeypatch):
+    stack = noisy(np.full((24, 48, 48), 100.0))
+    monkeypatch.setattr(Stretch, "noise_of", None)
+    assert np.abs(planned(white_model, stack).result() - 100).max() < 3
+
+
+def test_a_pixel_that_jumps_is_no_flash():
+    frames = torch.tensor(noisy(np.zeros((24, 1, 48, 48)), 1)).float()
+    tests, zero = changes.Tests(frames.clone()), torch.zeros(1, 48, 48)
+    frames[9, 0, 20, 20] += 20
+    frames[15, 0] += torch.tensor(6 * spot(30, 30))
+    assert {f.frame for f in tests.take_flashes(frames, zero, zero + 1, zero, lambda: None)} == {15}
+
+
+@pytest.mark.parametrize("width", [1.3, 3])
+def test_faint_flashes_keep_their_height_in_their_own_frames(white_model, width):
+    added = np.zeros((40, 48, 48))
+    for t in range(2, 40, 4):
+        added[t] = spot(12 + 24 * (t // 4 % 2), 6 + 0.9 * t, width)
+    added *= 8 * 10 / np.sqrt(np.pi) / width  # S/N 8
+    stack = noisy(still(40) + added)
+    before, after = (a - still(40) for a in (stack, planned(white_model, stack).result()))
+    assert np.sum(after * added) > 0.9 * np.sum(before * added)
+    assert abs(np.sum(after[1:] * added[:-1])) < 0.05 * np.sum(added**2)
+
+
+def test_repeated_and_bad_frames_count_as_they_should(white_model):
+    clean = still(24)
+    stack = noisy(clean[:12])[np.arange(24) // 2]
+    stack[6:8], stack[10:12, :20] = np.nan, np.nan
+    result = planned(white_model, stack).result()
+    assert_array_equal(np.isnan(result), np.isnan(stack))
+    known = ~np.isnan(stack)
+    assert gain_db(result[known], stack[known], clean[known]) > 10 * np.log10(11)
+
+
+def test_a_cube_borrows_its_continuum_and_keeps_its_line(white_model):
+    line = 80 * (spot(15, 20, 2) + spot(30, 30, 2))
+    clean = still(16)
+    clean[8] += line
+    stack = noisy(clean)
+    result, alone = (
+        planned(white_model, stack, "ZYX", neighbours=n).result() for n in ("auto", "off")
+    )
+    assert gain_db(result[:6], alone[:6], clean[:6]) > 4
+    before, after = (np.sum((a - clean[0]) * line, (1, 2)) for a in (stack, result))
+    assert_allclose(after[7:10] / before[8], [0, 1, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("frames", [41, 100, 161, 241, 1_000, 20_001])
+@pytest.mark.parametrize("shape", [(8, 8), (512, 512), (4000, 4000)])
+def test_every_frame_is_covered_by_windows_that_its_tile_reads(frames, shape):
+    layout = Windows.of(gcbd.Planes(np.broadcast_to(0.0, (frames, *shape)), "TYX"), 0)
+    assert layout.length <= 160
+    for start in range(0, frames, layout.step):
+        tile = np.arange(start, min(start + layout.step, frames))
+        shares = layout.shares(range(tile[0], tile[-1] + 1))
+        assert_allclose(sum(share for _, share in shares), 1)
+        for window, share in shares:
+            assert start - layout.reach <= window.start <= tile[share > 0][0]
+            assert tile[share > 0][-1] < window.stop <= start + layout.step + layout.reach
+
+
+def test_a_long_movie_has_no_seam_however_it_is_driven(white_model, monkeypatch):
+    monkeypatch.setattr(windows, "_LONGEST", 28)
+    clean = still(60, (32, 32))
+    plan = planned(white_model, stack := noisy(clean))
+    assert plan.grid.counts == (3, 1, 1)
+    result = plan.result()
+    # A hard change of window would renew the error of the fine detail from one frame to the next.
+    error = ndimage.laplace(result - clean, axes=(1, 2))
+    assert max(map(rms, np.diff(error, axis=0))) < 0.5 * rms(error)
+    assert gain_db(result.mean(0), stack.mean(0), clean[0]) > 0
+    assert_allclose(
+        planned(white_model, da.from_array(stack, 7)).result()[35:45], result[35:45], atol=1e-3
+    )
+    assert_allclose(
+        plan.compute((slice(20, 21), *plan.grid.box((1, 0, 0))[1:])), result[20:21], atol=1e-3
+    )
+
+
+def test_cancel_is_heard_within_a_tile(white_model):
+    asked = []
+    plan = planned(white_model, noisy(still(16)), stop=lambda: len(asked) > 0 and asked.pop())
+    asked += [True, False, False, False]
+    with pytest.raises(gcbd.Cancelled):
+        plan.compute(next(iter(plan.grid)))
