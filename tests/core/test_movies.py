@@ -12,8 +12,10 @@ from synthetic import gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.stacks import changes, movie, windows
+from napari_gcbd.stacks import movie, windows
 from napari_gcbd.stacks.drift import measure_drift
+from napari_gcbd.stacks.flashes import take_flashes
+from napari_gcbd.stacks.scores import Scores
 from napari_gcbd.stacks.stretch import Stretch
 from napari_gcbd.stacks.windows import Windows
 
@@ -85,10 +87,12 @@ def test_an_empty_movie_gains_no_spots_and_hardly_needs_the_merger(white_model, 
 
 def test_a_pixel_that_jumps_is_no_flash():
     frames = torch.tensor(noisy(np.zeros((24, 1, 48, 48)), 1)).float()
-    tests, zero = changes.Tests(frames.clone()), torch.zeros(1, 48, 48)
+    scores, zero = Scores(frames.clone()), torch.zeros(1, 48, 48)
     frames[9, 0, 20, 20] += 20
     frames[15, 0] += torch.tensor(6 * spot(30, 30))
-    assert {f.frame for f in tests.take_flashes(frames, zero, zero + 1, zero, lambda: None)} == {15}
+    assert {f.frame for f in take_flashes(scores, frames, zero, zero + 1, zero, lambda: None)} == {
+        15
+    }
 
 
 @pytest.mark.parametrize("width", [1.3, 3])

@@ -116,7 +116,7 @@ def merger_for(
     tried = stacks[:_MOST_STACKS] if settings.merger_steps else []
     for stack in tried:
         borrowing = choose_borrowing(stack, {channel: pairs.profile}, "auto", monitor)
-        if borrowing.patterns:
+        if borrowing.patterns and all(movie.merges for movie in borrowing.movies.values()):
             source = denoiser.fastest, pairs, levels, stack, channel, borrowing, monitor
             examples = _tune(network, merger, partial(examples_of_stack, *source), settings, run)
             break

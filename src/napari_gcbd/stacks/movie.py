@@ -12,8 +12,9 @@ from napari_gcbd.arrays.tiles import widened, with_halo
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.keeping.filters import ramp
 from napari_gcbd.keeping.plane import frame_noise
-from napari_gcbd.stacks.changes import CONTEXT, Tests
+from napari_gcbd.stacks.changes import CONTEXT, unexplained
 from napari_gcbd.stacks.filters import chunks
+from napari_gcbd.stacks.scores import Scores
 from napari_gcbd.stacks.window import chance, model_window
 from napari_gcbd.stacks.windows import FEWEST_FRAMES
 
@@ -40,7 +41,7 @@ def _merger_share(frames: int) -> float:
 
 
 def _low_rank_noise(
-    stretch: "Stretch", movie: "Movie", planes: range, tests: Tests
+    stretch: "Stretch", movie: "Movie", planes: range, scores: Scores
 ) -> tuple[Tensor, Tensor, Tensor, NDArray]:
     """The noise by the windows' models, its sigma, their spots, and the merger's least share."""
     start, device = stretch.first, stretch.denoisers[0].device
@@ -55,7 +56,7 @@ def _low_rank_noise(
             wanted = [distinct.index(firsts[planes[row]]) for row in rows]
             for total, found in zip(
                 (noise, sigma, spots),
-                model_window(stretch, movie, distinct, wanted, tests),
+                model_window(stretch, movie, distinct, wanted, scores),
                 strict=True,
             ):
                 for row, plane in zip(rows, found, strict=True):
@@ -80,13 +81,13 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
     """Each plane's is the same, whichever others are wanted with it."""
     wanted, device = stretch.wanted, stretch.denoisers[0].device
     around = widened(slice(wanted.start, wanted.stop), CONTEXT, len(stretch.planes))
-    planes, tests = range(around.start, around.stop), Tests(chance(stretch.denoisers[0], 8, 128))
-    noise, sigma, spots, least = _low_rank_noise(stretch, movie, planes, tests)
+    planes, scores = range(around.start, around.stop), Scores(chance(stretch.denoisers[0], 8, 128))
+    noise, sigma, spots, least = _low_rank_noise(stretch, movie, planes, scores)
     result, skipped = np.empty((len(wanted), *noise.shape[1:]), np.float32), planes.index(wanted[0])
     for at in chunks(noise[skipped : skipped + len(wanted)]):
         rows = slice(at.start + skipped, at.stop + skipped)
         (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(planes),))
-        weights = tests.unexplained(noise[outer] / sigma[outer].clamp(min=1e-30), inner)
+        weights = unexplained(scores, noise[outer] / sigma[outer].clamp(min=1e-30), inner)
         for row, weight in enumerate(weights, rows.start):
             stretch.check()
             weight = ramp(least[row] + (1 - least[row]) * weight, (_NEGLIGIBLE, 1))

@@ -18,9 +18,9 @@ from napari_gcbd.keeping.filters import ramp
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import NoiseMaps, local_mean
 from napari_gcbd.profile.fixed_pattern import FixedPattern
-from napari_gcbd.stacks.changes import Flash, Tests
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
+from napari_gcbd.stacks.flashes import Flash, take_flashes
 from napari_gcbd.stacks.low_rank import PATCH, denoised_changes
 from napari_gcbd.stacks.measurements import (
     Mean,
@@ -30,6 +30,7 @@ from napari_gcbd.stacks.measurements import (
     lasting_sources,
     mean_with_sources,
 )
+from napari_gcbd.stacks.scores import Scores
 
 if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
@@ -175,14 +176,14 @@ def _kept_of_mean(pattern: FixedPattern, in_window: int, in_movie: int) -> float
 
 
 def _model(
-    stretch: "Stretch", movie: "Movie", denoiser: ChannelDenoiser, frames: Frames, tests: Tests
+    stretch: "Stretch", movie: "Movie", denoiser: ChannelDenoiser, frames: Frames, scores: Scores
 ) -> tuple[Tensor, list[Flash], Spots]:
     """Of registered frames, which it overwrites."""
     values, variance, good = frames
     mean, sigma = _mean(values, good), _mean(variance, good).sqrt_()
     gain = _gain(denoiser, mean)
     torch.where(good, values, mean, out=values)
-    flashes = tests.take_flashes(values, mean, sigma, gain / sigma, stretch.check)
+    flashes = take_flashes(scores, values, mean, sigma, gain / sigma, stretch.check)
     _drop_outliers(frames, gain)
     still = mean_with_sources(_mean_and_denoised(denoiser, frames, movie.pattern))
     mean, clean, lasting = still.raw, still.clean, lasting_sources(still)
@@ -202,7 +203,7 @@ def _model(
 
 
 def model_window(
-    stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], tests: Tests
+    stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], scores: Scores
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The noise of the `wanted` among distinct `planes`, and its sigma, in the image's units.
 
@@ -222,7 +223,7 @@ def model_window(
         shape = tuple(np.ceil(-shifts.min(0)).astype(int) - first + size)
         frames = _registered(frames, first + shifts, shape)
         stretch = replace(stretch, corner=tuple(first + stretch.corner))
-    model, flashes, spots = _model(stretch, movie, denoiser, frames, tests)
+    model, flashes, spots = _model(stretch, movie, denoiser, frames, scores)
     templates = torch.empty_like(noise)
     for row, t in enumerate(wanted):
         templates[row] = moved(spots.at(t), -first - shifts[t], size)
