@@ -7,6 +7,7 @@ from napari_gcbd.keeping.filters import (
     LEVELS,
     blurred,
     doubled,
+    halved,
     highest,
     highest_in_cells,
     pyramid,
@@ -20,7 +21,7 @@ _OVER_COARSER = ((0.95, 1.15), (0.7, 0.9), (0.65, 0.85))
 _OVER_FINER = (0.5, 0.7)
 _SHAPED = (7.0, 10.0)  # S/N, from where the next finer level is given back too, for ellipticity
 # Factors on a blurred weight: at 4 a lone cell is covered, and at 8 those beside it.
-_COVER, _SHAPE_COVER = (5.0, 6.0, 9.0, 9.0), 4.0
+_COVER, _SHAPE_COVER, _WINGS_COVER = (5.0, 6.0, 9.0, 9.0), 3.4, 4.0
 
 
 def _covering(weight: Tensor, cover: float) -> Tensor:
@@ -58,4 +59,7 @@ def lost_by_sources(noise: Tensor, found: Detection) -> Tensor:
         lost = doubled(lost)
         lost = lost.addcmul(blurred(levels[k] - lost), mask)
     narrowest = weights[0] * ramp(peaks[0], _BRIGHT)
-    return lost.lerp(noise, _covering(narrowest, _COVER[0]))
+    lost = lost.lerp(noise, _covering(narrowest, _COVER[0]))
+    # The network spreads such a source, so what it put in the wings would now count twice.
+    wings = _covering(highest_in_cells(narrowest, 2), _WINGS_COVER)
+    return lost + doubled(halved(noise - lost) * wings)

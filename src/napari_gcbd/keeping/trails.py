@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.keeping.detection import Detection
 from napari_gcbd.keeping.filters import doubled, highest, ramp
 from napari_gcbd.keeping.segments import ahead, along_segments, matched_sums
@@ -12,9 +13,10 @@ from napari_gcbd.keeping.spreads import Spreads
 _FOUND = (4.3, 5.0)  # S/N over 32 or 64 pixels. Noise alone reaches 5 about once in 1024²
 # The S/N as a round source at which pixels stop counting, or each source would sprout tails.
 # A line that is brighter than this is kept as a row of sources.
-_ROUND = (5.5, 4.0)
+_ROUND = (6.5, 4.3)
 _UNEVEN = 1.25  # by how many standard deviations a line's halves may differ at no cost
 _NEAR_BEST = (0.75, 0.95)  # of the best slope's S/N, for another slope to count too
+_BESIDE = 2  # cells of two pixels on each side of a line, over which the network smears it
 _SKEW = 0.08  # Σk³ / (Σk²)^1.5 of the shorter line's kernel k
 
 
@@ -41,8 +43,11 @@ def _weights(cells: Tensor, isolated: Tensor, spreads: Tensor) -> Tensor:
     twos = _joined(ones, ahead(ones, 1), spreads[0])
     fours = _joined(twos, ahead(twos, 2), spreads[1]) / spreads[1]
     snr = (twos / spreads[0]).maximum(fours).maximum(ahead(fours, -2))
-    snr = F.pad(snr.maximum(ahead(snr, -1)), (0, 0, 1, 1))
-    snr = snr[:, :, 1:-1].maximum(snr[:, :, 2:]).maximum(snr[:, :, :-2])
+    snr = sliding(
+        torch.maximum,
+        F.pad(snr.maximum(ahead(snr, -1)), (0, 0, _BESIDE, _BESIDE)),
+        (2 * _BESIDE + 1, 1),
+    )
     best = snr.amax(1, keepdim=True).clamp(min=1)
     strength = ramp(best, _FOUND) * F.pad(isolated, (0, 1), mode="replicate")[:, None, :, ::4]
     weight = ramp(snr / best, _NEAR_BEST)
