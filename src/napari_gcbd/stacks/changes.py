@@ -20,6 +20,8 @@ from napari_gcbd.stacks.scores import Scores, unit_rows
 
 CONTEXT = 4  # frames on each side that `unexplained` looks at
 
+_CLIP = 5.0  # sigmas, which noise hardly reaches
+_RAY = (10.0, 14.0)  # sigmas in one pixel. Those of sCMOS cameras jump by up to about ten
 # The next four were searched on 14 simulated and real movies, for the least error.
 _PEAKS = {1: (5.5, 6.5), 3: (5.0, 6.0), 9: (4.5, 5.5)}  # standard errors, in a mean of such frames
 _EXCESS = (0.3, 0.65)  # of the noise's power, over 22 pixels and 9 frames
@@ -29,10 +31,13 @@ _CROWDING = 1.5  # on the share of the surroundings that moves
 
 def unexplained(scores_of: Scores, residual: Tensor, wanted: slice) -> Tensor:
     """From 0 to 1, where more than noise is left in a residual whose sigma is 1."""
-    fine, middle, wide, _ = scores_of(padded(residual))
+    residual, (height, width) = padded(residual), residual.shape[2:]
+    # A cosmic ray counts in its own frame, and not in the means that hold it.
+    rays = ramp(highest_in_cells(residual[wanted].abs().amax(1), 2), _RAY)
+    fine, middle, wide, _ = scores_of(residual.clamp(-_CLIP, _CLIP))
     means = {n: filter_matrix(np.ones(n), len(residual))[wanted] for n in _PEAKS}
     power = (halved(fine.square().mean(1)) + middle.square().mean(1)) / 2
-    weight = ramp(box(along_time(means[9], power), 11) - 1, _EXCESS)
+    weight = ramp(box(along_time(means[9], power), 11) - 1, _EXCESS).maximum(rays)
     for frames, limits in _PEAKS.items():
         peaks = [
             along_time(unit_rows(means[frames]), s).abs_().amax(1) for s in (fine, middle, wide)
@@ -41,4 +46,4 @@ def unexplained(scores_of: Scores, residual: Tensor, wanted: slice) -> Tensor:
         weight = weight.maximum(ramp(peak, limits))
     weight = box(highest(weight, _MARGIN), 3)
     weight = weight.maximum(_CROWDING * box(weight, 15)).clamp_(max=1)
-    return doubled(weight)[:, None, : residual.shape[2], : residual.shape[3]]
+    return doubled(weight)[:, None, :height, :width]

@@ -183,8 +183,8 @@ def _model(
     mean, sigma = _mean(values, good), _mean(variance, good).sqrt_()
     gain = _gain(denoiser, mean)
     torch.where(good, values, mean, out=values)
-    flashes = take_flashes(scores, values, mean, sigma, gain / sigma, stretch.check)
     _drop_outliers(frames, gain)
+    flashes = take_flashes(scores, values, _mean(values, good), sigma, gain / sigma, stretch.check)
     still = mean_with_sources(_mean_and_denoised(denoiser, frames, movie.pattern))
     mean, clean, lasting = still.raw, still.clean, lasting_sources(still)
     result = denoised_changes(
