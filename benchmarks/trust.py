@@ -1,99 +1,112 @@
-"""How far the report's own figures can be trusted, on images that have a reference."""
+"""How far the verdict and the report's own figures can be trusted, where the truth is known."""
 
 import time
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import stored
+import verdict_truth
 from data import Pair, header, pairs, quiet, row
 from scipy import ndimage
+from verdict_cases import CASES, HELD_OUT, Case, scene_of
+from verdict_scenes import truth_of
 
 import napari_gcbd as gcbd
 from napari_gcbd.presets import PRESETS
 
-FMD_FRAMES, EB3_FRAMES = 50, 19
+
+class Judged(NamedTuple):
+    faults: list[str]  # by the truth
+    improvement: float | None
+    passed: bool
+    estimate: float | None
+    verdict: str
 
 
-class Truth(NamedTuple):
-    """The scene of the noisy frame, as well as the reference gives it."""
-
-    scene: np.ndarray
-    own_noise: float = 0.0  # the reference's variance, as a share of the frame's
-    rounding: float = 0.0  # and what storing it as integers added
+@cache
+def _sources(name: str) -> list[verdict_truth.Source]:
+    return verdict_truth.isolated_sources(scene_of(name))
 
 
-class Case(NamedTuple):
+def _judge(case: Case) -> Judged:
+    scene, result = scene_of(case.scene), case.result()
+    verdict = gcbd.judge(scene.noisy, result, scene.axes)
+    estimates = [channel.improvement_db for channel in verdict.by_channel.values()]
+    return Judged(
+        verdict_truth.faults(scene, result, _sources(case.scene)),
+        verdict_truth.improvement(scene, result),
+        verdict.passed,
+        None if None in estimates else float(np.mean(estimates)),
+        str(verdict),
+    )
+
+
+def judged(case: Case) -> Judged:
+    return Judged(*stored.remembered(f"verdict {case.scene} - {case.spoil}", partial(_judge, case)))
+
+
+def _error(one: Judged) -> float | None:
+    """Of the estimated improvement, in dB."""
+    return None if None in (one.estimate, one.improvement) else one.estimate - one.improvement
+
+
+def verdicts() -> None:
+    header(
+        *("Cases", "Bad results that do not pass", "Good results that pass"),
+        *("Improvement stated, and within 2 dB", "Over 3 dB too high"),
+    )
+    seen = [case for case in CASES if case not in HELD_OUT]
+    for name, cases in (("Used in the design", seen), ("Held out", HELD_OUT)):
+        every = list(map(judged, cases))
+        errors = np.array([error for one in every if (error := _error(one)) is not None])
+        counts = (
+            [not one.passed for one in every if one.faults],
+            [one.passed for one in every if not one.faults],
+            np.abs(errors) <= 2,
+        )
+        cells = (f"{sum(right)} of {len(right)}" for right in counts)
+        row(f"{name}: {len(cases)}", *cells, np.sum(errors > 3))
+
+
+def wrong_verdicts() -> None:
+    header("Case", "By the truth", "Verdict")
+    for case in CASES:
+        one = judged(case)
+        name = f"{case} (held out)" if case in HELD_OUT else case
+        if one.passed == bool(one.faults):
+            row(name, ", ".join(one.faults) or "good", ". ".join(one.verdict.split(". ")[:2]))
+        elif (_error(one) or 0) > 3:
+            row(name, f"{one.improvement:.1f} dB better", f"{one.estimate:.1f} dB better")
+
+
+class Reported(NamedTuple):
     pair: Pair
-    truth: Truth
+    truth: np.ndarray  # as well as the reference gives it
+    share: float  # the reference's variance, over the frame's
+    rounding: float  # and what storing it as integers added
     result: np.ndarray
     report: gcbd.Report
 
 
-def as_bright_as(frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Frames of one field differ by up to 20% in brightness, which is scene and not noise."""
-    smooth = (ndimage.uniform_filter(image, 5).ravel() for image in (reference, frame))
-    scene = np.polyval(np.polyfit(*smooth, 1), reference)
-    light = scene - scene.min()
-    gap, around = (ndimage.gaussian_filter(image, 24) for image in (frame - scene, light))
-    return scene + light * gap / around
-
-
-def truth_of(name: str, pair: Pair) -> Truth:
-    frame, reference = pair.noisy.astype(float), pair.reference.astype(float)
-    if name == "fmd":  # the frame is one of those averaged
-        others = (FMD_FRAMES * reference - frame) / (FMD_FRAMES - 1)
-        return Truth(as_bright_as(frame, others), 1 / (FMD_FRAMES - 1), 1 / 12)
-    if name == "eb3":
-        return Truth(as_bright_as(frame, reference), 1 / EB3_FRAMES)
-    return Truth(reference)
-
-
-def case(name: str, pair: Pair) -> Case:
+def reported(name: str, pair: Pair) -> Reported:
     model = stored.model(name, pair) if name else gcbd.fit(pair.noisy, progress=quiet)
-    result = model.apply(pair.noisy, progress=quiet)
-    return Case(pair, truth_of(name, pair), result, gcbd.report(model, pair.noisy))
-
-
-@cache
-def cases(name: str) -> list[Case]:
-    return [case(name, pair) for pair in pairs(name, "*_4.*" if name == "fmd" else "*")]
-
-
-def true_gain(one: Case) -> float:
-    """With the reference's own noise taken from both errors."""
-    scene, share, rounding = one.truth
-    before, after = (
-        np.mean((image - scene)[one.pair.mask] ** 2) - rounding
-        for image in (one.pair.noisy, one.result)
+    result = model.apply(pair.noisy, verdict=False, progress=quiet)
+    truth, floor = truth_of(name, pair)
+    rounding = 1 / 12 if name == "fmd" else 0
+    return Reported(
+        pair, truth, floor / (1 - floor), rounding, result, gcbd.report(model, pair.noisy)
     )
-    noise = before / (1 + share)
-    return float(10 * np.log10(noise / (after - share * noise)))
 
 
-def gains() -> None:
-    """The verdict, and the estimated gain in dB beside the measured one."""
-    header("Image", "Verdict", "Trusted from S/N", "Estimate", "Truth", "Plain PSNR gain")
-    errors = []
-    for name in ("fmd", "cafos", "eb3"):
-        for one in cases(name):
-            (channel,) = one.report.channels
-            plain = float(one.pair.psnr(one.result) - one.pair.psnr(one.pair.noisy))
-            found = str(one.report.outcome), channel.faintest_snr, channel.gain_db
-            row(one.pair.name if name == "fmd" else name, *found, true_gain(one), plain)
-            if name == "fmd":
-                errors.append(np.abs(channel.gain_db - np.array([true_gain(one), plain])))
-    near = np.sum(np.less_equal(errors, 1), axis=0)
-    print(
-        f"\nOf {len(errors)} `fmd` groups, the estimate is within 1 dB of the truth on {near[0]},"
-    )
-    print(f"and of the plain PSNR gain on {near[1]}.")
+def cases(name: str) -> list[Reported]:
+    return [reported(name, pair) for pair in pairs(name, "*_4.*" if name == "fmd" else "*")]
 
 
-def _coverage(one: Case) -> list[float]:
+def _coverage(one: Reported) -> list[float]:
     """In the darkest quarter and the brightest tenth: of the truth, then of the plain reference."""
-    pair, (scene, share, rounding) = one.pair, one.truth
+    pair, scene, share, rounding = one[:4]
     error = one.report.standard_error()
     noise = ndimage.uniform_filter((pair.noisy - scene) ** 2, 7) / (1 + share)
     tested = pair.mask & np.isfinite(error)
@@ -106,7 +119,7 @@ def _coverage(one: Case) -> list[float]:
     return [c[tested & part].mean() for c in covered for part in (level <= dark, level >= bright)]
 
 
-def simulated() -> list[Case]:
+def simulated() -> list[Reported]:
     """Photon noise on scenes that are known exactly."""
     from napari_gcbd.denoiser import scenes
 
@@ -119,7 +132,7 @@ def simulated() -> list[Case]:
     }
     everywhere = np.ones((side, side), bool)
     return [
-        case("", Pair(name, rng.poisson(x) + rng.normal(0, 1, x.shape), x, 1, everywhere))
+        reported("", Pair(name, rng.poisson(x) + rng.normal(0, 1, x.shape), x, 1, everywhere))
         for name, x in clean.items()
     ]
 
@@ -127,9 +140,7 @@ def simulated() -> list[Case]:
 def coverage() -> None:
     """The share of pixels whose 95% interval holds the truth."""
     header("Image", "Dark", "Bright", "Dark, plain reference", "Bright, plain reference")
-    fmd = [_coverage(one) for one in cases("fmd")]
-    rows = {one.pair.name: shares for one, shares in zip(cases("fmd"), fmd, strict=True)}
-    rows["**`fmd`, mean**"] = list(np.mean(fmd, axis=0))
+    rows = {"`fmd`, mean of 12": np.mean([_coverage(one) for one in cases("fmd")], axis=0)}
     rows |= {name: _coverage(cases(name)[0]) for name in ("cafos", "eb3")}
     rows |= {one.pair.name: _coverage(one) for one in simulated()}
     for name, shares in rows.items():
@@ -154,14 +165,19 @@ def noise_models() -> None:
         row(pattern.strip(".*") or name, *cells)
 
 
-def cost(preset: str = "standard") -> None:
+def cost() -> None:
     """Processor seconds for one 512² image, with the libraries already loaded."""
-    image = cases("eb3")[0].pair.noisy
-    start = time.process_time()
-    model = gcbd.fit(image, preset=preset, progress=quiet)
-    model.apply(image, progress=quiet)
-    denoised = time.process_time()
-    str(gcbd.report(model, image))
-    checking = time.process_time() - denoised
-    header(f"`{preset}` run, seconds", "Report, seconds", "Added")
-    row(denoised - start, checking, f"{checking / (denoised - start):.0%}")
+    image = next(pairs("eb3")).noisy
+    model = gcbd.fit(image, progress=quiet)
+    result = model.apply(image, progress=quiet)
+    seconds = []
+    for work in (
+        partial(model.apply, image, verdict=False, progress=quiet),
+        partial(gcbd.judge, image, result),
+        partial(gcbd.report, model, image),
+    ):
+        start = time.process_time()
+        work()
+        seconds.append(time.process_time() - start)
+    header("Applying a model", "Its verdict", "The whole report")
+    row(*seconds)

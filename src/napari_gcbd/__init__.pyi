@@ -27,4 +27,6 @@ from .stages.blocks import extract_blocks as extract_blocks
 from .stages.denoiser import train_denoiser as train_denoiser
 from .stages.noise import NoiseModel as NoiseModel
 from .stages.noise import train_noise_model as train_noise_model
+from .verdict.judge import Verdict as Verdict
+from .verdict.judge import judge as judge
 from .version import __version__ as __version__

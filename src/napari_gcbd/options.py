@@ -10,6 +10,7 @@ from napari_gcbd.presets import Preset, checked_seed, settings_for
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 Check = Literal["stop", "warn", "off"]
+FWHM_RANGE = (1.0, 12.0)
 _SMALLEST_TILE = 8  # the networks' stride
 
 
@@ -25,11 +26,19 @@ class RunOptions:
     check: Check = "stop"  # for a model that was fitted earlier
     neighbours: str = "auto"
     tile: int = TILE
+    verdict: bool = True
+    fwhm: float | None = None  # of the objects that the verdict measures; left out, any
     progress: Progress | None = None
     stop: Stop | None = None
 
     def __post_init__(self) -> None:
         checked_seed(self.seed)
+        low, high = FWHM_RANGE
+        if self.fwhm is not None and not (isinstance(self.fwhm, Real) and low <= self.fwhm <= high):
+            raise GCBDError(
+                f"fwhm is the width of your point sources: give {low:g} to {high:g} pixels, not "
+                f"{self.fwhm!r}."
+            )
         if self.check not in get_args(Check):
             raise GCBDError(f"There is no check {self.check!r}. Choose one of stop, warn, off.")
         if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:

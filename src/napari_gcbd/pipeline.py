@@ -176,6 +176,7 @@ def denoise(
     keep_dtype: bool = False,
     strength: float = 1.0,
     neighbours: str = "auto",
+    verdict: bool = True,
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> Any:
@@ -203,6 +204,8 @@ def denoise(
     neighbours
         The planes of a stack borrow from those beside them where they are found to be alike. "off"
         denoises each alone, and "T", "Z" or "Q" borrows along that axis.
+    verdict
+        End with a note on whether the result can be trusted, as `judge` gives it.
     progress, stop
         Called with each `Update`; and asked often whether to give up, which raises `Cancelled`.
 
@@ -226,6 +229,7 @@ def denoise(
         keep_dtype=keep_dtype,
         strength=strength,
         neighbours=neighbours,
+        verdict=verdict,
         progress=progress,
         stop=stop,
     )
@@ -241,5 +245,8 @@ def denoise(
             raise GCBDError(f"In the list, image {number}: {error}") from error
     for planes in images:  # all that can be refused is refused before any training
         pipeline.blocks_for(planes)
-    results = [pipeline.plan(planes).result() for planes in images]
+    results = [
+        pipeline.plan(planes).result(name="" if single else pipeline.names[planes])
+        for planes in images
+    ]
     return results[0] if single else results

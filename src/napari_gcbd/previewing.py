@@ -13,7 +13,7 @@ from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
 from napari_gcbd.stages.blocks import check_fit_together, why_no_blocks
 
-AS_IT_IS: dict[str, Any] = {"check": "off", "neighbours": "off"}
+AS_IT_IS: dict[str, Any] = {"check": "off", "neighbours": "off", "verdict": False}
 _RECIPE = Recipe("preview", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 
 

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+import pytest
 from astropy.io import fits
+
+import napari_gcbd as gcbd
 
 
 def test_report_writes_a_page_and_ends_with_the_verdict(run, tiff, model_file):
@@ -32,6 +35,26 @@ def test_report_refuses_what_it_cannot_use_and_writes_nothing(run, tiff, model_f
     assert not Path("r.html").exists()
 
 
-def test_denoise_ends_with_one_verdict_for_each_model(run, tiff):
-    said = run("denoise", tiff("a.tif", (96, 96)), tiff("b.tif", (96, 96)), "-o", "out")
-    assert "(the first of 2 with this model): Checks passed." in said.splitlines()[-1]
+def test_each_file_of_a_batch_has_its_verdict_and_a_summary_names_the_doubts(run, tiff):
+    said = run("denoise", tiff("a.tif", (96, 96)), tiff("b.tif", (32, 96)), "-o", "out")
+    assert said.splitlines()[-1] == "Of 2 results, 1 passed. Not fully checked: b."
+    for name, headline in (("a", "Checks passed."), ("b", "Not fully checked.")):
+        verdict = gcbd.read(f"out/{name}.tif")[0].provenance.verdict
+        assert verdict.startswith(headline)
+        assert f"{name}: {verdict}" in said
+
+
+@pytest.mark.parametrize("suffix", [".fits", ".zarr"])
+def test_apply_ends_with_the_verdict_and_the_file_records_it(run, tiff, model_file, suffix):
+    """A Zarr output is streamed, so its verdict comes from boxes that are denoised beforehand."""
+    said = run("apply", model_file, tiff("in.tif", (96, 96)), "-o", f"out{suffix}")
+    (result,) = gcbd.read(f"out{suffix}")
+    assert said.splitlines()[-1] == f"in: {result.provenance.verdict}"
+    assert result.provenance.verdict == str(gcbd.judge(gcbd.read("in.tif")[0], result))
+
+
+def test_a_fits_header_says_that_its_error_planes_describe_the_input(run, noisy, model_file):
+    planes = [fits.ImageHDU(noisy(), name="SCI"), fits.ImageHDU(noisy() * 0 + 10, name="ERR")]
+    fits.HDUList([fits.PrimaryHDU(), *planes]).writeto("in.fits")
+    run("apply", model_file, "in.fits", "-o", "out.fits")
+    assert "planes describe the noisy input" in str(fits.getheader("out.fits", "SCI")["COMMENT"])

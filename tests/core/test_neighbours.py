@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, BRIEF, TINY_PAPER, blobs, crowded_photons, gain_db, noisy, rms, sigma_at
+from synthetic import BASE, BRIEF, TINY_PAPER, blobs, gain_db, noisy, rms, sigma_at
 
 import napari_gcbd as gcbd
 
@@ -231,7 +231,7 @@ def test_the_papers_model_says_that_it_cannot_borrow():
 
 @pytest.mark.parametrize("neighbours", ["auto", "off"])
 def test_the_report_is_on_the_result_that_was_made(white_model, neighbours):
-    clean = np.tile(crowded_photons(96)[1], (5, 1, 1))
+    clean = still(5)
     stack = noisy(clean)
     result = white_model.apply(stack, "TYX", neighbours=neighbours)
     found = gcbd.report(white_model, stack, "TYX", neighbours=neighbours)

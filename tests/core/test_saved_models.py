@@ -10,7 +10,7 @@ from synthetic import rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.evidence.origin import of_denoiser
-from napari_gcbd.network.base import base_merger, base_network, is_shipped
+from napari_gcbd.network.base import base_merger, base_network, shipped_name
 
 SAVED = Path(__file__).with_name("saved")
 FINGERPRINTS = {
@@ -59,4 +59,4 @@ def test_earlier_base_weights_are_not_called_fine_tuned(name, untouched):
 
 
 def test_todays_base_weights_are_listed_for_later_versions():
-    assert all(map(is_shipped, (base_network(1), base_network(3), base_merger())))
+    assert all(map(shipped_name, (base_network(1), base_network(3), base_merger())))

@@ -5,7 +5,7 @@ from scipy import ndimage
 from synthetic import BASE, TINY_PAPER, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.evidence.check import Outcome
+from napari_gcbd.verdict.findings import Outcome
 
 
 def test_each_channel_is_checked_in_its_own_units_and_named_when_it_fails(tmp_path):
@@ -31,19 +31,27 @@ def test_colour_is_checked_together_and_alpha_is_left_alone(tmp_path):
     assert np.isfinite(excess[..., :3]).all()
 
 
-@pytest.mark.parametrize(("neighbours", "most_planes"), [("off", 12), ("auto", 44)])
-def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model, neighbours, most_planes):
-    read = []
-
+def lazy_noise(side, read):
     def plane(block_id):
         read.append(block_id)
-        return np.random.default_rng(block_id).normal(100, 10, (1, 256, 256))
+        return np.random.default_rng(block_id).normal(100, 10, (1, side, side))
 
-    stack = da.map_blocks(plane, chunks=((1,) * 2000, 256, 256), meta=np.empty((0, 0, 0)))
-    found = gcbd.report(model, stack, "TYX", neighbours=neighbours)
+    return da.map_blocks(plane, chunks=((1,) * 2000, side, side), meta=np.empty((0, 0, 0)))
+
+
+def test_a_huge_lazy_movie_is_tested_on_one_stretch_of_frames(model):
+    read = []
+    found = gcbd.report(model, lazy_noise(40, read), "TYX", fwhm=6)  # too wide to add, and so quick
+    assert found.channels[0].gain_db > 20
+    assert len(set(read)) < 500  # a tile and its reach are 276, and the samples 160
+
+
+def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model):
+    read = []
+    found = gcbd.report(model, lazy_noise(256, read), "TYX", neighbours="off")
     residual = found.residual()
     assert found.passed, found
-    assert len(set(read)) < most_planes
+    assert len(set(read)) < 12
     assert residual[7].std().compute() == pytest.approx(10, rel=0.05)
 
 

@@ -9,7 +9,7 @@ from synthetic import BASE, noisy
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.evidence import origin
-from napari_gcbd.evidence.noise_check import QUESTION
+from napari_gcbd.evidence.channel import NOISE
 from napari_gcbd.noise.generator import Refiner
 
 UNUSED, USED = "without the GAN's generator", "a GAN's generator"
@@ -20,7 +20,7 @@ def with_generator(samplers):
 
 
 def said_of_noise(report):
-    table = report.figures[QUESTION][-1]
+    table = report.figures[NOISE][-1]
     return report.settings["Noise model"], report.methods, table.rows[0][0]
 
 
@@ -64,3 +64,20 @@ def test_the_report_says_whether_a_map_of_variance_was_used(model, report):
     assert right.settings["Variance"] in right.methods
     for words in (wrong.settings["Variance"], wrong.methods, wrong.verdict):
         assert "map of variance was not used" in words
+
+
+def test_the_paragraph_names_the_weights_the_biases_and_a_reference(report):
+    for words in ("weights were base_grey ", "mean flux bias was", "filaments by", "doi:10.1109"):
+        assert words in report.methods
+    assert "edited" not in report.methods
+    assert "of the image's own measure" in report.settings["Width of added spots"]
+    assert report.channels[0].fwhm == pytest.approx(2 * 2.355, rel=0.1)
+
+
+def test_a_saved_model_remembers_that_its_blocks_were_edited(image, tmp_path):
+    blocks = gcbd.extract_blocks(image[:96, :96], preset=BASE)
+    assert not blocks.edited().was_edited
+    noise = gcbd.train_noise_model(blocks.edited(range(1, len(blocks))))
+    gcbd.train_denoiser(noise).save(tmp_path / "edited.gcbd")
+    found = gcbd.report(gcbd.load(tmp_path / "edited.gcbd"), image[:48, :48])
+    assert "were edited by hand" in found.methods

@@ -30,7 +30,14 @@ def test_the_page_stands_alone_reads_in_order_and_keeps_a_name_as_text(report, t
     assert "<script>alert('a & b')</script>" in page.text
     assert (page.tags.count("svg"), len(page.addresses)) == (6, 6)
     assert all(address.startswith("data:image/png") for address in page.addresses)
-    parts = report.verdict, "Histogram", "Bare blocks", "Flux bias", "Settings", report.methods
+    parts = (
+        report.verdict,
+        "Error in brightness",
+        "Histogram",
+        "Bare blocks",
+        "Settings",
+        report.methods,
+    )
     places = [page.text.index(part) for part in parts]
     assert places == sorted(places)
     assert not re.search(r"[\" ,]nan\b", (tmp_path / "report.html").read_text("utf-8"))

@@ -56,8 +56,9 @@ def test_any_order_of_axes_is_kept(tmp_path, pixels, suffix, axes, shape):
 @pytest.mark.parametrize("suffix", ALL)
 def test_provenance_is_recorded_whatever_the_suffix_s_case(tmp_path, pixels, suffix):
     path = tmp_path / f"A{suffix.upper()}"
-    gcbd.write(path, gcbd.Image(pixels((8, 9)), "YX", provenance=MADE_BY))
-    assert gcbd.read(path)[0].provenance == MADE_BY
+    made_by = MADE_BY.judged("Take care. " + "Noise is left on 14% (rows 0 to 9): blur. " * 20)
+    gcbd.write(path, gcbd.Image(pixels((8, 9)), "YX", provenance=made_by))
+    assert str(gcbd.read(path)[0].provenance) == str(made_by)
 
 
 @pytest.mark.parametrize("suffix", ALL)

@@ -5,7 +5,6 @@ import pytest
 from synthetic import blobs
 
 import napari_gcbd as gcbd
-from napari_gcbd.evidence import report
 from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 from napari_gcbd.plugin.widgets.report import CheckResult
@@ -39,14 +38,7 @@ def test_only_the_axes_of_the_layer_are_offered(viewer, noisy, qtbot, dock):
     assert panel.neighbours.value == "auto"
 
 
-def test_the_choice_is_followed_shown_and_recorded(viewer, movie, press, monkeypatch):
-    reports, report_on = [], report.report_on
-
-    def spy(model, plan, *args, **options):
-        reports.append(plan.borrowing.letter)
-        return report_on(model, plan, *args, **options)
-
-    monkeypatch.setattr(report, "report_on", spy)
+def test_the_choice_is_followed_shown_and_recorded(viewer, movie, press):
     first = Denoise(viewer)
     first.neighbours.setCurrentText("Along T")
     together = press(first)
@@ -59,8 +51,7 @@ def test_the_choice_is_followed_shown_and_recorded(viewer, movie, press, monkeyp
     alone = press(second)
     assert "alone, as asked" in alone.metadata["gcbd_neighbours"]
     assert alone.metadata["gcbd_neighbours"] in second.notes.text()
-    press(third)
-    assert reports == ["T", ""]
+    assert press(third).settings["Neighbours"] == alone.metadata["gcbd_neighbours"]
     assert [layer.metadata["provenance"].neighbours for layer in (together, alone)] == ["T", ""]
 
     model = gcbd.results["movie denoiser"]

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
 import napari_gcbd as gcbd
+from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.widgets import dialogs
-from napari_gcbd.plugin.widgets.denoising import Denoise
-from napari_gcbd.plugin.widgets.figures import PlotView
+from napari_gcbd.plugin.widgets.charts import PlotView
+from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 from napari_gcbd.plugin.widgets.report import CheckResult
 from napari_gcbd.plugin.widgets.training import TrainDenoiser, TrainNoiseModel
 
@@ -31,8 +33,8 @@ def test_the_dock_shows_the_verdict_and_plots_and_saves_the_page(
     dock.chosen.setCurrentIndex(list(report.checks).index("What happens to my objects?"))
     viewer.theme = "light"
     plots = [plot for plot in dock.findChildren(PlotView) if plot.isVisibleTo(dock)]
-    assert len(plots) == 3
-    assert plots[0].getAxis("left").textPen().color().lightness() < 128
+    assert len(plots) == 2
+    assert max(to_rgb(plots[0].figure.axes[0].title.get_color())) < 0.5
     monkeypatch.setattr(dialogs, "ask_to_save", lambda *_: (tmp_path / "page.html", False))
     dock.save_button.click()
     assert "&lt;b&gt;cells" in done(dock.job).read_text("utf-8")
@@ -63,6 +65,16 @@ def test_one_button_ends_with_the_verdict_and_its_result_is_not_taken_as_noisy(d
     dock.image.pick(result)
     dock.run_button.click()
     assert "Choose the noisy image" in dock.problem.text()
+
+
+def test_step_4_ends_with_the_verdict_and_a_saved_layer_would_record_it(dock, viewer, press):
+    step = Apply(viewer)
+    result = press(step)
+    verdict = str(gcbd.judge(viewer.layers[0].data, result.data))
+    assert step.headline.text().endswith(verdict)
+    assert result.metadata["provenance"].verdict == verdict
+    comparison_in(viewer).set_strength(0.5)
+    assert result.metadata["provenance"].verdict == f"At full strength: {verdict}"
 
 
 def test_the_training_docks_say_what_was_really_made(viewer, noisy, press, qtbot):

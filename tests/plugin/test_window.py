@@ -100,13 +100,13 @@ def test_stack_through_the_four_docks(
 
     panel, noise = run("2. Train noise model")
     assert len(gcbd.results[noise].blocks) == found - 10
-    assert len(panel.charts.line.yData) == 2
+    assert len(panel.charts.line.y) == 2
     assert not any(picture.image.isNull() for picture in panel.charts.pictures)
 
     window.theme = "light"
     panel, _ = run("3. Train denoiser")
     assert "Training on" in panel.notes.text()
-    assert len(panel.charts.line.yData) == 4  # two steps on planes, and two on sequences
+    assert len(panel.charts.line.y) == 4  # two steps on planes, and two on sequences
 
     _, result = run("4. Apply denoiser")
     assert (result.data.shape, result.metadata["axes"]) == (source.data.shape, "TYX")

@@ -31,7 +31,7 @@ class Record:
     """That an output, as it is now, was made from an input, as it is now, with these settings."""
 
     def __init__(self, item: Item, options: BatchOptions, model: Model | None) -> None:
-        self._output, self._written = item.output, ""
+        self._output = item.output
         self._file = _folder() / hashlib.sha256(os.fsencode(place_of(item.output))).hexdigest()
         names = sorted({field.name for field in fields(options)} - _NO_EFFECT)
         settings = [(name, getattr(options, name)) for name in names]
@@ -40,8 +40,7 @@ class Record:
 
     def write(self, verdict: str) -> None:
         """If the cache cannot be written, all that is lost is resuming."""
-        self._written = self._written or stamp([self._output])  # the verdict may come much later
-        record = {"work": self._work, "output": self._written, "verdict": verdict}
+        record = {"work": self._work, "output": stamp([self._output]), "verdict": verdict}
         with suppress(OSError):
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._file.write_text(json.dumps(record))

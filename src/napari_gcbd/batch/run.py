@@ -1,6 +1,7 @@
 """The three commands on files. Each checks what it can first, and gives the inputs that failed."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +32,9 @@ from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
 from napari_gcbd.presets import settings_for
 from napari_gcbd.stages.blocks import check_same_channels
+from napari_gcbd.verdict.judge import Verdict
 
-_NOT_CHECKED = "Not checked: the run was stopped just after it was written."
+_SMALL = 2**23  # values, which take 32 MB. Past that, denoising the tested boxes twice adds a tenth
 
 
 class Task(NamedTuple):
@@ -47,7 +49,7 @@ def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> l
     """Fit and apply. Inputs with one kind of noise share a model."""
     _check_training(options)
     fitter, tasks = prepared(sources, out, options)
-    return _write_all(tasks, fitter, None, Verdicts(options))
+    return _write_all(tasks, fitter, None)
 
 
 def apply_files(
@@ -63,7 +65,7 @@ def apply_files(
         options.say(f"The model's notes: {' '.join(model.notes.split())}")
     fitter, tasks = prepared(sources, out, options, model, model_file)
     with connected(options.scheduler if tasks else None, options.say) as cluster:
-        return _write_all(tasks, fitter, cluster, None)
+        return _write_all(tasks, fitter, cluster)
 
 
 def fit_files(sources: Sequence[Path], out: Path, options: BatchOptions, notes: str = "") -> None:
@@ -173,60 +175,64 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
     return replace(image, data=np.broadcast_to(zero, image.shape))
 
 
-def _write_all(
-    tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None, verdicts: Verdicts | None
-) -> list[Path]:
-    def write_and_check(item: Item) -> None:
+def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None) -> list[Path]:
+    options, verdicts = fitter.options, Verdicts()
+
+    def write(item: Item) -> None:
         if (task := tasks.get(item)) is None:
             return
-        fitter.options.on_file(FileUpdate(item.source, "working"))
-        results = _write(task, fitter, cluster)
-        verdict = " ".join(verdicts.add(result) for result in results) if verdicts else ""
-        task.record.write(verdict)
-        fitter.options.on_file(FileUpdate(item.source, "done", verdict, item.output))
+        options.on_file(FileUpdate(item.source, "working"))
+        with claimed(item.output), only_if(task.watch.check):
+            task.watch.check()  # in a long batch, much may have happened since the first checks
+            _check_writable(item, options)
+            lines = verdicts.add(_denoise_and_write(item, fitter, cluster))
+            verdict = " ".join(lines.values() if len(lines) == 1 else map(": ".join, lines.items()))
+            task.record.write(verdict)
+        for name, line in lines.items():
+            options.say(f"{name}: {line}")
+        options.on_file(FileUpdate(item.source, "done", verdict, item.output))
 
-    fitter.batch.each(write_and_check)
-    if verdicts:
-        verdicts.say()
+    fitter.batch.each(write)
+    if summary := verdicts.summary():
+        options.say(summary)
     return fitter.batch.failed
 
 
-def _write(task: Task, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
-    """Gives those of its images that were denoised."""
-    item, watch, record = task
-    with claimed(item.output), only_if(watch.check):
-        watch.check()  # in a long batch, much may have happened since the first checks
-        _check_writable(item, fitter.options)
-        results = _denoise_and_write(item, fitter, cluster)
-        record.write(_NOT_CHECKED)
-    return results
-
-
-def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> list[Denoised]:
+def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> dict[str, Verdict]:
+    """Gives the verdict on each image that was denoised, by its name."""
     options, models = fitter.options, [fitter.model_for(item, planes) for planes in item.planes]
     if not any(isinstance(model, Model) for model in models):
         raise GCBDError(str(models[0]))
-    results = []
+    # A header comes before its pixels, and holds the verdict. So a small result is made first.
+    is_small = sum(math.prod(image.shape) for image in item.images) <= _SMALL
+    at_once = is_small and cluster is None and not formats.suffix_of(item.output).endswith(".zarr")
+    results, verdicts = [], {}
     for image, planes, model in zip(item.images, item.planes, models, strict=True):
         if isinstance(model, Model):
             plan = fitter.pipeline.plan(
                 planes, keep_dtype=_keeps_dtype(item, options), progress=about(image, options)
             )
-            data = Denoised(model, plan, image, options, cluster)
+            if at_once:
+                data = plan.array(np.empty(plan.shape, plan.dtype), plan.options.monitor("apply"))
+            else:
+                data = Denoised(model, plan, image, options, cluster)
+            verdicts[image.name] = verdict = plan.verdict(data if at_once else None)
             provenance = Provenance.of(model, plan.borrowing.letter, options.strength)
-            image = replace(image, data=data, provenance=provenance)
+            image = replace(image, data=data, provenance=provenance.judged(verdict))
         else:
             options.say(f"{image.name} is copied, not denoised. {model}")
         results.append(image)
     formats.write(item.output, results, overwrite=options.overwrite)
-    options.say(f"Wrote {item.output} ({_summary(item, results)}).")
+    options.say(f"Wrote {item.output} ({_summary(item, results, verdicts, options)}).")
     if naming.loses_fits_header(item):
         options.say("Its format has no place for the FITS header, WCS or other extensions.")
-    return [image.data for image in results if isinstance(image.data, Denoised)]
+    return verdicts
 
 
-def _summary(item: Item, results: Sequence[Image]) -> str:
-    result = next(image for image in results if isinstance(image.data, Denoised))
+def _summary(
+    item: Item, results: Sequence[Image], denoised: Container[str], options: BatchOptions
+) -> str:
+    result = next(image for image in results if image.name in denoised)
     dtype = result.data.dtype
     words = [f"{len(results)} images" if len(results) > 1 else f"axes {result.axes}"]
     words.append(formats.stored_type(item.output, dtype))
@@ -234,6 +240,6 @@ def _summary(item: Item, results: Sequence[Image]) -> str:
         words.append("rounded and clipped because PNG holds no floats")
     elif dtype.kind != "f":
         words.append("rounded and clipped")
-    if (strength := result.data.options.strength) != 1:
-        words.append(f"strength {strength:g}")
+    if options.strength != 1:
+        words.append(f"strength {options.strength:g}")
     return ", ".join(words)

@@ -1,35 +1,13 @@
-"""What every check has: an outcome, a sentence that explains it, and figures."""
+"""A section of the report: an outcome, a sentence that explains it, and figures."""
 
-from dataclasses import dataclass
-from enum import IntEnum
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from napari_gcbd.evidence.figures import Figure
-
-
-class Outcome(IntEnum):
-    """From best to worst."""
-
-    PASSED = 0
-    UNTESTED = 1
-    DOUBTFUL = 2
-    FAILED = 3
-
-    def __str__(self) -> str:
-        return ("Passed", "Not tested", "Take care", "Failed")[self]
-
-    @staticmethod
-    def of(value: float, limits: tuple[float, float]) -> "Outcome":
-        """Doubtful past the first limit, and failed past the second."""
-        if value <= limits[0]:
-            return Outcome.PASSED
-        return Outcome.DOUBTFUL if value <= limits[1] else Outcome.FAILED
+from napari_gcbd.verdict.findings import Outcome
 
 
 class Check(Protocol):
-    @property
-    def question(self) -> str: ...
-
     @property
     def outcome(self) -> Outcome: ...
 
@@ -39,13 +17,9 @@ class Check(Protocol):
     def figures(self) -> list[Figure]: ...
 
 
-@dataclass(frozen=True)
-class Remark:
-    """A check with nothing to draw, such as one that could not be made."""
+class Remark(NamedTuple):
+    """A check that holds no measurements of its own."""
 
-    question: str
     outcome: Outcome
     sentence: str
-
-    def figures(self) -> list[Figure]:
-        return []
+    figures: Callable[[], list[Figure]] = list

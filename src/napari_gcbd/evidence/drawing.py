@@ -1,52 +1,61 @@
-"""A plot laid out in pixels, for the page to draw as SVG."""
+"""Plots, drawn in one way for the page and for the docks."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import io
+from typing import Any
 
+import matplotlib as mpl
 import numpy as np
-from numpy.typing import NDArray
+from matplotlib import ticker
+from matplotlib.figure import Figure
 
-from napari_gcbd.evidence.figures import Plot, Scale
+from napari_gcbd.evidence.figures import Plot
+from napari_gcbd.verdict.findings import rounded
 
-WIDTH, HEIGHT = 340, 230
-LEFT, RIGHT, TOP, BOTTOM = 62, WIDTH - 14, 8, HEIGHT - 40
-
-
-class Mark(NamedTuple):
-    x: float
-    y: float
-    top: float  # of its error bar
-    bottom: float
+# Told apart with any kind of colour vision, on dark and on light.
+_COLOURS = ("#e08a1e", "#4a7dff")
+_GRID, _BAND = "#88888840", "#3caa6430"
+_INK = "#010203"  # the page replaces it with the colour of its text
+_POINTS = 9
 
 
-@dataclass(frozen=True)
-class Drawing:
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-    band: tuple[float, float] | None  # its top and bottom
-    marks: list[list[Mark]]  # for each series
+def draw(plot: Plot, figure: Figure, ink: str) -> None:
+    """Replaces what the figure held. Its background stays clear."""
+    figure.clear()
+    figure.set(layout_engine="tight", facecolor="none")
+    axes = figure.add_subplot(facecolor="none")
+    for series, colour in zip(plot.series, _COLOURS[-len(plot.series) :], strict=True):
+        style = {"line": "-", "points": "o", "both": "o-"}[series.style]
+        y = np.where(series.y > 0, series.y, np.nan) if plot.log_y else series.y
+        axes.errorbar(series.x, y, series.error, fmt=style, color=colour, ms=3, label=series.label)
+    if plot.band:
+        axes.axhspan(*plot.band, color=_BAND, linewidth=0)
+    if plot.span:
+        axes.update_datalim([(1, y) for y in plot.span], updatex=False)
+    axes.set(xscale="log" if plot.log_x else "linear", yscale="log" if plot.log_y else "linear")
+    axes.autoscale_view()
+    text: dict[str, Any] = {"color": ink, "fontsize": _POINTS}
+    for axis, label in ((axes.xaxis, plot.x_label), (axes.yaxis, plot.y_label)):
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log":
+            axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+        axis.set_major_formatter(lambda value, _: rounded(round(value, 12), 6))
+        axis.set_minor_locator(ticker.NullLocator())
+        axis.set_label_text(label, **text)
+    axes.set_title(plot.title, fontweight="bold", **text)
+    axes.tick_params(colors=ink, labelsize=_POINTS - 1, length=0)
+    axes.spines[:].set_visible(False)
+    axes.grid(color=_GRID)
+    if len(plot.series) > 1:
+        axes.legend(frameon=False, labelcolor=ink, fontsize=_POINTS)
 
-    @staticmethod
-    def of(plot: Plot) -> "Drawing":
-        across, up = plot.scales()
 
-        def x(values: NDArray) -> NDArray:
-            return _pixels(values, across, (LEFT, RIGHT))
-
-        def y(values: NDArray) -> NDArray:
-            return _pixels(values, up, (BOTTOM, TOP))
-
-        marks = [
-            [Mark(*row) for row in zip(x(p.x), y(p.y), y(p.high), y(p.low), strict=True)]
-            for p in plot.placed()
-        ]
-        return Drawing(
-            [(float(x(np.array(at))), label) for at, label in across.ticks()],
-            [(float(y(np.array(at))), label) for at, label in up.ticks()],
-            tuple(y(np.array(plot.band[::-1]))) if plot.band else None,
-            marks,
+def svg(plot: Plot) -> str:
+    """An element for a page."""
+    figure, text = Figure((3.6, 2.6)), io.StringIO()
+    draw(plot, figure, _INK)
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": plot.title}):
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
-
-
-def _pixels(values: NDArray, scale: Scale, ends: tuple[int, int]) -> NDArray:
-    return np.interp(values, (scale.low, scale.high), ends).round(1)
+    drawn = text.getvalue()
+    return drawn[drawn.index("<svg") :].replace(_INK, "currentColor")

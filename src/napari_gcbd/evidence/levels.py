@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_gcbd.devices import CPU, uploaded
-from napari_gcbd.evidence.figures import Table, rounded
+from napari_gcbd.evidence.figures import Table
 from napari_gcbd.evidence.trial import Simulated
 from napari_gcbd.profile.cells import Reading, in_cells
 from napari_gcbd.profile.curve import level_bins
 from napari_gcbd.profile.noise_profile import Units
+from napari_gcbd.verdict.findings import rounded
 
 _FEWEST = 128  # cells in a bin
 _STRAIGHT = 0.12  # the rms share by which variances may miss a line
@@ -94,14 +95,14 @@ def _finest(planes: NDArray) -> NDArray:
 def _cells(units: Units, reading: Reading, window: Simulated) -> NDArray:
     """(9, samples, n), in working units. The level is the result's, which is free of the noise."""
     told = window.sigma / units.scale[:, None, None]
-    good = np.broadcast_to(window.trial.good, told.shape)
+    good = np.broadcast_to(window.good, told.shape)
     pixels: tuple[NDArray, ...] = (
-        units.convert(window.trial.result),
+        units.convert(window.result),
         told**2,
         window.unit_noise**2,
         good,
     )
-    real = np.where(good, units.convert(window.trial.values), pixels[0])
+    real = np.where(good, units.convert(window.values), pixels[0])
     pixels += (np.minimum(_finest(real), (_OUTLIER * told) ** 2), _finest(window.unit_noise))
     parts = [in_cells(uploaded(own, CPU)) for own in pixels]
     parts += [reading.log_sigma, reading.uncertainty, reading.weight]

@@ -7,14 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.planes import as_floats
-from napari_gcbd.evidence.residual_check import excess_map
+from napari_gcbd.arrays.planes import Planes, as_floats
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.evidence.uncertainty import standard_error
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.stacks.stretch import Stretch, noise_in
+from napari_gcbd.progress import Monitor
+from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.verdict.areas import behind
+from napari_gcbd.verdict.band_errors import estimate_errors, on_pixels
+from napari_gcbd.verdict.excerpts import Excerpt, Place
+from napari_gcbd.verdict.reading import read_noise
 
 Kind = Literal["residual", "excess", "standard_error"]
+_MOST_PLANES = 8  # of a tile, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Measure:
 
     kind: Kind
     samplers: dict[Channel, Sampler]
-    ceilings: dict[Channel, NDArray]  # of the channels whose residual could be tested
+    blurs: dict[Channel, int]  # the best, of the channels that could be tested
     seed: int
 
     @property
@@ -38,19 +43,22 @@ class Measure:
         result[:] = found
 
     def __call__(self, stretch: Stretch) -> NDArray:
+        trial = Trial(stretch, self.samplers[stretch.channel])
         if self.kind == "residual":
-            unknown = np.stack([np.isnan(stretch.values(plane)) for plane in stretch.wanted])
-            return np.where(unknown, np.nan, noise_in(stretch))
-        return np.stack([self._of_plane(stretch, plane) for plane in stretch.wanted])
-
-    def _of_plane(self, stretch: Stretch, plane: int) -> NDArray:
-        channel = stretch.channel
-        trial = Trial.in_stretch(stretch, plane, self.samplers[channel])
-        values = trial.values
+            return np.where(np.isnan(trial.values), np.nan, trial.residual)
         if self.kind == "standard_error":
             return standard_error(trial, np.random.default_rng(self.seed))
-        if channel not in self.ceilings:
-            return np.full(values.shape, np.nan)
-        sigma = trial.sigma(trial.result)
-        excess = excess_map(trial.residual, sigma, trial.good, self.ceilings[channel])
-        return np.where(trial.good, excess, np.nan)
+        return self._excess(trial)
+
+    def _excess(self, trial: Trial) -> NDArray:
+        """The planes of a movie's tile share one map."""
+        excess = np.full(trial.values.shape, np.nan)
+        if (blur := self.blurs.get(trial.stretch.channel)) is None:
+            return excess
+        some = slice(None, None, -(-len(excess) // _MOST_PLANES))
+        tile = Planes(trial.values[some], "QSYX", mosaic=False)
+        whole = Place(tile, tuple(slice(0, length) for length in tile.shape))
+        for reading in read_noise([Excerpt(tile.data, trial.result[some], whole)], Monitor("map")):
+            ratio = on_pixels(behind(estimate_errors(reading), blur), excess.shape[2:])
+            excess[:] = np.where(trial.good[:, None], ratio, np.nan)
+        return excess

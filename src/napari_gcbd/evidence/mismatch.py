@@ -79,7 +79,7 @@ class Comparison:
 
 def _usable(window: Simulated) -> NDArray:
     """A lone bad pixel is let by, or a detector full of them would have no block."""
-    return bands.grid(window.trial.good[None]).mean((2, 3, 4)) > 0.95
+    return bands.grid(window.good[None]).mean((2, 3, 4)) > 0.95
 
 
 def _blocks(planes: Sequence[NDArray], windows: Sequence[Simulated]) -> NDArray:
@@ -90,9 +90,8 @@ def _blocks(planes: Sequence[NDArray], windows: Sequence[Simulated]) -> NDArray:
 
 def _bared(window: Simulated) -> NDArray:
     """The input less its scene. That is smoothed, since the result may have kept outliers."""
-    trial = window.trial
-    scene = ndimage.gaussian_filter(trial.result, (0, 1, 1))
-    return np.where(trial.good, (trial.values - scene) / window.sigma, 0)
+    scene = ndimage.gaussian_filter(window.result, (0, 1, 1))
+    return np.where(window.good, (window.values - scene) / window.sigma, 0)
 
 
 def surest_places(readings: Sequence[Reading], windows: Sequence[Simulated]) -> NDArray:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.arrays.windows import Window
-from napari_gcbd.evidence.check import Outcome, Remark
-from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, picture, rounded
+from napari_gcbd.evidence.check import Remark
+from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Series, Table, picture
 from napari_gcbd.evidence.levels import Detector, Levels
 from napari_gcbd.evidence.mismatch import Comparison, Mismatch, detail, surest_places
 from napari_gcbd.evidence.trial import Simulated, Trial
@@ -19,41 +20,43 @@ from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
 from napari_gcbd.profile.measure import measure
 from napari_gcbd.profile.noise_profile import RADIUS
 from napari_gcbd.progress import Monitor
+from napari_gcbd.verdict.findings import Outcome, rounded
 
-QUESTION = "Is the noise model right?"
-STRENGTH_LIMITS = (np.log(1.15), np.log(1.35))
-SPECTRUM_LIMITS = (0.1, 0.2)
-TAIL_LIMITS = (0.1, 0.2)
+# A choice: past these, a difference is worth naming.
+_LIMITS = Mismatch(strength=np.log(1.15), spectrum=0.1, tails=0.1)
 _FEWEST = 8  # blocks
-_NEARLY_NOTHING = 0.2  # of the noise's sigma; removing that gains under 2 dB
-_UNTESTED = Remark(
-    QUESTION, Outcome.UNTESTED, "The image has too few blocks to test the noise model."
-)
+_MOST_PIXELS = 2**18
+_UNTESTED = Remark(Outcome.NOTE, "The image has too few blocks to test the noise model.")
 
 
 def check_noise(
-    windows: Sequence[Simulated], offset: float, seed: int, monitor: Monitor
+    trials: Sequence[Trial], offset: float, rng: Generator, monitor: Monitor
 ) -> "NoiseCheck | Remark":
-    found = measure([_to_read(w.trial, index) for index, w in enumerate(windows)], monitor)
-    if found is None:
+    planes = [plane for trial in trials for plane in Simulated.of(trial, rng)]
+    planes = planes[:: -(-sum(plane.good.size for plane in planes) // _MOST_PIXELS)]
+    sparse = trials[0].denoiser.profile.sparse
+    windows = [
+        Window(Region(index, (), 0, 0, *plane.good.shape), plane.values, sparse, ~plane.good)
+        for index, plane in enumerate(planes)
+    ]
+    if (found := measure(windows, monitor)) is None:
         return _UNTESTED
-    read = [windows[window.region.image] for window in found.windows]
+    read = [planes[window.region.image] for window in found.windows]
     if len(places := surest_places(found.readings, read)) < _FEWEST:
         return _UNTESTED
-    return NoiseCheck(Comparison(found.profile, found.readings, read, places), offset, seed)
-
-
-def _to_read(trial: Trial, index: int) -> Window:
-    region = Region(index, (), 0, 0, *trial.good.shape)
-    return Window(region, trial.values, trial.denoiser.profile.sparse, left_out=~trial.good)
+    comparison = Comparison(found.profile, found.readings, read, places)
+    return NoiseCheck(comparison, trials[0], offset, int(rng.integers(2**32)))
 
 
 @dataclass(frozen=True, repr=False)
 class NoiseCheck:
+    """It explains a bad result, but does not judge: a denoiser can bear a model that is off."""
+
     comparison: Comparison
+    trial: Trial  # for its model
     offset: float
     seed: int
-    question = QUESTION
+    outcome = Outcome.NOTE
 
     @cached_property
     def mismatch(self) -> Mismatch:
@@ -70,23 +73,16 @@ class NoiseCheck:
         return self.levels[0].detector(self.offset) if len(self.levels) == 1 else None
 
     @property
-    def faults(self) -> dict[str, Outcome]:
+    def faults(self) -> list[str]:
         """What is wrong, of "strength", "spectrum" and "tails"."""
-        limits = STRENGTH_LIMITS, SPECTRUM_LIMITS, TAIL_LIMITS
-        outcomes = map(Outcome.of, np.abs(self.mismatch), limits)
-        return {name: o for name, o in zip(Mismatch._fields, outcomes, strict=True) if o}
-
-    @property
-    def outcome(self) -> Outcome:
-        return max(self.faults.values(), default=Outcome.PASSED)
+        each = zip(Mismatch._fields, self.mismatch, _LIMITS, strict=True)
+        return [name for name, gap, limit in each if abs(gap) > limit]
 
     @property
     def sentence(self) -> str:
         if not self.faults:
             return "The model's noise has the strength, spectrum and tails of the image's."
         strength = self.mismatch.strength
-        if "strength" in self.faults and self._share_removed < _NEARLY_NOTHING:
-            return "The result is nearly the input: almost none of its noise was removed."
         words = {
             "strength": f"is {_amount(strength)} {'stronger' if strength > 0 else 'weaker'} than",
             "spectrum": "has another spectrum than",
@@ -94,22 +90,18 @@ class NoiseCheck:
         }
         return f"The image's noise {' and '.join(words[name] for name in self.faults)} the model's."
 
-    @property
-    def _share_removed(self) -> float:
-        trials = [window.trial for window in self.comparison.windows]
-        removed = np.hstack([trial.residual[:, trial.good] for trial in trials])
-        noise = np.mean([np.average(own.measured**2, weights=own.count) for own in self.levels])
-        return float(np.sqrt(np.mean(removed**2) / noise))
-
     def scores(self) -> dict[str, Mismatch]:
         """The model's own noise, then two simple models made from half of the surest blocks."""
         own, rng = self.comparison, np.random.default_rng(self.seed)
         held = np.arange(len(own.places)) * 8 // len(own.places) % 2 == 0
         training, test = own.blocks()[0][~held], replace(own, places=own.places[held])
-        scores = {f"Used: {own.windows[0].trial.sampler.description}": test.mismatch()}
+        scores = {f"Used: {self.trial.sampler.description}": test.mismatch()}
         others = {"GMM": GaussianMixture.fit(training, rng), "Bare blocks": BareBlocks(training)}
         for name, sampler in others.items():
-            windows = [Simulated.of(replace(w.trial, sampler=sampler), rng) for w in own.windows]
+            draw = replace(self.trial, sampler=sampler).unit_noise
+            windows = [
+                replace(w, unit_noise=draw(w.result[None], rng)[0] * w.good) for w in own.windows
+            ]
             scores[name] = replace(test, windows=windows).mismatch()
         return scores
 
@@ -176,5 +168,5 @@ def _curve(levels: Levels, sample: int, samples: int) -> Plot:
         Series("Real", levels.level, levels.measured, error, "points"),
         Series("Generated", levels.level, levels.modelled, style="both"),
     )
-    title = "Noise against level" + f": {'RGB'[sample]}" * (samples == 3)
+    title = f"Noise against level: {'RGB'[sample]}" if samples == 3 else "Noise against level"
     return Plot(title, "Level", "σ", series, span=(0, levels.modelled.max() * 1.1))

@@ -2,9 +2,10 @@
 
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.model.model import Match, Model
-from napari_gcbd.network.base import is_shipped
+from napari_gcbd.network.base import shipped_name
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import BareBlocks
+from napari_gcbd.stages.blocks import EDITED
 from napari_gcbd.stages.noise import by_channel
 
 
@@ -20,6 +21,20 @@ def of_noise(model: Model) -> str:
 
 def of_denoiser(model: Model) -> str:
     return by_channel({channel: _training(own) for channel, own in model.denoisers.items()})
+
+
+def of_weights(model: Model) -> str:
+    """Empty where none are the shipped ones."""
+    networks = [n for own in model.denoisers.values() for n in (own.network, own.merger) if n]
+    if not (names := dict.fromkeys(filter(None, map(shipped_name, networks)))):
+        return ""
+    return f"The shipped weights were {' and '.join(names)}."
+
+
+def of_edits(model: Model) -> str:
+    if not model.preset.endswith(EDITED):
+        return ""
+    return "The blocks of noise that it learned from were edited by hand."
 
 
 def of_variance(match: Match) -> str:
@@ -39,8 +54,8 @@ def _has_base(denoiser: ChannelDenoiser) -> bool:
 def _training(denoiser: ChannelDenoiser) -> str:
     if not _has_base(denoiser):
         return "a network trained from scratch on the modelled noise"
-    if not is_shipped(denoiser.network):
+    if not shipped_name(denoiser.network):
         return "a pretrained network, fine-tuned on the modelled noise"
-    if denoiser.merger and not is_shipped(denoiser.merger):
+    if denoiser.merger and not shipped_name(denoiser.merger):
         return "the shipped base network, with only its merging of neighbours fine-tuned"
     return "the shipped base network, told the measured noise and not fine-tuned"

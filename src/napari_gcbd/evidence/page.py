@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.evidence import drawing, figures, verdict
+from napari_gcbd.evidence import drawing, figures
 from napari_gcbd.files.atomic import check_writable, whole_file
 
 if TYPE_CHECKING:
@@ -34,10 +34,8 @@ def write_page(reports: Sequence["Report"], path: str | PathLike[str], overwrite
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"png": _png_address, "of_kind": _of_kind}
-    page = templates.get_template("page.html").render(
-        reports=reports, drawing=drawing, figures=figures, caveat=verdict.CAVEAT
-    )
+    templates.filters |= {"png": _png_address, "svg": drawing.svg, "of_kind": _of_kind}
+    page = templates.get_template("page.html").render(reports=reports, figures=figures)
     with whole_file(Path(path), overwrite) as scratch:
         scratch.write_text(page, "utf-8", "backslashreplace")  # a file name need not be Unicode
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -13,19 +14,22 @@ from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.evidence import maps, origin, verdict
+from napari_gcbd.evidence import maps, origin
 from napari_gcbd.evidence.channel import STEPS, ChannelReport, check_channel
-from napari_gcbd.evidence.check import Check, Outcome
+from napari_gcbd.evidence.check import Check, Remark
 from napari_gcbd.evidence.figures import Figure
-from napari_gcbd.evidence.options import FWHM, ReportOptions
-from napari_gcbd.evidence.residual_check import ResidualCheck
-from napari_gcbd.evidence.subject import Subject
+from napari_gcbd.evidence.methods import methods
+from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.verdict import judge
+from napari_gcbd.verdict.findings import Outcome
 from napari_gcbd.version import __version__
+
+FIT = "Does this model fit this image?"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,8 +38,7 @@ class Report:
 
     name: str
     model: Model
-    subject: Subject
-    options: ReportOptions
+    of_result: Plan
     by_channel: dict[Channel, ChannelReport]
 
     def __repr__(self) -> str:
@@ -46,17 +49,20 @@ class Report:
 
     @property
     def channels(self) -> list[ChannelReport]:
-        """One for each channel that the model denoises."""
         return list(self.by_channel.values())
 
     @cached_property
     def checks(self) -> dict[str, Check]:
         """By their questions."""
-        fit = self.subject.fit
-        return ({fit.question: fit} if fit else {}) | {
-            verdict.labelled(channel, check.question): check
+        checks = {
+            channel.verdict.labelled(question): check
             for channel in self.channels
-            for check in channel.checks
+            for question, check in channel.checks.items()
+        }
+        match = self.of_result.match
+        same = "Its noise is like that of the images that the model was fitted on."
+        return checks | {
+            FIT: Remark(Outcome.NOTE, same if match.outcome == "same" else match.sentence)
         }
 
     @cached_property
@@ -67,7 +73,7 @@ class Report:
     @property
     def outcome(self) -> Outcome:
         """That of the worst check."""
-        return max(check.outcome for check in self.checks.values())
+        return judge.worst(self.checks.values())
 
     @property
     def passed(self) -> bool:
@@ -75,13 +81,23 @@ class Report:
 
     @property
     def headline(self) -> str:
-        return verdict.HEADLINES[self.outcome]
+        return judge.HEADLINES[self.outcome]
 
     @property
     def reasons(self) -> str:
-        found = verdict.reasons(self.subject.fit, self.channels, self.outcome)
-        match = self.subject.match
-        return f"{found} {origin.of_variance(match)}" if match.variance_note else found
+        match, channels = self.of_result.match, self.channels
+        if self.passed:
+            verdict = judge.Verdict({key: own.verdict for key, own in self.by_channel.items()})
+            sentences = [verdict.reasons(), _trusted_spots(channels)]
+        else:
+            sentences = [
+                judge.reasons([(c.verdict, own) for c in channels for own in c.checks.values()])
+            ]
+        if match.outcome == "different":
+            sentences.append(match.sentence)
+        if match.variance_note:
+            sentences.append(origin.of_variance(match))
+        return " ".join(filter(None, sentences))
 
     @property
     def verdict(self) -> str:
@@ -90,30 +106,36 @@ class Report:
     @property
     def methods(self) -> str:
         """A paragraph for a paper."""
-        return verdict.methods(self.model, self.subject, self.channels)
+        return methods(self.model, self.of_result, self.channels)
 
     @property
     def settings(self) -> dict[str, str]:
-        model, planes, borrowing = self.model, self.subject.planes, self.subject.borrowing
-        stored = planes.stored
-        variance = origin.of_variance(self.subject.match)
-        tested = max(channel.pixels for channel in self.channels)
-        share = tested * planes.channels * planes.samples / math.prod(planes.shape)
-        sample = f"{tested:,} pixels of each channel ({100 * share:.2g}%)"
-        return {
-            "Image": f"{self.name}: shape {stored.shape}, axes {stored.axes}, {stored.dtype}",
-            **({"Mosaic": "Its sites are channels, row by row"} if stored.is_mosaic else {}),
-            "Tested on": sample if share < 1 else "The whole image",
+        model, plan, image = self.model, self.of_result, self.of_result.planes
+        tested = sum(
+            own.noisy.size for channel in self.channels for own in channel.verdict.excerpts
+        )
+        share = tested / math.prod(image.shape)
+        settings = {
+            "Image": f"{self.name}: shape {image.shape}, axes {image.axes}, {image.dtype}",
+            "Mosaic": "Its colour sites are tested apart, row by row" if image.is_mosaic else "",
+            "Tested on": f"{100 * share:.2g}% of the pixels" if share < 1 else "The whole image",
             "Model": f"{model.fingerprint}: preset {model.preset}, seed {model.seed}",
             "Noise model": origin.of_noise(model),
             "Denoiser": origin.of_denoiser(model),
-            **({"Variance": variance} if variance else {}),
-            "Fit to the image": (self.subject.fit or self.subject.match).sentence,
-            **({"Neighbours": borrowing.sentence} if borrowing.sentence else {}),
-            "Injected sources": f"Gaussian, FWHM {self.options.fwhm:g} pixels"
-            + ", each in one plane only" * bool(borrowing.patterns),
-            "Report": f"napari-gcbd {__version__}, seed {self.options.seed}",
+            "Variance": origin.of_variance(plan.match),
+            "Neighbours": plan.borrowing.sentence,
+            "Width of added spots": "; ".join(map(self._of_width, self.channels)),
+            "Report": f"napari-gcbd {__version__}, seed {plan.options.seed}",
         }
+        return {name: value for name, value in settings.items() if value}
+
+    def _of_width(self, channel: ChannelReport) -> str:
+        sources, how = channel.verdict.sources, "as the image has too few of its own to measure"
+        if self.of_result.options.fwhm:
+            how = "as asked"
+        elif sources and sources.fwhm:
+            how = f"as {len(sources.found)} of the image's own measure {sources.fwhm:.1f}"
+        return channel.verdict.labelled(f"{channel.fwhm:g} pixels at half height, {how}")
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write one self-contained web page."""
@@ -126,7 +148,7 @@ class Report:
         return self._map("residual", **options)
 
     def excess(self, **options: Any) -> Any:
-        """The residual's local strength. Above one, it is more than the noise would give."""
+        """The result's error over a plain blur's. Above one, it is clearly larger."""
         return self._map("excess", **options)
 
     def standard_error(self, **options: Any) -> Any:
@@ -135,13 +157,11 @@ class Report:
 
     def plan(self, kind: maps.Kind, tile: int = TILE) -> Plan:
         """The tiles of one of those three maps."""
-        ceilings = {
-            channel: own.residual.ceilings
-            for channel, own in self.by_channel.items()
-            if isinstance(own.residual, ResidualCheck)
-        }
-        measure = maps.Measure(kind, self.subject.match.model.samplers, ceilings, self.options.seed)
-        return self.subject.plan.computing(measure, tile)
+        areas = {channel: own.verdict.areas for channel, own in self.by_channel.items()}
+        blurs = {channel: own.best_blur for channel, own in areas.items() if own}
+        plan = self.of_result
+        measure = maps.Measure(kind, plan.match.model.samplers, blurs, plan.options.seed)
+        return plan.computing(measure, tile)
 
     def _map(
         self,
@@ -153,13 +173,14 @@ class Report:
         return self.plan(kind).array(out, Monitor("map", progress, stop))
 
 
+@falls_back("report")
 def report(
     model: Model,
     image: Any,
     axes: str | None = None,
     *,
     variance: Any = None,
-    fwhm: float = FWHM,
+    fwhm: float | None = None,
     offset: float = 0.0,
     name: str | None = None,
     adapt: bool = True,
@@ -171,8 +192,9 @@ def report(
 ) -> Report:
     """Test what a model does to a noisy image, with no reference.
 
-    Compares the model's noise with the image's, looks for scene in what is removed, injects point
-    sources, and estimates the gain. A large image is tested on a sample of each channel.
+    It gives the verdict of `judge`, then adds known objects to the image and denoises it again, and
+    compares the model's noise with the image's.
+    A large image is tested on a sample of each channel.
 
     Parameters
     ----------
@@ -181,7 +203,8 @@ def report(
     variance
         As it was for `apply`.
     fwhm
-        The width of the injected sources in pixels: that of your stars or spots.
+        The width of the injected sources in pixels: that of your stars or spots. Left out, it is
+        measured on them.
     offset
         The level of no light, which the read noise is worked out from.
     name
@@ -199,45 +222,35 @@ def report(
     """
     if not isinstance(model, Model):
         raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
-    choose_device(device)
-    options, planes = ReportOptions(fwhm, offset, seed), model.planes_of(image, axes, variance)
-    announce([planes], Monitor("report", progress, stop), fitting=False)
-    planning = RunOptions(
+    if not isinstance(offset, Real) or not math.isfinite(offset):
+        raise GCBDError(f"offset is the level of no light: give a number, not {offset!r}.")
+    options = RunOptions(
+        seed=seed,
         device=device,
         check="warn" if adapt else "off",
         neighbours=neighbours,
+        fwhm=fwhm,
         progress=lambda _: None,  # the report says it all
         stop=stop,
     )
-    name = name or (image.name if is_layer(image) else "image")
-    plan = model.plan_for(planes, planning)
-    return report_on(model, plan, name, options, device=device, progress=progress, stop=stop)
-
-
-@falls_back("report")
-def report_on(
-    model: Model,
-    plan: Plan,
-    name: str,
-    options: ReportOptions,
-    *,
-    device: str = "auto",
-    progress: Progress | None = None,
-    stop: Stop | None = None,
-) -> Report:
-    """With the decisions of a plan of the model's, which are not made again."""
-    subject, found, match = Subject(plan), {}, plan.match
-    monitor = Monitor("report", progress, stop, total=(1 + STEPS) * len(match.model.denoisers))
-    for channel in match.model.denoisers:
-        trials = subject.trials(channel, choose_device(device), monitor)
-        monitor.advance()
-        found[channel] = check_channel(_label(channel, match.model), trials, options, monitor)
-    if not any(channel.pixels for channel in found.values()):
+    planes, monitor = model.planes_of(image, axes, variance), Monitor("report", progress, stop)
+    announce([planes], monitor, fitting=False)
+    plan = model.plan_for(planes, options)
+    if not (verdicts := plan.verdict().by_channel):
         raise GCBDError(NO_VALID_PIXEL)
-    return Report(name, model, subject, options, found)
+    monitor.total, samplers, found = STEPS * len(verdicts), plan.match.model.samplers, {}
+    for channel, verdict in verdicts.items():
+        excerpts = verdict.excerpts if channel in samplers else []
+        boxes = [part for excerpt in excerpts for part in plan.grid.parts(excerpt.place.box)]
+        stretches = (plan.stretch_at(box, channel, choose_device(device)) for box in boxes)
+        trials = [Trial(stretch, samplers[channel]) for stretch in stretches]
+        found[channel] = check_channel(verdict, trials, options, offset, monitor)
+    return Report(name or (image.name if is_layer(image) else "image"), model, plan, found)
 
 
-def _label(channel: Channel, model: Model) -> str:
-    parts = [f"channel {channel.index}"] * (model.channels > 1)
-    parts += [f"sample {channel.samples[0]}"] * (len(channel.samples) == 1 < model.samples)
-    return ", ".join(parts).capitalize()
+def _trusted_spots(channels: list[ChannelReport]) -> str:
+    checks = [channel.sources for channel in channels if channel.sources]
+    if len(checks) < 2:
+        return "".join(check.sentence for check in checks)
+    snr = max(check.faintest_snr or 0 for check in checks)
+    return f"In every channel, spots from S/N {snr} up are measured to within 10%."

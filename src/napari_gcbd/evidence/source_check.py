@@ -1,80 +1,77 @@
-"""What happens to my objects? Injected sources, summed up by brightness."""
+"""What happens to my objects? Injected spots, discs and filaments, summed up by brightness."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from napari_gcbd.evidence.check import Outcome, Remark
-from napari_gcbd.evidence.figures import Figure, Plot, Series, Table, rounded
-from napari_gcbd.evidence.injection import (
-    APERTURE,
-    SNRS,
-    Measured,
-    Sources,
-    inject,
-    matched_noise_gain,
-    room_in,
-)
-from napari_gcbd.evidence.trial import Simulated
+from napari_gcbd.evidence import injection
+from napari_gcbd.evidence.check import Remark
+from napari_gcbd.evidence.figures import Figure, Plot, Series, Table
+from napari_gcbd.evidence.injection import APERTURE, DISC, FILAMENT, POINT, Measured, Shape
+from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.progress import Monitor
+from napari_gcbd.verdict.findings import Outcome, rounded
 
-QUESTION = "What happens to my objects?"
-FLUX_TOLERANCE = 0.1
-WIDTH_TOLERANCE = 0.2
-DETECTION = 4.0  # sigmas of the input's noise
+# A source's brightness is its signal-to-noise ratio in the input, under a matched filter.
+SNRS, EXTENDED_SNRS = (2, 3, 5, 7, 10, 15, 30, 100), (7, 15, 30)
+FLUX_TOLERANCE, WIDTH_TOLERANCE = 0.1, 0.2
+DETECTED = 4  # the S/N below which a source is seldom found, and has no flux or width to trust
 SNR_LIMITS = (7, 10)  # for the brightest source that is plainly harmed
-_WANTED, _FEWEST = 32 * len(SNRS), 6 * len(SNRS)
+_WANTED, _FEWEST = 32, 6  # sources of each brightness
 _MOST_PASSES = 16
 
 
 class Summary(NamedTuple):
-    """One value for each brightness."""
+    """One value for each brightness. Changes are shares of the truth."""
 
-    bias: NDArray
+    bias: NDArray  # in flux
     bias_error: NDArray
-    shift: NDArray
-    recovered: NDArray
     widening: NDArray
+    ellipticity: NDArray
+    shift: NDArray  # pixels
 
 
-def check_sources(
-    windows: Sequence[Simulated], fwhm: float, rng: Generator, monitor: Monitor
-) -> "SourceCheck | Remark":
-    batches = _inject_enough(windows, fwhm, rng, monitor)
-    if sum(len(batch.rung) for batch in batches) < _FEWEST:
-        sentence = f"The image has too little room to inject sources {fwhm:g} pixels wide."
-        return Remark(QUESTION, Outcome.UNTESTED, sentence)
-    rung, flux, before, after = (np.concatenate(p, axis=-1) for p in zip(*batches, strict=True))
-    groups = [rung == index for index in range(len(SNRS))]
-    summaries = (
-        [_summary(Measured(*before[:, g])) for g in groups],
-        [_summary(Measured(*after[:, g]), Measured(*before[:, g]).flux) for g in groups],
-    )
-    fluxes = np.array([np.median(flux[g]) for g in groups])
-    return SourceCheck(fwhm, len(rung), fluxes, *(Summary(*np.transpose(s)) for s in summaries))
+class Injected(NamedTuple):
+    number: int
+    flux: NDArray  # the median at each S/N, in the image's units
+    before: Summary
+    after: Summary
 
 
-def _inject_enough(
-    windows: Sequence[Simulated], fwhm: float, rng: Generator, monitor: Monitor
-) -> list[Sources]:
-    """Every window once, and then again with sources in other places."""
-    roomy = [w for w in windows if room_in(w.trial.good.shape, fwhm)]
-    turns = list(islice(cycle(roomy), max(_MOST_PASSES, len(roomy))))
-    if sum(room_in(w.trial.good.shape, fwhm) for w in turns) < _FEWEST:
-        return []
-    noise_gain, batches, done = matched_noise_gain(roomy, fwhm), [], 0
-    for turn, window in enumerate(turns):
-        if done >= _WANTED and turn % len(roomy) == 0:
-            break
+def passes(trials: Sequence[Trial], fwhm: float, wanted: int, monitor: Monitor) -> Iterator[Trial]:
+    """The trials in turn, until they have had room for about so many sources."""
+    roomy = [trial for trial in trials if injection.room_in(trial, fwhm)]
+    for turn in range(_MOST_PASSES if roomy else 0):
         monitor.check()
-        batches.append(inject(window, fwhm, noise_gain, done, rng))
-        done += len(batches[-1].rung)
-    return batches
+        yield (trial := roomy[turn % len(roomy)])
+        wanted -= injection.room_in(trial, fwhm) * len(injection.planes_to_fill(trial))
+        if wanted <= 0:
+            return
+
+
+def _injected(
+    trials: Sequence[Trial], kind: Shape, fwhm: float, rng: Generator, monitor: Monitor
+) -> Injected | None:
+    """None if there is too little room."""
+    snrs, wanted = (SNRS, _WANTED) if kind == POINT else (EXTENDED_SNRS, _WANTED // 4)
+    found = np.zeros((2 + 2 * len(Measured._fields), 0))
+    for trial in passes(trials, fwhm, wanted * len(snrs), monitor):
+        found = np.hstack([found, injection.inject(trial, kind, fwhm, snrs, found.shape[1], rng)])
+    if found.shape[1] < _FEWEST * len(snrs):
+        return None
+    fluxes, before, after = [], [], []
+    for snr in snrs:
+        _, flux, *measured = found[:, found[0] == snr]
+        in_input, in_result = (Measured(*rows) for rows in np.split(np.array(measured), 2))
+        fluxes.append(np.median(flux))
+        before.append(_summary(in_input))
+        after.append(_summary(in_result, in_input.flux))
+    summaries = (Summary(*np.transpose(rows)) for rows in (before, after))
+    return Injected(found.shape[1], np.array(fluxes), *summaries)
 
 
 def _summary(measured: Measured, input_flux: NDArray | None = None) -> tuple[float, ...]:
@@ -88,26 +85,42 @@ def _summary(measured: Measured, input_flux: NDArray | None = None) -> tuple[flo
     return (
         flux.mean() - 1,
         flux.std(ddof=1) / np.sqrt(len(flux) - 1),
-        float(np.median(measured.shift)),
-        float(np.mean(measured.snr >= DETECTION)),
         np.sqrt(spread / (2 - spread)) - 1,
+        float(np.median(measured.ellipticity)) - 1,
+        float(np.median(measured.shift)),
     )
+
+
+def _no_room(fwhm: float, outcome: Outcome) -> Remark:
+    return Remark(outcome, f"The image has too little room to add objects {fwhm:g} pixels wide.")
+
+
+def _flux_bias(after: Summary, index: int) -> str:
+    return f"{100 * after.bias[index]:+z.1f} ± {100 * after.bias_error[index]:.1f}%"
+
+
+def check_sources(
+    trials: Sequence[Trial], fwhm: float, unit: str, rng: Generator, monitor: Monitor
+) -> "SourceCheck | Remark":
+    found = _injected(trials, POINT, fwhm, rng, monitor)
+    brief = trials[0].stretch.pattern is not None
+    return SourceCheck(fwhm, unit, brief, *found) if found else _no_room(fwhm, Outcome.UNTESTED)
 
 
 @dataclass(frozen=True, repr=False)
 class SourceCheck:
     fwhm: float
+    unit: str  # of the image's values, in words
+    brief: bool  # each is in one plane, of a stack whose planes borrow
     count: int
-    flux: NDArray  # the median of the sources at each of `SNRS`, in the image's units
+    flux: NDArray
     before: Summary
     after: Summary
-    question = QUESTION
 
     @property
     def _first_trusted(self) -> int | None:
         biased = np.flatnonzero(np.abs(self.after.bias) + self.after.bias_error > FLUX_TOLERANCE)
-        # A source that is seldom found has no flux to trust.
-        first = max(biased.max(initial=-1) + 1, np.searchsorted(SNRS, DETECTION))
+        first = max(biased.max(initial=-1) + 1, np.searchsorted(SNRS, DETECTED))
         return int(first) if first < len(SNRS) else None
 
     @property
@@ -117,7 +130,7 @@ class SourceCheck:
 
     @property
     def faintest_snr(self) -> int | None:
-        return None if (first := self._first_trusted) is None else int(SNRS[first])
+        return None if (first := self._first_trusted) is None else SNRS[first]
 
     @property
     def _widening(self) -> float:
@@ -128,25 +141,38 @@ class SourceCheck:
     def outcome(self) -> Outcome:
         harmed = np.abs(self.after.bias) - 2 * self.after.bias_error > FLUX_TOLERANCE
         return max(
-            Outcome.of(SNRS[harmed].max(initial=0), SNR_LIMITS),
+            Outcome.of(np.array(SNRS)[harmed].max(initial=0), SNR_LIMITS),
             Outcome.of(abs(self._widening), (WIDTH_TOLERANCE / 2, WIDTH_TOLERANCE)),
             Outcome.DOUBTFUL if self.faintest_flux is None else Outcome.PASSED,
         )
 
     @property
     def sentence(self) -> str:
-        sources = f"Point sources {self.fwhm:g} pixels wide"
+        spots = f"{'one-plane spots' if self.brief else 'spots'} {self.fwhm:g} pixels wide"
         if self.faintest_flux is None:
-            sentence = f"{sources} do not keep their flux to 10%, even at S/N {SNRS[-1]}."
+            sentence = f"Even bright {spots} are not measured to within 10%."
         else:
-            only = "only " * (self.outcome != Outcome.PASSED)
+            spots = (
+                f"Only {spots}" if (self.faintest_snr or 0) > SNR_LIMITS[1] else spots.capitalize()
+            )
             sentence = (
-                f"{sources} keep their flux to 10% {only}from a total of "
-                f"{rounded(self.faintest_flux)} (S/N {self.faintest_snr}) up."
+                f"{spots} and brighter than {rounded(self.faintest_flux)} {self.unit} in all "
+                f"(S/N {self.faintest_snr}) are measured to within 10%."
             )
         if abs(self._widening) > WIDTH_TOLERANCE / 2:
             sentence += f" Their width changes by {self._widening:+.0%}."
         return sentence
+
+    @property
+    def biases(self) -> str:
+        """For a paper."""
+        faint, bright = SNRS.index(7), SNRS.index(30)
+        return (
+            f"For {self.count} injected Gaussian sources (FWHM {self.fwhm:g} pixels), the mean "
+            f"flux bias was {_flux_bias(self.after, faint)} at a signal-to-noise ratio of 7 and "
+            f"{_flux_bias(self.after, bright)} at 30, and widths changed by "
+            f"{self.after.widening[faint]:+z.0%} and {self.after.widening[bright]:+z.0%}."
+        )
 
     def figures(self) -> list[Figure]:
         def plot(title: str, label: str, name: str, scale: int, **looks: Any) -> Plot:
@@ -160,31 +186,58 @@ class SourceCheck:
                 )
                 for when, summary in (("Input", self.before), ("Result", self.after))
             )
-            return Plot(title, "True flux", label, series, log_x=True, **looks)
+            return Plot(title, "True brightness", label, series, log_x=True, **looks)
 
         band = -100 * FLUX_TOLERANCE, 100 * FLUX_TOLERANCE
-        return [
-            plot("Flux bias", "%", "bias", 100, band=band, span=band),
-            plot("Position error", "Pixels (median)", "shift", 1, log_y=True),
-            plot("Share recovered", "%", "recovered", 100, span=(0, 100)),
-            self._table(),
-        ]
-
-    def _table(self) -> Table:
-        after = self.after
         rows: list[tuple[str, ...]] = [
             (
-                str(SNRS[i]),
+                str(snr),
                 rounded(self.flux[i]),
-                f"{100 * after.bias[i]:+z.1f} ± {100 * after.bias_error[i]:.1f}%",
-                f"{after.widening[i]:+z.0%}" if after.recovered[i] >= 0.5 else "–",
+                _flux_bias(self.after, i),
+                f"{widening:+z.0%}" if snr > DETECTED else "–",
             )
-            for i in range(len(SNRS))
+            for i, (snr, widening) in enumerate(zip(SNRS, self.after.widening, strict=True))
         ]
         caption = (
-            f"{self.count} Gaussian sources with their own shot noise, at random places in the "
-            f"image. Flux is summed within {APERTURE:g} FWHM. S/N is that of a matched filter on "
-            f"the input, so on a brighter background the same S/N takes more flux. A source is "
-            f"recovered if that filter reads {DETECTION:g} σ of the input's noise."
+            f"{self.count} Gaussian spots with their own shot noise were added at random places, "
+            f"in a stack each to one plane. Brightness is the sum within {APERTURE:g} widths. S/N "
+            "is that of a matched filter on the input, so a brighter background needs more."
         )
-        return Table(("S/N", "True flux", "Flux bias", "Width"), rows, caption)
+        return [
+            plot("Error in brightness", "%", "bias", 100, band=band, span=band),
+            plot("Error in position", "Pixels (median)", "shift", 1, log_y=True),
+            Table(("S/N", "True brightness", "Its error", "Width"), rows, caption),
+        ]
+
+
+def check_extended(
+    trials: Sequence[Trial], fwhm: float, rng: Generator, monitor: Monitor
+) -> Remark:
+    discs, filaments = (_injected(trials, kind, fwhm, rng, monitor) for kind in (DISC, FILAMENT))
+    if discs is None or filaments is None:
+        return _no_room(fwhm, Outcome.NOTE)
+    rows: list[tuple[str, ...]] = [
+        (
+            name,
+            str(snr),
+            _flux_bias(after, i),
+            f"{after.widening[i]:+z.0%}",
+            f"{after.ellipticity[i]:+z.0%}" if name == "Oval" else "–",
+        )
+        for name, after in (("Oval", discs.after), ("Filament", filaments.after))
+        for i, snr in enumerate(EXTENDED_SNRS)
+    ]
+    caption = (
+        f"{discs.number} ovals of {DISC.length * fwhm:.2g} by {DISC.width * fwhm:.2g} pixels, like "
+        f"small cells or galaxies, and {filaments.number} filaments of "
+        f"{FILAMENT.length * fwhm:.2g} by {FILAMENT.width * fwhm:.2g}, at any angle. Each "
+        "column is the error against the truth."
+    )
+    table = Table(("Object", "S/N", "Brightness", "Width", "Ellipticity"), rows, caption)
+    sentence = (
+        f"At S/N {EXTENDED_SNRS[1]}, added ovals changed by {discs.after.bias[1]:+z.0%} in "
+        f"brightness and {discs.after.ellipticity[1]:+z.0%} in ellipticity, and filaments by "
+        f"{filaments.after.bias[1]:+z.0%} in brightness and "
+        f"{filaments.after.widening[1]:+z.0%} in width."
+    )
+    return Remark(Outcome.NOTE, sentence, lambda: [table])

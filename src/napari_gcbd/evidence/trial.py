@@ -1,6 +1,6 @@
-"""A window of the image, denoised once. Every check starts from these."""
+"""Part of the image, ready to be denoised again with something added, just as `apply` would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,94 +8,118 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus
-from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
+from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.stacks.stretch import Stretch, noise_in
 
-_SMALLEST_DRAW = 16
+_SMALLEST_DRAW = 16  # a sampler's block
 _NUDGE = 0.3  # of the noise: past the network's kinks, and only 4% more noise in all
+_DRAWN_AT_ONCE = 2**19  # pixels, which bounds a sampler's memory
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Arrays are (samples, height, width), in the image's units."""
+    """Arrays are (planes, samples, height, width), in the image's units.
 
-    denoiser: ChannelDenoiser
+    They hold the stretch's wanted planes. What is added covers those that are borrowed from too.
+    """
+
+    stretch: Stretch
     sampler: Sampler
-    values: NDArray  # NaN where bad
-    good: NDArray  # (height, width): the pixels that carry noise
-    residual: NDArray
-    result: NDArray  # with bad pixels filled
-    neighbour_planes: (
-        NeighbourPlanes | None
-    )  # they stay as they are, so what is added lasts one plane
-    field: NDArray  # it stays as it was read, whatever is added
 
-    @staticmethod
-    def of(
-        denoiser: ChannelDenoiser,
-        sampler: Sampler,
-        values: NDArray,
-        neighbour_planes: NeighbourPlanes | None = None,
-        variance: NDArray | None = None,
-    ) -> "Trial":
-        field = denoiser.field_in(values, variance)
-        residual, known = denoiser.noise_given(values, neighbour_planes, field), ~np.isnan(values)
-        flat = np.stack([plateaus(plane, denoiser.profile.sparse) for plane in values])
-        good = (known & ~flat).all(0)
-        if residual.any():  # the denoiser copies saturated cores too
-            good &= (residual != 0).all(0)
-        result = filled(values - residual, known)
-        return Trial(denoiser, sampler, values, good, residual, result, neighbour_planes, field)
+    @property
+    def wanted(self) -> slice:
+        return slice(self.stretch.wanted.start, self.stretch.wanted.stop)
 
-    @staticmethod
-    def in_stretch(stretch: Stretch, plane: int, sampler: Sampler) -> "Trial":
-        beside, variance = stretch.neighbours(plane), stretch.variance(plane)
-        return Trial.of(stretch.denoisers[plane], sampler, stretch.values(plane), beside, variance)
+    @property
+    def denoiser(self) -> ChannelDenoiser:
+        return self.stretch.denoisers[self._middle]
+
+    @property
+    def _middle(self) -> int:
+        return self.stretch.wanted[len(self.stretch.wanted) // 2]
+
+    @cached_property
+    def all_values(self) -> NDArray:
+        """Of every plane of the stretch, with NaN where bad."""
+        return np.stack([self.stretch.values(i) for i in range(len(self.stretch.planes))])
+
+    @property
+    def values(self) -> NDArray:
+        return self.all_values[self.wanted]
+
+    @cached_property
+    def residual(self) -> NDArray:
+        return noise_in(self.stretch)
+
+    @cached_property
+    def result(self) -> NDArray:
+        """With bad pixels filled."""
+        return filled(self.values - self.residual, ~np.isnan(self.values))
+
+    @cached_property
+    def good(self) -> NDArray:
+        """(planes, height, width): the pixels that carry noise."""
+        sparse = self.denoiser.profile.sparse
+        flat = np.array([[plateaus(sample, sparse) for sample in plane] for plane in self.values])
+        return ~(flat | np.isnan(self.values)).any(1)
+
+    @cached_property
+    def field(self) -> NDArray:
+        """The factor on the curve's sigma. That of the middle plane stands for all."""
+        middle = self._middle
+        return self.denoiser.field_in(self.stretch.values(middle), self.stretch.variance(middle))
 
     def sigma(self, clean: NDArray, field: NDArray | None = None) -> NDArray:
-        """The model's noise at these levels: of the whole window, or of places with this field."""
-        scale = self.denoiser.profile.units.scale[:, None, None]
-        return self._working_sigma(clean) * (self.field if field is None else field) * scale
-
-    def _working_sigma(self, clean: NDArray) -> NDArray:
+        """The model's noise at these levels: of whole planes, or of places with this field."""
         profile = self.denoiser.profile
-        return profile.sigma(profile.units.convert(clean)[None])[0]
+        curve = profile.sigma(profile.units.convert(clean)) * profile.units.scale[:, None, None]
+        return curve * (self.field if field is None else field)
 
-    def unit_noise(self, rng: Generator) -> NDArray:
-        """A draw of the model's noise for this scene, divided by its sigma."""
-        height, width = self.good.shape
-        padding = [(0, max(0, _SMALLEST_DRAW - n)) for n in (height, width)]
-        sigma = np.pad(self._working_sigma(self.result), [(0, 0), *padding], mode="edge")
-        return self.sampler.draw(sigma[None], rng)[0, :, :height, :width] * self.good
+    def unit_noise(self, clean: NDArray, rng: Generator) -> NDArray:
+        """A draw of the model's noise at these levels, divided by its sigma."""
+        profile, (height, width) = self.denoiser.profile, clean.shape[2:]
+        padding = [(0, 0), (0, 0), *((0, max(0, _SMALLEST_DRAW - n)) for n in (height, width))]
+        sigma = np.pad(profile.sigma(profile.units.convert(clean)), padding, mode="edge")
+        parts = np.array_split(sigma, min(len(sigma), 1 + sigma.size // _DRAWN_AT_ONCE))
+        return np.concatenate([self.sampler.draw(p, rng) for p in parts])[..., :height, :width]
+
+    def on_all_planes(self, wanted: NDArray) -> NDArray:
+        """The first and last planes are repeated over those that are only borrowed from."""
+        margins = self.wanted.start, len(self.all_values) - self.wanted.stop
+        return np.pad(wanted, [margins, (0, 0), (0, 0), (0, 0)], mode="edge")
+
+    def denoised(self, all_values: NDArray) -> NDArray:
+        return all_values[self.wanted] - noise_in(replace(self.stretch, planes=list(all_values)))
 
     def change(self, added: NDArray) -> NDArray:
-        """What the result gains when this is added to the input."""
-        noise = self.denoiser.noise_given(self.values + added, self.neighbour_planes, self.field)
-        return added - noise + self.residual
+        """What the result gains when this is added to the wanted planes."""
+        values = self.all_values.copy()
+        values[self.wanted] += added
+        return np.nan_to_num(self.denoised(values) - self.values + self.residual)
 
     def response(self, noise: NDArray) -> NDArray:
         """The part of this noise that would get through: the denoiser's Jacobian times it."""
-        return self.change(_NUDGE * noise) / _NUDGE * self.good
+        return self.change(_NUDGE * noise) / _NUDGE
+
+    @cached_property
+    def noise_and_response(self) -> tuple[NDArray, NDArray]:
+        noise = self.sigma(self.result) * self.unit_noise(self.result, np.random.default_rng(0))
+        return noise, self.response(noise)
 
 
 @dataclass(frozen=True)
 class Simulated:
-    """A trial beside one draw of the model's noise, which shows what chance alone would give."""
+    """One plane of a trial, beside a draw of the model's noise: (samples, height, width)."""
 
-    trial: Trial
+    values: NDArray
+    good: NDArray  # (height, width)
+    result: NDArray
     sigma: NDArray
     unit_noise: NDArray
 
     @staticmethod
-    def of(trial: Trial, rng: Generator) -> "Simulated":
-        return Simulated(trial, trial.sigma(trial.result), trial.unit_noise(rng))
-
-    @property
-    def noise(self) -> NDArray:
-        return self.sigma * self.unit_noise
-
-    @cached_property
-    def passed(self) -> NDArray:
-        """What the denoiser would leave of that noise."""
-        return self.trial.response(self.noise)
+    def of(trial: Trial, rng: Generator) -> list["Simulated"]:
+        drawn = trial.unit_noise(trial.result, rng) * trial.good[:, None]
+        planes = trial.values, trial.good, trial.result, trial.sigma(trial.result), drawn
+        return list(map(Simulated, *planes))

@@ -1,16 +1,19 @@
 """An image as the readers give it and the writers take it."""
 
 import re
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from napari_gcbd.version import __version__
 
 NO_UNIT = "pixel"
+_LONGEST_VERDICT = 500  # letters: an MRC header has room for 720 in all
 _RECORD = re.compile(
     r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)(?:, neighbours along (\w))?"
     r"(?:, strength (\d(?:\.\d+)?(?:e-\d+)?))?"
+    r'(?:, verdict "([^"]*)")?'
 )
 
 
@@ -35,26 +38,32 @@ class Provenance:
     seed: int
     neighbours: str = ""  # the letter of the axis that planes borrowed along, if they did
     strength: float = 1.0  # of the blend, from 0 (the input) to 1
+    verdict: str = field(default="", compare=False)  # on this result, where it was given one
 
     @classmethod
     def of(cls, model: Maker, neighbours: str = "", strength: float = 1.0) -> "Provenance":
         return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours, strength)
+
+    def judged(self, verdict: object) -> "Provenance":
+        return replace(self, verdict=textwrap.shorten(str(verdict), _LONGEST_VERDICT))
 
     @classmethod
     def parse(cls, text: object) -> "Provenance | None":
         """The last record in a text, if it holds any."""
         if not (found := _RECORD.findall(str(text))):
             return None
-        version, model, preset, seed, neighbours, strength = found[-1]
+        version, model, preset, seed, neighbours, strength, verdict = found[-1]
         preset = preset.encode().decode("unicode_escape", "replace")
-        return cls(version, model, preset, int(seed), neighbours, float(strength or 1))
+        return cls(version, model, preset, int(seed), neighbours, float(strength or 1), verdict)
 
     def __str__(self) -> str:
         preset = self.preset.encode("unicode_escape").decode()  # most headers hold only ASCII
         made = f"napari-gcbd {self.version}, model {self.model}, preset {preset}, seed {self.seed}"
         if self.neighbours:
             made += f", neighbours along {self.neighbours}"
-        return made if self.strength == 1 else f"{made}, strength {float(self.strength)}"
+        if self.strength != 1:
+            made += f", strength {float(self.strength)}"
+        return f'{made}, verdict "{self.verdict}"' if self.verdict else made
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,17 @@ class Grid:
             for i, chunk, length in zip(index, self.chunks, self.shape, strict=True)
         )
 
+    def parts(self, box: Box) -> Iterator[Box]:
+        """The box's rows and columns, in the planes of each tile that it touches."""
+        spans = []
+        for letter, span, chunk, length in zip(
+            self.axes, box, self.chunks, self.shape, strict=True
+        ):
+            starts = range(span.start // chunk * chunk, span.stop, chunk)
+            whole = [slice(start, min(start + chunk, length)) for start in starts]
+            spans.append([span] if letter in "YX" else whole)
+        return product(*spans)
+
     def outer(self, box: Box) -> Box:
         """What is read for a box. Some planes of a tile need all that the whole tile does."""
         if (axis := self.axis) is not None:

@@ -220,6 +220,7 @@ class Model:
         tile: int = TILE,
         check: Check = "stop",
         neighbours: str = "auto",
+        verdict: bool = True,
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Any:
@@ -247,6 +248,8 @@ class Model:
             "auto" measures whether the planes of a stack are alike, and if so lets each borrow
             from those beside it. "off" denoises each plane alone. "T", "Z" or "Q" borrows along
             that axis, whatever the measurement says.
+        verdict
+            End with a note on whether the result can be trusted, as `judge` gives it.
 
         Examples
         --------
@@ -258,6 +261,7 @@ class Model:
             strength=strength,
             check=check,
             neighbours=neighbours,
+            verdict=verdict,
             tile=tile,
             progress=progress,
             stop=stop,

@@ -15,8 +15,8 @@ from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
-from napari_gcbd.arrays.planes import Planes, Region, result_type
-from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.arrays.planes import Planes, result_type
+from napari_gcbd.arrays.tiles import Box, within
 from napari_gcbd.denoiser.precision import SMALLEST_PLANE
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
@@ -29,10 +29,16 @@ from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.verdict.excerpts import Result
+from napari_gcbd.verdict.judge import Verdict, verdict_on
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Match
 
+_LAZY = (
+    "Not checked yet: the result is lazy. gcbd.judge(image, result) gives its verdict, and "
+    "computes only a few tiles."
+)
 _HEAVY_VALUES = 1_500_000  # in a tile: more than the largest grey one
 
 
@@ -78,9 +84,8 @@ class Plan:
         self.worker.device.relay(self._say)
         return self.grid.piece(box, self.reader.read(self.grid.outer(box)))
 
-    def stretch_at(self, region: Region, channel: Channel, device: torch.device) -> Stretch:
-        """A window of `planes.sites`, with the planes that it borrows from but no halo round it."""
-        box = self.planes.slices(self.planes.sites.stored_region(region))
+    def stretch_at(self, box: Box, channel: Channel, device: torch.device) -> Stretch:
+        """A box, with the planes that it borrows from but no halo round it."""
         halo = tuple(n if axis == self.grid.axis else 0 for axis, n in enumerate(self.grid.halo))
         grid = replace(self.grid, halo=halo)
         piece = grid.piece(box, self.reader.read(grid.outer(box)))
@@ -118,10 +123,31 @@ class Plan:
         if self.reader.adapter and (summary := self.reader.adapter.summary()):
             monitor.note(summary)
 
-    def result(self, out: Any = None) -> Any:
+    def result(self, out: Any = None, name: str = "") -> Any:
         """In `out`; or else in the input's kind of array, which for dask is lazy."""
         array = self.array(out, self.options.monitor("apply"))
+        if self.options.verdict:
+            verdict = _LAZY if is_dask(array) else self.verdict(array)
+            self.options.monitor("report").note(f"{name}: {verdict}" if name else str(verdict))
         return array if out is not None else rewrap(array, self.planes.template)
+
+    def verdict(self, result: Any = None) -> Verdict:
+        """Without the result, the few boxes that are tested are computed here."""
+        read = self._computed if result is None else Planes(result, self.planes.axes).fetch
+        made = Result(read, result is not None, self.borrowing.axis, self.borrowing.length)
+        options = self.options
+        return verdict_on(
+            self.planes, made, options.monitor("report"), options.strength, options.fwhm
+        )
+
+    def _computed(self, box: Box) -> NDArray:
+        """Any box, where `compute` takes only the planes of one tile."""
+        values = np.empty([span.stop - span.start for span in box], self.dtype)
+        for part in self.grid.parts(box):
+            pairs = zip(box, part, strict=True)
+            shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+            values[within(shared, box)] = self.compute(part)[within(shared, part)]
+        return values
 
     def array(self, out: Any, monitor: Monitor) -> Any:
         if out is None and is_dask(self.planes.data):

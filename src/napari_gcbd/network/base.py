@@ -29,10 +29,10 @@ def _digest(network: torch.nn.Module) -> str:
     return hashlib.sha256(b"".join(weights)).hexdigest()[:12]
 
 
-def is_shipped(network: torch.nn.Module) -> bool:
-    """Whether these are base weights as this version or an earlier one shipped them."""
+def shipped_name(network: torch.nn.Module) -> str:
+    """Empty unless these are base weights as this version or an earlier one shipped them."""
     digest = _digest(network)
-    return any(digest in digests for digests in _EVER_SHIPPED.values())
+    return next((f"{name} {digest}" for name, ever in _EVER_SHIPPED.items() if digest in ever), "")
 
 
 def _shipped(build: Callable[[], Network], name: str) -> Network:

@@ -17,7 +17,7 @@ from napari_gcbd.arrays.containers import rewrap, unwrap
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.plugin import blending
 from napari_gcbd.plugin.contrast import around_zero
-from napari_gcbd.plugin.sources import MAP, geometry_of, levels_of, remove_layers
+from napari_gcbd.plugin.sources import MAP, geometry_of, levels_of, record_verdict, remove_layers
 
 RESULT, INPUT, SIDE_BY_SIDE, RESIDUAL = "Result", "Input", "Side by side", "Residual"
 FLIP_KEY = "N"  # for "noisy"; napari gives it to nothing
@@ -214,6 +214,7 @@ def _copy_looks(shown: Image, hidden: Image) -> None:
 def _record(result: Image, strength: float) -> None:
     if provenance := result.metadata.get("provenance"):
         result.metadata["provenance"] = replace(provenance, strength=strength)
+        record_verdict(result, blended=True)
     name = re.sub(r" \d+%( \[\d+\])?$", "", result.name)
     result.name = name if strength == 1 else f"{name} {strength:.0%}"
 

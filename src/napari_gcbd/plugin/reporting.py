@@ -8,7 +8,6 @@ from napari.utils.colormaps import Colormap
 
 import napari_gcbd as gcbd
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.evidence.options import ReportOptions
 from napari_gcbd.plugin.filling import TILE, Filling
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
@@ -33,18 +32,6 @@ def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report"
     job.report(Update("report"))
     named: dict[str, Any] = {"name": source.name} | options
     return gcbd.report(model, source.planes, **named, **job.hooks)
-
-
-def verdict_on(model: Any, plan: Any, source: Source, job: Job) -> str:
-    """A check that cannot be made must not cost the user the result."""
-    from napari_gcbd.evidence.report import report_on
-
-    job.report(Update("report"))
-    options, device = ReportOptions(seed=model.seed), plan.options.device
-    try:
-        return report_on(model, plan, source.name, options, device=device, **job.hooks).verdict
-    except GCBDError as error:
-        return f"Not checked. {error}"
 
 
 def check_is_noisy(source: Source) -> None:

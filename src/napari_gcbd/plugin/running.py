@@ -12,16 +12,16 @@ from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.options import RunOptions
-from napari_gcbd.plugin import blending, reporting, storage
+from napari_gcbd.plugin import blending, storage
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source
+from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source, record_verdict
 from napari_gcbd.plugin.trial import remove_trials
 from napari_gcbd.plugin.unchanged import unchanged
-from napari_gcbd.progress import Monitor
+from napari_gcbd.progress import Monitor, Update
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Model
@@ -42,11 +42,10 @@ class Run:
         choices: dict[str, Any],
         get_model: Callable[[], "Model"] | None = None,
         *,
-        verdict: bool,
         out: Any = None,
     ) -> None:
         self.viewer, self.sources, self._get_model = viewer, sources, get_model
-        self._verdict, self._out = verdict, out
+        self._out = out
         self._options = replace(RunOptions(tile=TILE), **choices)
         storage.folder_for(sum(map(self._bytes, sources)) if out is None else 0)  # before training
         remove_trials(viewer)
@@ -87,6 +86,11 @@ class Run:
             with unchanged(source, job.stopping):
                 provenance = self._denoise(source, pipeline, job)
             job.post(partial(self._finish, source, provenance))
+            if options.verdict:  # the layer is finished, and stays if this is cancelled
+                job.report(Update("report"))
+                result = self._shown[source.name].filling
+                verdict = str(result.plan.verdict(result.levels[0]))
+                job.post(partial(self._record, source, verdict))
 
     def _preview(self, source: Source, options: RunOptions, job: Job) -> None:
         if rough := _rough_plan(source.planes, options):
@@ -100,8 +104,6 @@ class Run:
             self._models.append(model)
             job.post_and_wait(lambda: results.add(f"{source.name} denoiser", model))
         plan = pipeline.plan(source.planes)
-        if self._verdict:  # checking after the tiles would let Cancel drop a finished layer
-            source.findings[VERDICT] = reporting.verdict_on(model, plan, source, job)
         if plan.borrowing.sentence:
             source.findings[NEIGHBOURS] = plan.borrowing.sentence
         if source.name in self._shown:
@@ -131,6 +133,11 @@ class Run:
             comparison = comparison_in(self.viewer)
             comparison.add(layers, source.layers)
             comparison.set_strength(self._options.strength)
+
+    def _record(self, source: Source, verdict: str) -> None:
+        for layer in self._shown[source.name].layers:
+            layer.metadata[VERDICT] = verdict
+            record_verdict(layer, blended=self._out is None)
 
     def _result(self, _: None) -> Image | list[Image]:
         return self._layers[0] if len(self._layers) == 1 else self._layers

@@ -209,3 +209,11 @@ def better_reopened(layer: Image) -> bool:
     if layer.source.reader_plugin != "napari" or not path.is_file():
         return False
     return holds_wrong_fits(layer) or tiff_header(layer).calibrated
+
+
+def record_verdict(result: Image, blended: bool) -> None:
+    """Where a saved file will have it. The verdict is on the whole result, and not on a blend."""
+    provenance, verdict = result.metadata["provenance"], result.metadata.get(VERDICT, "")
+    if verdict and blended and provenance.strength != 1:
+        verdict = f"At full strength: {verdict}"
+    result.metadata["provenance"] = provenance.judged(verdict)

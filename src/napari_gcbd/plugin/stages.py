@@ -94,20 +94,19 @@ def apply(
     *,
     variance: Any = None,
     out: Any = None,
-    verdict: bool = False,
     **options: Any,
 ) -> Job:
     get_model, _ = _earlier(model, "Model")
     sources = _sources(image, axes, variance)
     if out is not None and (len(sources) > 1 or sources[0].channel_axis is not None):
         raise GCBDError("`out` takes the result of one layer. Pass one, or leave `out` out.")
-    return Run(viewer, sources, options, get_model, verdict=verdict, out=out).start()
+    return Run(viewer, sources, options, get_model, out=out).start()
 
 
 def denoise(
     viewer: Any, image: Any, axes: Axes = None, *, variance: Any = None, **options: Any
 ) -> Job:
-    return Run(viewer, _sources(image, axes, variance), options, verdict=True).start()
+    return Run(viewer, _sources(image, axes, variance), options).start()
 
 
 def try_region(viewer: Any, model: Any, image: Any, **options: Any) -> Job:

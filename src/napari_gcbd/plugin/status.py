@@ -13,7 +13,7 @@ STAGES = {
     "noise": "Learning the noise",
     "denoiser": "Training the denoiser",
     "apply": "Denoising",
-    "report": "Checking the denoiser",
+    "report": "Checking the result",
     "map": "Mapping",
     "save": "Saving",
     "files": "Checking the files",

@@ -13,7 +13,6 @@ from typer import Argument, Option
 
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.evidence.options import FWHM
 from napari_gcbd.shell.terminal import Terminal
 from napari_gcbd.version import __version__
 
@@ -79,6 +78,10 @@ Mosaic = Annotated[
     bool | None,
     Option(help="Whether the inputs are raw 2×2 colour mosaics. Left out, header or pixels tell."),
 ]
+Fwhm = Annotated[
+    float | None,
+    Option(help="The width of your stars or spots, in pixels. Left out, it is measured."),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Denoise the tiles on this dask cluster.")
 ]
@@ -117,6 +120,7 @@ def denoise(
     overwrite: Overwrite = False,
     resume: Resume = False,
     each: Each = False,
+    fwhm: Fwhm = None,
     neighbours: Neighbours = "auto",
     suffix: Suffix = None,
 ) -> None:
@@ -169,6 +173,7 @@ def apply(
     resume: Resume = False,
     suffix: Suffix = None,
     check: Check = "stop",
+    fwhm: Fwhm = None,
     neighbours: Neighbours = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -190,7 +195,7 @@ def report(
     variance: Variance = None,
     mask: Mask = None,
     mosaic: Mosaic = None,
-    fwhm: Annotated[float, Option(help="The width of your stars or spots, in pixels.")] = FWHM,
+    fwhm: Fwhm = None,
     offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
     neighbours: Neighbours = "auto",
     seed: Annotated[int, Option(help="The same seed gives the same report.")] = 0,
@@ -201,7 +206,7 @@ def report(
     from napari_gcbd.batch.reporting import report_file
 
     with _running(locals()) as options:
-        report_file(model, source, out, options, fwhm, offset)
+        report_file(model, source, out, options, offset)
 
 
 @app.command()

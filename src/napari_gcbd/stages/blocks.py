@@ -22,6 +22,7 @@ from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stages.method import method_for
 
 FEWEST_PIXELS = 32**2
+EDITED = " with edited blocks"  # after the preset's name, in a model and in all that it makes
 _MOST_DRAWN_PIXELS = 2**24
 
 
@@ -36,6 +37,7 @@ class Blocks:
     clipped_share: float  # of the sample's pixels, on plateaus or in filled margins
     # Channels whose noise the base weights know, and that `fit` therefore does not train for.
     known: frozenset[Channel] = frozenset()
+    was_edited: bool = False
 
     def __len__(self) -> int:
         return sum(len(blocks) for blocks in self.sets.values())
@@ -80,7 +82,7 @@ class Blocks:
                     "blocks, or draw rectangles over empty background."
                 )
             sets[channel] = blocks
-        return replace(self, sets=sets)
+        return replace(self, sets=sets, was_edited=self.was_edited or bool(drawn) or not kept.all())
 
     def _kept(self, keep: Iterable[int] | None) -> NDArray:
         kept = np.full(len(self), keep is None)

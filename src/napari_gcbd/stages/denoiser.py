@@ -17,7 +17,7 @@ from napari_gcbd.presets import Preset, checked_seed, settings_for
 from napari_gcbd.profile.measure import measure
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
-from napari_gcbd.stages.blocks import Blocks
+from napari_gcbd.stages.blocks import EDITED, Blocks
 from napari_gcbd.stages.method import method_for
 from napari_gcbd.stages.noise import NoiseModel
 
@@ -77,9 +77,8 @@ def train_denoiser(
     denoisers = {data.channel: method.train_denoiser(data, run) for data in channels}
     run.checkpoints.clear()
     first, readings = blocks.images[0], _readings(blocks, monitor)
-    return Model(
-        denoisers, first.channels, first.samples, settings.name, seed, noise.samplers, readings
-    )
+    name = settings.name + EDITED if blocks.was_edited else settings.name
+    return Model(denoisers, first.channels, first.samples, name, seed, noise.samplers, readings)
 
 
 def _readings(blocks: Blocks, monitor: Monitor) -> dict[Channel, NoiseProfile]:

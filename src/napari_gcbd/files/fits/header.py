@@ -12,6 +12,7 @@ _STALE = (
     *("BSCALE", "BZERO", "BLANK", "CHECKSUM", "DATASUM", "ZHECKSUM", "ZDATASUM"),
     *("DATAMIN", "DATAMAX", "DATAMEAN", "GOODMIN", "GOODMAX", "GOODMEAN", "IRAF-MIN", "IRAF-MAX"),
 )
+_OF_ERRORS = "Denoised: error, variance and weight planes describe the noisy input."
 _MOST_NAMES = 999  # a keyword has eight letters, and GCBDC takes five
 
 
@@ -29,8 +30,10 @@ def header_for(image: Image, primary: bool) -> fits.Header:
     header = fits.Header([*_structure(image, primary), *cards])
     if "GCBDAXES" in header or not origin or image.axes != origin.axes:
         header["GCBDAXES"] = image.axes, "axes, from the last NAXIS to the first"
-    if image.provenance and image.provenance != recorded(header):
+    if image.provenance and str(image.provenance) != str(recorded(header)):
         header.add_history(str(image.provenance))
+    if image.provenance and _OF_ERRORS not in list(header.get("COMMENT", ())):
+        header.add_comment(_OF_ERRORS)
     return header
 
 

@@ -1,18 +1,36 @@
-"""The live curve and the pair of pictures that training shows."""
+"""Plots and pictures in a dock, and the live pair of them that training shows."""
 
 import numpy as np
-import pyqtgraph as pg
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
 from numpy.typing import NDArray
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPainter, QPaintEvent
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtGui import QImage, QPainter, QPaintEvent, QWheelEvent
 from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
+from napari_gcbd.evidence.drawing import draw
+from napari_gcbd.evidence.figures import Plot, Series
 from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.status import Status
 
 _MOST_POINTS = 400
-_LINE = "#4a7dff"  # stands out in dark and light themes
+_REDRAW_MS = 1000  # a drawing takes the viewer's thread for some tens of these
+
+
+class PlotView(FigureCanvasQTAgg):
+    def __init__(self, height: int) -> None:
+        super().__init__()
+        self.setFixedHeight(height)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def show_plot(self, plot: Plot, theme: str) -> None:
+        colours = get_theme(theme)
+        draw(plot, self.figure, colours.text.as_hex())
+        self.figure.set_facecolor(colours.background.as_hex())
+        self.draw_idle()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # the dock scrolls
 
 
 class Picture(QWidget):
@@ -40,14 +58,12 @@ class Charts(QWidget):
 
     def __init__(self, curve: str, captions: tuple[str, str]) -> None:
         super().__init__()
-        self.plot, self.pictures = pg.PlotWidget(background=None), (Picture(), Picture())
-        self.line, self._title = self.plot.plot(antialias=True), curve
+        self.plot, self.pictures = PlotView(height=130), (Picture(), Picture())
+        self.line, self._title, self._theme = Series("", np.zeros(0), np.zeros(0)), curve, "dark"
         self._preview: object = None
-        self.plot.setFixedHeight(130)
-        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.plot.setMouseEnabled(False, False)
-        self.plot.setMenuEnabled(False)
-        self.plot.hideButtons()
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._redraw)
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.plot, 0, 0, 1, 2)
@@ -58,13 +74,12 @@ class Charts(QWidget):
         self.hide()
 
     def set_theme(self, name: str) -> None:
-        theme = get_theme(name)
-        text = theme.text.as_hex()
-        self.line.setPen(_LINE, width=2)
-        self.plot.setTitle(self._title, color=text, size="9pt")
-        for side in ("left", "bottom"):
-            self.plot.getAxis(side).setPen(theme.secondary.as_hex())
-            self.plot.getAxis(side).setTextPen(text)
+        self._theme = name
+        if self.line.y.size:
+            self._redraw()
+
+    def _redraw(self) -> None:
+        self.plot.show_plot(Plot(self._title, "", "", (self.line,)), self._theme)
 
     def show_status(self, status: Status) -> None:
         self.setVisible(bool(status.losses) or status.preview is not None)
@@ -72,7 +87,9 @@ class Charts(QWidget):
         group = len(status.losses) // _MOST_POINTS + 1
         count = len(status.losses) // group
         means = np.reshape(status.losses[: count * group], (count, group)).mean(1)
-        self.line.setData(np.arange(1, count + 1) * group, means)
+        if not np.array_equal(means, self.line.y) and not self._timer.isActive():
+            self._timer.start(_REDRAW_MS if self.line.y.size else 0)
+        self.line = Series("", np.arange(1, count + 1) * group, means)
         if status.preview is not self._preview:
             self._preview = status.preview
             self._show_pair(status.preview or (np.zeros((1, 1)), np.zeros((1, 1))))

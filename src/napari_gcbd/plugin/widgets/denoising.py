@@ -160,7 +160,7 @@ class Denoise(_DenoisingPanel):
     def _go_on(self) -> None:
         def start() -> Job:
             chosen = self.viewer, self._trial_model, self.sources()
-            return stages.apply(*chosen, check="warn", verdict=True, **self.options())
+            return stages.apply(*chosen, check="warn", **self.options())
 
         self.go_on_button.hide()
         self.launch(start, self.outcome)

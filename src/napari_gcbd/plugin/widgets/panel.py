@@ -23,7 +23,7 @@ from napari_gcbd.plugin.status import sentence
 from napari_gcbd.plugin.widgets import dialogs
 from napari_gcbd.plugin.widgets.parts import Text, row
 
-if TYPE_CHECKING:  # pyqtgraph is slow to import, and most docks draw nothing
+if TYPE_CHECKING:  # matplotlib is slow to import, and most docks draw nothing
     from napari_gcbd.plugin.widgets.charts import Charts
 
 _STYLE = """

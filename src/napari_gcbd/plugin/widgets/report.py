@@ -4,14 +4,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import FloatSpinBox
-from napari.utils.theme import get_theme
 from qtpy.QtWidgets import QGridLayout, QPushButton, QVBoxLayout, QWidget
 
-from napari_gcbd.evidence.options import FWHM, FWHM_RANGE
+from napari_gcbd.options import FWHM_RANGE
 from napari_gcbd.plugin import reporting, stages
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.sources import Source
-from napari_gcbd.plugin.widgets import dialogs, figures, parts
+from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.image_panel import ImagePanel
 from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
@@ -21,9 +20,10 @@ if TYPE_CHECKING:
 
 _MAPS: dict["Kind", tuple[str, str]] = {
     "residual": ("Add residual", "The input less the result. It should look like noise."),
-    "excess": ("Add flagged areas", "Pink where the residual is more than the noise would give."),
+    "excess": ("Add flagged areas", "Pink where a plain blur would be nearer the truth."),
     "standard_error": ("Add standard errors", "How sure each pixel of the result is. It is slow."),
 }
+_MEASURED = FWHM_RANGE[0] - 0.5  # the width's box shows words at its least value
 _TONES = ("#2f9e5b", "#8c8c8c", "#e08a1e", "#e0433d")  # by outcome
 
 
@@ -43,8 +43,8 @@ class CheckResult(ImagePanel):
     def _add_inputs(self) -> None:
         self.model = ResultPicker("Model", "Denoise first, or load")
         self.load_button = QPushButton("Load…")
-        low, high = FWHM_RANGE
-        self.fwhm = FloatSpinBox(value=FWHM, min=low, max=high, step=0.5)
+        self.fwhm = FloatSpinBox(value=_MEASURED, min=_MEASURED, max=FWHM_RANGE[1], step=0.5)
+        self.fwhm.native.setSpecialValueText("Measure it")
         self.fwhm.tooltip = "The full width at half maximum of your stars or spots, in pixels."
         self.offset = FloatSpinBox(value=0, min=-1e9, max=1e9, step=1)
         self.offset.tooltip = "The level of no light. Only the read noise depends on it."
@@ -81,7 +81,7 @@ class CheckResult(ImagePanel):
         self._forget()
         self._source = self.source()
         options = {
-            "fwhm": self.fwhm.value,
+            "fwhm": None if self.fwhm.value == _MEASURED else max(self.fwhm.value, FWHM_RANGE[0]),
             "offset": self.offset.value,
             "neighbours": self.neighbours.value,
         }
@@ -107,9 +107,11 @@ class CheckResult(ImagePanel):
             self._figures = None
         if self.report is None or self.chosen.currentIndex() < 0:
             return
+        from napari_gcbd.plugin.widgets import figures  # matplotlib is slow to import
+
         title, theme = list(self.report.checks)[self.chosen.currentIndex()], self.viewer.theme
         self.sentence.say(self.report.checks[title].sentence)
-        shown = [figures.widget_for(f, get_theme(theme)) for f in self.report.figures[title]]
+        shown = [figures.widget_for(f, theme) for f in self.report.figures[title]]
         self._figures = figures.stacked(shown)
         self._shown.addWidget(self._figures)
 

@@ -1,0 +1,1 @@
+"""The verdict on a result: tests of the input and the result alone, whatever made it."""
