@@ -10,7 +10,7 @@ from napari_gcbd.keeping.filters import doubled, highest, ramp
 from napari_gcbd.keeping.segments import ahead, along_segments, matched_sums
 from napari_gcbd.keeping.spreads import Spreads
 
-_FOUND = (4.3, 5.0)  # S/N over 32 or 64 pixels. Noise alone reaches 5 about once in 1024²
+_FOUND = (4.3, 5.0)  # S/N over 32 or 64 pixels. Lower, and faint galaxies grow false tails
 # The S/N as a round source at which pixels stop counting, or each source would sprout tails.
 # A line that is brighter than this is kept as a row of sources.
 _ROUND = (6.5, 4.3)
