@@ -134,7 +134,7 @@ def test_a_saved_model_gives_what_its_command_gives(
     dock.overwrite.click()
     click(dock.run_button)
     done(dock.job)
-    assert dock.files.rows[source].text(1).startswith("Done")
+    assert dock.files.rows[source].text(1).startswith("Done. ")  # and its verdict
     (from_dock,) = gcbd.read(result)
     result.unlink()
     click(dock.command_button)
