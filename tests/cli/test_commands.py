@@ -81,7 +81,7 @@ def test_each_science_extension_has_its_own_fit_and_the_rest_are_copied(run, noi
     assert made_by[0].model != made_by[1].model and made_by[2:] == [None, None]
     for index in (3, 4, 5):
         assert_array_equal(fits.getdata("out.fits", index), fits.getdata("in.fits", index))
-    assert fits_made == [1, 1, 1, 1]
+    assert fits_made == [1, 1]  # the other two have no noise to train on
 
 
 def test_leaving_fits_says_what_is_lost(run, noisy, model_file):

@@ -213,7 +213,7 @@ def test_the_version_follows_code_and_weights_and_not_line_ends():
 
 def test_a_worker_with_other_code_computes_no_tile():
     with pytest.raises(gcbd.GCBDError, match="Install the same code"):
-        cluster._denoise(pytest.fail, "0.2.0+00000000")
+        cluster._denoise(pytest.fail, "0.2.0+00000000", None)
 
 
 @pytest.mark.parametrize(

@@ -8,3 +8,10 @@ import napari_gcbd as gcbd
 def white_model():
     """The base weights, told of white noise of sigma 10."""
     return gcbd.fit(noisy(blobs((128, 128))), preset=BASE)
+
+
+@pytest.fixture(autouse=True)
+def _no_verdict(request, monkeypatch):
+    """It costs more than a small image's result, and tests/evidence is about it."""
+    if request.node.path.name not in ("test_size.py", "test_docs.py"):
+        monkeypatch.setattr("napari_gcbd.model.plan.Plan.verdict", lambda *_: "Not checked.")

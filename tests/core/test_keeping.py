@@ -117,11 +117,12 @@ def test_tiles_agree_on_a_lattice(white_model):
     np.testing.assert_allclose(white_model.apply(image, tile=192), whole, atol=0.02)
 
 
-def test_planes_alone_each_keep_their_own_lattice(white_model):
+@pytest.mark.parametrize("tile", [64, 96])
+def test_planes_alone_each_keep_their_own_lattice(white_model, tile):
     patterns = [stripes(6, angle)[:96, :96] for angle in (0, 30, 60, 90)]
     stack = noisy(100 + 2 * np.stack(patterns))
-    result = white_model.apply(stack, "TYX", neighbours="off", check="off")
-    assert np.array_equal(result[1], white_model.apply(stack[1], check="off"))
+    result = white_model.apply(stack, "TYX", neighbours="off", check="off", tile=tile)
+    assert np.array_equal(result[1], white_model.apply(stack[1], check="off", tile=tile))
     assert amplitude(result[1], patterns[1]) > 0.9 * amplitude(stack[1], patterns[1])
 
 

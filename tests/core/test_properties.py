@@ -55,8 +55,7 @@ def test_tiled_equals_whole(white_model, tile, side, holes):
         image[tile - 20 : tile + 3, 50:], image[:, -30:] = np.nan, 0
     whole = white_model.apply(image)
     tiled = white_model.apply(image, tile=tile)
-    # Beside a hole the field of noise is not one, and it sees a little past the halo.
-    np.testing.assert_allclose(tiled, whole, atol=2e-3 if holes else 1e-3)
+    np.testing.assert_allclose(tiled, whole, atol=1e-3)
     lazy = white_model.plan(image, tile=tile).lazy().compute()
     np.testing.assert_allclose(lazy, tiled, atol=1e-4)
 

@@ -5,8 +5,8 @@ from itertools import product
 
 Box = tuple[slice, ...]  # a start and a stop on each axis
 
-TILE = 1024  # its activations take about 0.3 GB, and its halo adds two fifths to the work
-HALO = 96  # what the denoiser, the filling of bad pixels and the keeping can see between them
+TILE = 1024  # its activations take about 0.3 GB, and its halo adds half to the work
+HALO = 112  # what the denoiser, the filling of bad pixels and the keeping can see between them
 
 
 def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, ...]:

@@ -53,7 +53,7 @@ def _lattice(planes: Planes, channel: Channel, monitor: Monitor) -> Lattice:
 def with_lattices(
     denoisers: dict[Channel, ChannelDenoiser], planes: Planes, apart: bool, monitor: Monitor
 ) -> dict[Channel, ChannelDenoiser]:
-    """From a few planes. With `apart`, each is denoised whole and alone, so it finds its own."""
+    """From a few planes. With `apart`, each tile of a stack finds its own, and needs no other."""
     able = [c for c, denoiser in denoisers.items() if isinstance(denoiser.network, UNet)]
     lattices = {channel: _lattice(planes, channel, monitor) for channel in able}
     if strongest := next((lattice[0] for lattice in lattices.values() if lattice), None):

@@ -53,9 +53,8 @@ class Plan:
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
         self.grid = Grid.of(self.planes, options.tile, borrowing)
         self.reader = TileReader(self.planes, borrowing.axis, match.adapter(planes))
-        apart = (
-            borrowing.axis is None and max(self.planes.height, self.planes.width) <= options.tile
-        )
+        whole = max(self.planes.height, self.planes.width) <= options.tile
+        apart = borrowing.axis is None and (whole or options.neighbours == "off")
         self.worker = TileWorker(
             Denoising(options.strength),
             with_lattices(match.model.denoisers, planes.sites, apart, options.monitor("apply")),
