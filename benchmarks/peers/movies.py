@@ -17,7 +17,9 @@ PHOTONS = Anscombe(gain=1, zero=0)
 def bm4d(stable: np.ndarray) -> np.ndarray:
     import bm4d
 
-    return bm4d.bm4d(stable, 1.0)
+    profile = bm4d.BM4DProfile()
+    profile.num_threads = 1
+    return bm4d.bm4d(stable, 1.0, profile)
 
 
 def low_rank(stable: np.ndarray) -> np.ndarray:
