@@ -1,6 +1,7 @@
 """Movies with few photons, beside a space-time blur and the peers; and what they keep.
 
-python benchmarks/publish.py movies.quality movies.measurements movies.memory
+python benchmarks/publish.py movies.quality movies.measurements
+python benchmarks/movies.py    # peak memory, on Linux
 
 `quality` leaves its noisy movies for `peers/movies.py`, and shows the results that it finds.
 """
@@ -185,8 +186,12 @@ def _peak_megabytes(frames: int, side: int) -> float:
 
 def memory() -> None:
     header("Zarr to Zarr", "Peak memory, MB")
-    for size in ((2_000, 32), (20_000, 32), (100, 512)):
+    for size in ((2_000, 32), (20_000, 32)):
         peak = stored.remembered(
             "movies_memory_{}_{}".format(*size), partial(_peak_megabytes, *size)
         )
         row("{:,} frames of {}²".format(*size), round(peak))
+
+
+if __name__ == "__main__":
+    memory()

@@ -15,7 +15,7 @@ from simulated_stacks import GAIN, SIDE, expose, noise_sigma, spots
 
 Denoise = Callable[[np.ndarray], np.ndarray]
 
-FRAMES, EXPOSURES = 16, 3
+FRAMES, EXPOSURES = 16, 1
 SPACING, APERTURE = 32, 4  # pixels between events, and the radius in which their flux is summed
 KEPT, BESIDE = (0.9, math.inf), (-0.05, 0.05)
 

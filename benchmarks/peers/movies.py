@@ -23,12 +23,11 @@ def bm4d(stable: np.ndarray) -> np.ndarray:
 
 
 def low_rank(stable: np.ndarray) -> np.ndarray:
-    """Optimal shrinkage of singular values (Gavish and Donoho), in patches of 24 pixels."""
-    from patch_denoise.denoise import optimal_thresholding
+    """Marchenko-Pastur PCA, in patches of 32 pixels."""
+    from patch_denoise.denoise import mp_pca
 
-    series = np.moveaxis(stable, 0, -1)[:, :, None]
-    result = optimal_thresholding(series, (24, 24, 1), (12, 12, 0), progbar=False)[0]
-    return np.moveaxis(result[:, :, 0], -1, 0)
+    series = np.ascontiguousarray(np.moveaxis(stable, 0, -1))
+    return np.moveaxis(mp_pca(series, (32, 32), (16, 16))[0], -1, 0)
 
 
 def main(peer: str, *names: str) -> None:
