@@ -14,7 +14,9 @@ from verdict_cases import CASES, HELD_OUT, Case, scene_of
 from verdict_scenes import truth_of
 
 import napari_gcbd as gcbd
+from napari_gcbd.evidence.maps import Measure
 from napari_gcbd.presets import PRESETS
+from napari_gcbd.progress import Monitor
 
 
 class Judged(NamedTuple):
@@ -87,17 +89,19 @@ class Reported(NamedTuple):
     share: float  # the reference's variance, over the frame's
     rounding: float  # and what storing it as integers added
     result: np.ndarray
-    report: gcbd.Report
+    standard_error: np.ndarray
 
 
 def reported(name: str, pair: Pair) -> Reported:
     model = stored.model(name, pair) if name else gcbd.fit(pair.noisy, progress=quiet)
     result = model.apply(pair.noisy, verdict=False, progress=quiet)
     truth, floor = truth_of(name, pair)
-    rounding = 1 / 12 if name == "fmd" else 0
-    return Reported(
-        pair, truth, floor / (1 - floor), rounding, result, gcbd.report(model, pair.noisy)
+    measure = Measure("standard_error", model.samplers, {}, 0)  # spares the rest of the report
+    error = (
+        model.plan(pair.noisy, progress=quiet).computing(measure, 1024).array(None, Monitor("map"))
     )
+    rounding = 1 / 12 if name == "fmd" else 0
+    return Reported(pair, truth, floor / (1 - floor), rounding, result, error)
 
 
 def cases(name: str) -> list[Reported]:
@@ -107,7 +111,7 @@ def cases(name: str) -> list[Reported]:
 def _coverage(one: Reported) -> list[float]:
     """In the darkest quarter and the brightest tenth: of the truth, then of the plain reference."""
     pair, scene, share, rounding = one[:4]
-    error = one.report.standard_error()
+    error = one.standard_error
     noise = ndimage.uniform_filter((pair.noisy - scene) ** 2, 7) / (1 + share)
     tested = pair.mask & np.isfinite(error)
     level = ndimage.gaussian_filter(scene, 2)
@@ -155,7 +159,7 @@ def noise_models() -> None:
         halves = np.array_split(next(pairs(name, pattern)).noisy, 2, axis=1)
         model = gcbd.fit(halves[0], preset=recipe, progress=quiet)
         seen, unseen = (
-            list(gcbd.report(model, half, adapt=False).channels[0].noise.scores().values())
+            list(gcbd.report(model, half, fwhm=3, adapt=False).channels[0].noise.scores().values())
             for half in halves
         )
         cells = (

@@ -14,7 +14,7 @@ from scipy import ndimage, spatial, stats
 from napari_gcbd.evidence.check import Remark
 from napari_gcbd.evidence.figures import Figure, Plot, Series, Table
 from napari_gcbd.evidence.injection import Grid, in_turn, planes_to_fill, room_in
-from napari_gcbd.evidence.source_check import passes
+from napari_gcbd.evidence.source_check import FEW_PASSES, passes
 from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.progress import Monitor
 from napari_gcbd.verdict.findings import Outcome, rounded
@@ -54,10 +54,11 @@ class DetectionCheck:
     @property
     def sentence(self) -> str:
         before, after = (
-            f"{rounded(d)} {self.unit}" if d else "no brightness tried" for d in self.depths
+            f"from {rounded(depth)} {self.unit}" if depth else "at no brightness that was tried"
+            for depth in self.depths
         )
         return (
-            f"A search that was 90% complete and 90% pure reached spots of {before} in the input, "
+            f"A search for spots was 90% complete and 90% pure {before} in the input, "
             f"and {after} in the result. On {self.pixels:,} pixels of noise alone, a threshold of "
             f"{_THRESHOLD} times the image's own scatter found {self.by_own_scatter[0]} false "
             f"spots in the input and {self.by_own_scatter[1]} in the result; the input's threshold "
@@ -136,7 +137,7 @@ def check_detection(
 ) -> DetectionCheck | Remark:
     sources: list[tuple[float, float]] = []  # the S/N and the flux
     searches = []
-    for trial in passes(trials, fwhm, _WANTED, monitor):
+    for trial in passes(trials, fwhm, _WANTED, _FEWEST, FEW_PASSES, monitor):
         spots, grids = np.zeros(trial.good.shape), {}
         for plane in planes_to_fill(trial):
             grids[plane] = grid = Grid(trial, fwhm, rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ FLUX_TOLERANCE, WIDTH_TOLERANCE = 0.1, 0.2
 DETECTED = 4  # the S/N below which a source is seldom found, and has no flux or width to trust
 SNR_LIMITS = (7, 10)  # for the brightest source that is plainly harmed
 _WANTED, _FEWEST = 32, 6  # sources of each brightness
-_MOST_PASSES = 16
+_MOST_PASSES, FEW_PASSES = 16, 4  # for spots, which the verdict needs; and for the notes
+_COSTLY = 2**19  # pixels denoised, which take a second or two
 
 
 class Summary(NamedTuple):
@@ -42,14 +44,24 @@ class Injected(NamedTuple):
     after: Summary
 
 
-def passes(trials: Sequence[Trial], fwhm: float, wanted: int, monitor: Monitor) -> Iterator[Trial]:
-    """The trials in turn, until they have had room for about so many sources."""
+def passes(
+    trials: Sequence[Trial], fwhm: float, wanted: int, fewest: int, patience: int, monitor: Monitor
+) -> Iterator[Trial]:
+    """The trials in turn, until they have had room for the `wanted` number of sources.
+
+    There are none unless the `fewest` fit in `patience` passes, and few once those are costly.
+    """
     roomy = [trial for trial in trials if injection.room_in(trial, fwhm)]
-    for turn in range(_MOST_PASSES if roomy else 0):
+    turns = list(islice(cycle(roomy), _MOST_PASSES))
+    rooms = [injection.room_in(own, fwhm) * len(injection.planes_to_fill(own)) for own in turns]
+    if sum(rooms[:patience]) < fewest:
+        return
+    done = pixels = 0
+    for trial, room in zip(turns, rooms, strict=True):
         monitor.check()
-        yield (trial := roomy[turn % len(roomy)])
-        wanted -= injection.room_in(trial, fwhm) * len(injection.planes_to_fill(trial))
-        if wanted <= 0:
+        yield trial
+        done, pixels = done + room, pixels + trial.all_values[:, 0].size
+        if done >= wanted or (pixels >= _COSTLY and done >= 2 * fewest):
             return
 
 
@@ -57,9 +69,11 @@ def _injected(
     trials: Sequence[Trial], kind: Shape, fwhm: float, rng: Generator, monitor: Monitor
 ) -> Injected | None:
     """None if there is too little room."""
-    snrs, wanted = (SNRS, _WANTED) if kind == POINT else (EXTENDED_SNRS, _WANTED // 4)
+    snrs, wanted, patience = SNRS, _WANTED, _MOST_PASSES
+    if kind != POINT:
+        snrs, wanted, patience = EXTENDED_SNRS, _WANTED // 4, FEW_PASSES
     found = np.zeros((2 + 2 * len(Measured._fields), 0))
-    for trial in passes(trials, fwhm, wanted * len(snrs), monitor):
+    for trial in passes(trials, fwhm, wanted * len(snrs), _FEWEST * len(snrs), patience, monitor):
         found = np.hstack([found, injection.inject(trial, kind, fwhm, snrs, found.shape[1], rng)])
     if found.shape[1] < _FEWEST * len(snrs):
         return None

@@ -171,7 +171,9 @@ def _judged(
     monitor.check()
     removed, objects = [areas.detail_lost()], _objects(sources)
     if not areas.is_unchanged:
-        removed += [test(readings) for test in (grain, lost_wave, shifted_rows)]
+        removed += [lost_wave(readings), shifted_rows(readings)]
+        if not sources.groups():  # which a grain would plainly lie over
+            removed.append(grain(readings))
         if not any(removed) and objects.outcome <= Outcome.PASSED:  # any other loss leaves lines
             removed.append(lost_line(readings))
     # The estimate takes what was removed to be mostly noise.

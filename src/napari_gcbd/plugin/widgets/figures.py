@@ -50,7 +50,7 @@ def _table(table: Table) -> QWidget:
     for row, cells in enumerate([table.header, *table.rows]):
         for column, cell in enumerate(cells):
             label = Text(cell)
-            label.setWordWrap(row == 0 or column == 0)
+            label.setWordWrap(" " in cell and (row == 0 or column == 0))
             label.setStyleSheet(f"font-size: 8pt; font-weight: {'normal' if row else 'bold'}")
             side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
             grid.addWidget(label, row, column, side)
