@@ -2,6 +2,7 @@ import pytest
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
+from napari_gcbd.model.plan import Plan
 
 
 @pytest.fixture(scope="session")
@@ -14,4 +15,9 @@ def white_model():
 def _no_verdict(request, monkeypatch):
     """It costs more than a small image's result, and tests/evidence is about it."""
     if request.node.path.name not in ("test_size.py", "test_docs.py"):
-        monkeypatch.setattr("napari_gcbd.model.plan.Plan.verdict", lambda *_: "Not checked.")
+        verdict = Plan.verdict  # a report needs it, and gives it no result
+        monkeypatch.setattr(
+            Plan,
+            "verdict",
+            lambda plan, made=None: verdict(plan) if made is None else "Not checked.",
+        )

@@ -171,9 +171,9 @@ def test_colour_is_adapted_downwards_only_as_a_whole():
 
 def test_a_steady_stack_is_not_adapted_from_plane_to_plane(photon_model, capsys):
     stack = photons(np.stack([ramp((64, 96), seed) for seed in range(24)]))
-    np.testing.assert_array_equal(photon_model.apply(stack), photon_model.apply(stack, check="off"))
-    *notes, _verdict = capsys.readouterr().err.splitlines()
-    assert all("denoised alone" in note for note in notes)
+    results = [photon_model.apply(stack, check=check, verdict=False) for check in ("stop", "off")]
+    np.testing.assert_array_equal(*results)
+    assert all("denoised alone" in note for note in capsys.readouterr().err.splitlines())
 
 
 def test_bleaching_below_the_models_levels_is_followed():
