@@ -22,9 +22,8 @@ _LOBES = 6  # of the Lanczos kernel, which then passes 94% of white noise at the
 
 def _detail(frames: Tensor, sigma: Tensor) -> Tensor:
     """(frames, height, width) of the busiest part, band-passed and tapered."""
-    tops = _busiest((frames / sigma).mean((0, 1)))
-    part = ..., *(slice(top, top + _SIDE) for top in tops)
-    grey, sigma = frames[part].mean(1), sigma[part].mean(0)
+    rows, columns = (slice(at, at + _SIDE) for at in _busiest(frames.mean(0).div_(sigma).mean(0)))
+    grey, sigma = frames[..., rows, columns].mean(1), sigma[:, rows, columns].mean(0)
     detail = blurred(grey - box(grey, 15)).div_(sigma * _BRIGHT).tanh_()
     for axis in (1, 2):
         place = torch.arange(detail.shape[axis], device=detail.device) + 0.5

@@ -71,7 +71,8 @@ def _read(stretch: "Stretch", planes: list[int]) -> Frames:
         return upload((values / units.scale).astype(np.float32)[:, None, None], device)
 
     shape = len(planes), *stretch.planes[0].shape
-    frames = Frames(*(torch.empty(shape, dtype=kind, device=device) for kind in (None, None, bool)))
+    kinds = torch.float32, torch.float32, torch.bool
+    frames = Frames(*(torch.empty(shape, dtype=kind, device=device) for kind in kinds))
     given = stretch.variances[planes[0]] is not None
     if not given:
         sampled = planes[len(planes) // 4 :: len(planes) // 2][:_FIELDS]
