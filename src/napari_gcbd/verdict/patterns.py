@@ -63,9 +63,19 @@ def _waves(reading: Reading) -> Iterator[tuple[float, float, float]]:
         beside = np.abs(had[*((peak[:, None] + around) % np.array(shape)[:, None])]) ** 2
         share = float((lost[*peak] / had[*peak]).real)
         stands_out = abs(had[*peak]) ** 2 > max(_WAVE * beside.mean(), _SHARP * beside.max())
-        if stands_out and share > _LOST_SHARE and peak.any():
+        if stands_out and share > _LOST_SHARE and peak.any() and not _is_cameras(power, peak):
             frequency = np.hypot(*(fft.fftfreq(n)[i] for n, i in zip(shape, peak, strict=True)))
             yield float(power[*peak]), share, 1 / frequency
+
+
+def _is_cameras(power: NDArray, peak: NDArray) -> bool:
+    """Odd and even pixels; or pick-up, which loses its phase between rows and so is a ridge."""
+    lobe = np.arange(-_RING[0] - 1, _RING[0] + 2)
+    for line, at in ((power[:, peak[1]], peak[0]), (power[peak[0]], peak[1])):
+        alternates = abs(at - len(line) / 2) <= _RING[0]
+        if alternates or line[at] < _WAVE * np.delete(line, (at + lobe) % len(line)).mean():
+            return True
+    return False
 
 
 def lost_line(readings: Sequence[Reading]) -> Finding | None:
