@@ -98,7 +98,9 @@ def reported(name: str, pair: Pair) -> Reported:
     truth, floor = truth_of(name, pair)
     measure = Measure("standard_error", model.samplers, {}, 0)  # spares the rest of the report
     error = (
-        model.plan(pair.noisy, progress=quiet).computing(measure, 1024).array(None, Monitor("map"))
+        model.plan(pair.noisy, progress=quiet)
+        .computing(measure, 1024, None)
+        .array(None, Monitor("map"))
     )
     rounding = 1 / 12 if name == "fmd" else 0
     return Reported(pair, truth, floor / (1 - floor), rounding, result, error)

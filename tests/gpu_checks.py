@@ -30,7 +30,7 @@ def _trained_and_compared(device, preset, image):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.gcbd")
         # Plain noise would end the GAN's training before its generator took a step.
-        with patch("napari_gcbd.noise.gan.Contest.start_is_faulty", return_value=True):
+        with patch("napari_gcbd.noise.gan.GANTrainer.start_is_faulty", return_value=True):
             gcbd.fit(image, preset=preset, device=device, progress=quiet).save(path)
         model = gcbd.load(path)
     result, expected = (model.apply(image, device=d, progress=quiet) for d in (device, "cpu"))

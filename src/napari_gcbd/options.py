@@ -41,6 +41,10 @@ class RunOptions:
             )
         if self.check not in get_args(Check):
             raise GCBDError(f"There is no check {self.check!r}. Choose one of stop, warn, off.")
+        if not isinstance(self.neighbours, str):
+            raise GCBDError(
+                f"neighbours cannot be {self.neighbours!r}. Choose one of auto, off, T, Z, Q."
+            )
         if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:
             raise GCBDError(
                 f"strength runs from 0 (the input) to 1 (the whole result), not {self.strength!r}."

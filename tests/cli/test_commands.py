@@ -111,7 +111,7 @@ def test_leaving_fits_says_what_is_lost(run, noisy, model_file):
         ("fit in.tif absent.tif -o scope.gcbd", "No model was fitted"),
         ("apply in.tif in.tif -o out.tif", "not a GCBD model"),
         ("apply MODEL nan.tif -o out.tif", "no valid pixel"),
-        ("apply MODEL rgb.tif -o out.tif", "The model was fitted on"),
+        ("apply MODEL rgb.tif -o out.tif", "This model is for an image with 1 channel"),
         ("apply MODEL in.tif -o out.tif --scheduler carrier://pigeon", "No dask scheduler"),
         ("demo -o in.tif", "exists"),
     ],

@@ -166,7 +166,8 @@ def inject(
     columns = []
     for plane, grid, snr, flux in placed:
         before, after = (
-            grid.measure(*own, truth[plane]) for own in images[:, :, plane] * trial.good[plane]
+            grid.measure(signal, noisy, truth[plane])
+            for signal, noisy in images[:, :, plane] * trial.good[plane]
         )
         columns.append(np.vstack([snr, flux, before, after])[:, snr > 0])
     return np.hstack(columns)

@@ -155,13 +155,13 @@ class Report:
         """Of each pixel of the result, in the image's units. It costs five times `apply`."""
         return self._map("standard_error", **options)
 
-    def plan(self, kind: maps.Kind, tile: int = TILE) -> Plan:
+    def plan(self, kind: maps.Kind, tile: int = TILE, stop: Stop | None = None) -> Plan:
         """The tiles of one of those three maps."""
         areas = {channel: own.verdict.areas for channel, own in self.by_channel.items()}
         blurs = {channel: own.best_blur for channel, own in areas.items() if own}
         plan = self.of_result
         measure = maps.Measure(kind, plan.match.model.samplers, blurs, plan.options.seed)
-        return plan.computing(measure, tile)
+        return plan.computing(measure, tile, stop)
 
     def _map(
         self,
@@ -170,7 +170,7 @@ class Report:
         progress: Progress | None = None,
         stop: Stop | None = None,
     ) -> Any:
-        return self.plan(kind).array(out, Monitor("map", progress, stop))
+        return self.plan(kind, stop=stop).array(out, Monitor("map", progress, stop))
 
 
 @falls_back("report")

@@ -69,6 +69,7 @@ def _injected(
     trials: Sequence[Trial], kind: Shape, fwhm: float, rng: Generator, monitor: Monitor
 ) -> Injected | None:
     """None if there is too little room."""
+    snrs: Sequence[float]
     snrs, wanted, patience = SNRS, _WANTED, _MOST_PASSES
     if kind != POINT:
         snrs, wanted, patience = EXTENDED_SNRS, _WANTED // 4, FEW_PASSES

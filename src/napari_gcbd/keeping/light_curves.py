@@ -32,6 +32,9 @@ _NARROW = (0.95, 1.05)  # S/N at the second level over that at the third: 1 for 
 # Over seven planes, these match a line that peaks before the middle one, in it and after it.
 _PROFILES = ((8, 10, 8, 4, 0, 0, 0), (2, 5, 8, 10, 8, 5, 2), (0, 0, 0, 4, 8, 10, 8))
 _BACKGROUND = 11  # cells of four pixels
+# Of √(⟨w²⟩ ⟨t²⟩), the most that ⟨w t⟩ can be. A choice: a spot is like its window, while
+# dividing by the small ⟨w t⟩ of a template with hollows would amplify the noise.
+_LEAST_MATCH = 0.6
 _FAINTEST = 0.002  # of ⟨w t⟩, where half is given back. A source of S/N 7 has 0.2
 
 
@@ -97,5 +100,8 @@ def measured(template: Tensor, planes: Tensor) -> Tensor:
 
 def drawn(template: Tensor, measures: Tensor) -> Tensor:
     """The light that these stand for."""
-    own = measured(template, template).clamp_(min=0).add_(_FAINTEST)
-    return template * doubled(measures, 2) / doubled(own, 2)
+    cells = halved(template)
+    window = blurred(cells).clamp_(min=0)
+    overlap, *powers = (blurred(halved(a)) for a in (window * cells, window**2, cells**2))
+    overlap = overlap.maximum(_LEAST_MATCH * (powers[0] * powers[1]).sqrt_()).add_(_FAINTEST)
+    return template * doubled(measures, 2) / doubled(overlap, 2)

@@ -43,7 +43,7 @@ def lazy_result(
 def _tiles(tile_planes: da.Array, grid: Grid, worker: TileWorker) -> da.Array:
     """A task for each tile, which takes the planes that it shares with others from theirs."""
     name, shared = f"gcbd-{uuid4().hex}", dask.delayed((worker, grid), traverse=False)
-    tasks = {}
+    tasks: dict[Any, tuple] = {}
     for index in grid.indices():
         needed = [index]
         if (axis := grid.axis) is not None:

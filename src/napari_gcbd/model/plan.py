@@ -26,7 +26,7 @@ from napari_gcbd.model.tile import Denoising, Operation, Piece, TileWorker
 from napari_gcbd.model.tile_reader import TileReader
 from napari_gcbd.model.workers import overlapped
 from napari_gcbd.options import RunOptions
-from napari_gcbd.progress import Monitor
+from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
 from napari_gcbd.verdict.excerpts import Result
@@ -69,13 +69,13 @@ class Plan:
         self.worker.device.relayed = True
         self._say = options.monitor("apply").note
 
-    def computing(self, operation: Operation, tile: int) -> "Plan":
+    def computing(self, operation: Operation, tile: int, stop: Stop | None) -> "Plan":
         """The same decisions, for a map of floats in place of the result."""
         plan = copy(self)
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
         plan.grid = Grid.of(self.planes, tile, self.borrowing)
         plan.reader = TileReader(self.planes, self.borrowing.axis, self.reader.adapter)
-        plan.worker = replace(self.worker, operation=operation, dtype=plan.dtype)
+        plan.worker = replace(self.worker, operation=operation, dtype=plan.dtype, stop=stop)
         return plan
 
     def read(self, box: Box) -> Piece:

@@ -194,9 +194,9 @@ class TileWorker:
             if side >= whole:
                 return self.operation(stretch)
             found = np.empty((len(stretch.wanted), samples, *shape))
-            for box in tiles.boxes(shape, (side, side)):
-                outer, crop = tiles.with_halo(box, (tiles.HALO, tiles.HALO), shape)
-                found[..., *box] = self.operation(stretch.cut(*outer))[..., *crop]
+            for rows, columns in tiles.boxes(shape, (side, side)):
+                outer, crop = tiles.with_halo((rows, columns), (tiles.HALO, tiles.HALO), shape)
+                found[..., rows, columns] = self.operation(stretch.cut(*outer))[:, :, *crop]
             return found
 
         largest = whole

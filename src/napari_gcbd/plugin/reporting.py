@@ -47,7 +47,7 @@ def add_map(viewer: Any, report: "Report", source: Source, kind: "Kind") -> Job:
     focus, shown = in_view(viewer, source), []
 
     def work(job: Job) -> None:
-        plan = report.plan(kind, TILE)
+        plan = report.plan(kind, TILE, job.stopping)
         filling, looks = Filling(plan, source, focus), _looks(report, kind, source)
         job.post(
             lambda: shown.append(ResultLayers(viewer, source, filling, job, _NAMES[kind], looks))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
 
 _NEGLIGIBLE = 0.02  # a weight of the merger that is not worth computing it for
+_ALIKE = 0.75  # a ratio of variances. A choice: flicker and mild bleaching stay above it
 
 
 def _first_copies(stretch: "Stretch", planes: range) -> dict[int, int]:
@@ -35,9 +36,14 @@ def _first_copies(stretch: "Stretch", planes: range) -> dict[int, int]:
     return firsts
 
 
-def _merger_share(frames: int) -> float:
-    """Even on a still scene. In a short movie, the two err about equally, and differently."""
-    return 1.0 if frames < FEWEST_FRAMES else max(0.0, 1.5 / frames - 1.5 / 16)
+def _merger_share(frames: int, relative_variance: NDArray) -> NDArray:
+    """Even on a still scene. In a short movie, the two err about equally, and differently.
+
+    The model weighs frames alike, so it is worth fewer to one much quieter or noisier than most.
+    """
+    likeness = np.minimum(relative_variance, 1 / relative_variance)
+    worth = frames * (likeness / _ALIKE).clip(1e-3, 1) ** 2
+    return (1.5 / worth - 1.5 / 16).clip(0, 1)
 
 
 def _low_rank_noise(
@@ -50,16 +56,15 @@ def _low_rank_noise(
     for window, shares in movie.windows.shares(range(start + planes.start, start + planes.stop)):
         firsts = _first_copies(stretch, range(window.start - start, window.stop - start))
         distinct = sorted(set(firsts.values()))
-        least += shares * _merger_share(len(distinct))
         rows = [row for row, plane in enumerate(planes) if shares[row] and plane in firsts]
-        if rows and len(distinct) >= FEWEST_FRAMES:
+        if len(distinct) < FEWEST_FRAMES:
+            least += shares
+        elif rows:
             wanted = [distinct.index(firsts[planes[row]]) for row in rows]
-            for total, found in zip(
-                (noise, sigma, spots),
-                model_window(stretch, movie, distinct, wanted, scores),
-                strict=True,
-            ):
-                for row, plane in zip(rows, found, strict=True):
+            *found, relative = model_window(stretch, movie, distinct, wanted, scores)
+            least[rows] += shares[rows] * _merger_share(len(distinct), relative)
+            for total, part in zip((noise, sigma, spots), found, strict=True):
+                for row, plane in zip(rows, part, strict=True):
                     total[row].add_(plane, alpha=shares[row])
     return noise, sigma, spots, least
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.transfer import upload
+from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.keeping.filters import ramp
 from napari_gcbd.network.trunk import padded
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
 
 _FIELDS = 2  # frames on which the field is read; it belongs to the instrument, and hardly changes
+_STRENGTH_STEP = 1.5  # in sigma. A choice: a steady movie's frames all stay within half of it
 _MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
 _OUTLIER = (5.0, 8.0)  # sigmas beyond both frames beside it, and five photons, as in the merger
 _PHOTONS = 5.0
@@ -73,20 +74,30 @@ def _read(stretch: "Stretch", planes: list[int]) -> Frames:
     shape = len(planes), *stretch.planes[0].shape
     kinds = torch.float32, torch.float32, torch.bool
     frames = Frames(*(torch.empty(shape, dtype=kind, device=device) for kind in kinds))
-    given = stretch.variances[planes[0]] is not None
-    if not given:
-        sampled = planes[len(planes) // 4 :: len(planes) // 2][:_FIELDS]
-        field = torch.stack([field_of(plane) for plane in sampled]).mean(0)
+    excess = np.empty(len(planes))
     for t, plane in enumerate(planes):
         stretch.check()
         denoiser = stretch.denoisers[plane]
         values, good = (upload(a, device) for a in denoiser.prepared(stretch.values(plane)))
         sigma = denoiser.table.sigma(local_mean(values[None]))[0]
-        sigma *= field_of(plane) if given else field
+        excess[t] = (values / sigma.mean()).diff(dim=1).diff(dim=2).abs().mean().item()
         scale = column(denoiser.profile.units.scale)
         frames.values[t] = values * scale + column(denoiser.profile.units.offset - units.offset)
         frames.variance[t], frames.good[t] = (sigma * scale).square_(), good
+    given = stretch.variances[planes[0]] is not None
+    for alike in np.arange(len(planes))[:, None] if given else _of_one_strength(excess):
+        sampled = alike[len(alike) // 4 :: max(1, len(alike) // 2)][:_FIELDS]
+        field = torch.stack([field_of(planes[t]) for t in sampled]).mean(0).square_()
+        for t in alike:
+            frames.variance[t] *= field
     return frames
+
+
+def _of_one_strength(excess: NDArray) -> list[NDArray]:
+    """Frames whose fine detail, over the curve's sigma, is alike. They can share a field."""
+    excess = excess.clip(1e-30)
+    steps = np.rint(np.log(excess / np.median(excess)) / np.log(_STRENGTH_STEP))
+    return [np.flatnonzero(steps == step) for step in np.unique(steps)]
 
 
 def _registered(frames: Frames, corners: NDArray, shape: tuple[int, ...]) -> Frames:
@@ -205,16 +216,18 @@ def _model(
 
 def model_window(
     stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], scores: Scores
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, NDArray]:
     """The noise of the `wanted` among distinct `planes`, and its sigma, in the image's units.
 
-    Both are zero on bad pixels. Last come the templates of the spots in each.
+    Both are zero on bad pixels. Then come the templates of the spots in each, and each one's
+    variance over the window's.
     """
     denoiser, size = stretch.denoisers[planes[0]], stretch.planes[0].shape[1:]
     frames = _read(stretch, planes)
     noise, good = frames.values[wanted], frames.good[wanted]
     # Steadied over time, so that it is not high just where the noise happens to be.
     sigma = along_time(filter_matrix(np.ones(5), len(planes))[wanted], frames.variance).sqrt_()
+    strengths = download(frames.variance.mean((1, 2, 3)))
     shifts = measure_drift(frames.values, frames.variance.mean(0).sqrt_())
     first = np.floor(-shifts.max(0)).astype(int)
     if shifts.any():
@@ -233,4 +246,5 @@ def model_window(
             mask = moved(flash.mask(), (-first - shifts[t]).round(), size)
             noise[row] -= mask * flash.smoothed(noise[row] * good[row])
     scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
-    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale), templates
+    relative = strengths[wanted] / strengths.mean()
+    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale), templates, relative
