@@ -5,7 +5,7 @@ python benchmarks/publish.py --resume              # go on from the results that
 python benchmarks/publish.py photometry.stars      # only these tables, afresh
 
 A marker, `<!-- photometry.stars -->`, names the function in this folder that prints the table.
-That function prints figures alone. Targets are for the scripts, when they are run by hand.
+Its columns of targets are for whoever runs it, and are left out of the page.
 """
 
 import io
@@ -24,13 +24,25 @@ import typer
 
 HERE = Path(__file__).parent
 TABLE = re.compile(r"<!-- (\w+\.\w+) -->\n.*?<!-- end -->", re.DOTALL)
+TARGET = re.compile(r"^ Target|[|:] met\b|\*\*missed")
+
+
+def without_targets(text: str) -> str:
+    """Each table, less the columns that hold a target or say whether one is met."""
+
+    def trimmed(table: re.Match) -> str:
+        rows = [line[1:-1].split("|") for line in table[0].splitlines()]
+        columns = [c for c in zip(*rows, strict=True) if not TARGET.search("|".join(c))]
+        return "".join(f"|{'|'.join(row)}|\n" for row in zip(*columns, strict=True))
+
+    return re.sub(r"(?m)(^\|.*\|\n)+", trimmed, text)
 
 
 def publish(name: str, page: Path) -> None:
     module, function = name.split(".")
     with redirect_stdout(io.StringIO()) as printed:
         getattr(import_module(module), function)()
-    table = f"<!-- {name} -->\n{printed.getvalue()}\n<!-- end -->"
+    table = f"<!-- {name} -->\n{without_targets(printed.getvalue())}\n<!-- end -->"
     text = page.read_text(encoding="utf-8")
     page.write_text(TABLE.sub(lambda old: table if old[1] == name else old[0], text), "utf-8")
     print(table, flush=True)

@@ -45,7 +45,9 @@ def _path(method: str, name: str, pair: Pair) -> Path:
 def _denoise(method: str, name: str, pair: Pair) -> None:
     start, path = time.process_time(), _path(method, name, pair)
     model = gcbd.fit(pair.noisy, preset="standard" if method == OURS else BASE, progress=quiet)
-    result = model.apply(pair.noisy, check="off", progress=quiet)  # as `gcbd.denoise` does
+    result = model.apply(
+        pair.noisy, check="off", verdict=False, progress=quiet
+    )  # as `gcbd.denoise` does
     seconds = time.process_time() - start
     path.parent.mkdir(parents=True, exist_ok=True)
     if method == OURS:

@@ -42,10 +42,11 @@ def test_result_lies_over_its_source_and_a_second_run_keeps_the_first(viewer, mo
 
 
 @pytest.mark.parametrize("axes", ["TYX", "YXT", "XTY"])
-def test_values_are_those_of_the_core(viewer, model, noisy, done, axes):
+def test_values_are_those_of_the_core(viewer, model, noisy, done, gate, axes):
+    gate.allow(100)
     data = noisy(*({"T": 2, "Y": 70, "X": 50}[letter] for letter in axes))
-    result = done(job := stages.apply(viewer, model, viewer.add_image(data), axes, tile=48))
-    assert job.status.total == 2 * 4  # so there are seams
+    result = done(stages.apply(viewer, model, viewer.add_image(data), axes, tile=48))
+    assert len(gate.regions) == 2 * 4  # so there are seams
     assert type(result.data) is np.ndarray
     np.testing.assert_allclose(result.data, model.apply(data, axes), atol=1e-3)
 
@@ -129,11 +130,12 @@ def test_result_that_fits_nowhere_is_refused_before_training(viewer, monkeypatch
 
 
 @pytest.mark.parametrize("planes", [(), (2,)])
-def test_multiscale_source_gives_a_pyramid(viewer, model, noisy, done, planes):
+def test_multiscale_source_gives_a_pyramid(viewer, model, noisy, done, gate, planes):
+    gate.allow(100)
     data = noisy(*planes, 101, 72)
     source = viewer.add_image([data, data[..., ::2, ::2], data[..., ::4, ::4]], multiscale=True)
-    result = done(job := stages.apply(viewer, model, source, tile=64))
-    assert job.status.total == 4 * np.prod(planes)
+    result = done(stages.apply(viewer, model, source, tile=64))
+    assert len(gate.regions) == 4 * np.prod(planes)
     assert result.data.shapes == source.data.shapes
     np.testing.assert_allclose(result.data[0], model.apply(data), atol=1e-3)
     means = result.data[0][..., :100, :].reshape(*planes, 25, 4, 18, 4).mean((-3, -1))
