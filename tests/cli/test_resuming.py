@@ -25,6 +25,7 @@ def test_a_stopped_batch_goes_on_with_the_same_model(run, tiff):
     said = run("denoise", *names, "-o", "out", "--resume")
     assert f"a.tif was finished earlier. {updates[1].sentence[:20]}" in said
     assert Path("out/a.tif").stat().st_mtime_ns == written
+    assert "Of 2 results" in said
     assert len({gcbd.read(f"out/{name}")[0].provenance for name in names}) == 1
     assert "Fitting" not in run("denoise", *names, "-o", "out", "--resume", "--overwrite")
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
-from synthetic import gain_db, noisy, rms
+from synthetic import blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.model.plan import Plan
@@ -58,7 +58,8 @@ def test_a_flickering_movie_nears_its_denoised_mean(white_model):
 def test_shaking_is_measured_and_followed(white_model):
     shifts = np.random.default_rng(3).normal(0, 2.5, (24, 2))
     stack = noisy(clean := tissue(shifts, (64, 64)))
-    found = measure_drift(torch.tensor(stack[:, None]).float(), torch.full((1, 64, 64), 10.0))
+    frames = torch.tensor(stack[:, None]).float()
+    found = measure_drift(frames, torch.full((1, 64, 64), 10.0), frames.isfinite())
     assert (found - shifts).std(0).max() < 0.1
     assert gain_db(planned(white_model, stack).result(), stack, clean) > 10 * np.log10(24)
 
@@ -66,7 +67,7 @@ def test_shaking_is_measured_and_followed(white_model):
 @pytest.mark.parametrize("clean", [still(24), np.zeros((24, 48, 48))])
 def test_no_drift_is_found_where_there_is_none(clean):
     frames = torch.tensor(noisy(clean)[:, None]).float()
-    assert not measure_drift(frames, torch.full((1, 48, 48), 10.0)).any()
+    assert not measure_drift(frames, torch.full((1, 48, 48), 10.0), frames.isfinite()).any()
 
 
 def test_moving_spots_lose_nothing_against_the_merger(white_model, monkeypatch):
@@ -168,3 +169,20 @@ def test_cancel_is_heard_within_a_tile(white_model):
     asked += [True, False, False, False]
     with pytest.raises(gcbd.Cancelled):
         plan.compute(next(iter(plan.grid)))
+
+
+@pytest.mark.parametrize("blank", [np.nan, 0])
+def test_a_frame_that_is_cut_short_does_not_harm_the_others(white_model, blank):
+    clean = np.tile(blobs((64, 64), width=3, peak=60), (5, 1, 1))
+    stack = noisy(clean)
+    whole = planned(white_model, stack).result()
+    stack[2, 20:] = blank
+    result = planned(white_model, stack).result()
+    for frame in (0, 1, 3, 4):
+        assert rms(result[frame] - clean[frame]) < 1.25 * rms(whole[frame] - clean[frame])
+
+
+@pytest.mark.parametrize("shape", [(1, 48), (48, 1), (2, 2)])
+def test_frames_may_have_any_size(white_model, shape):
+    stack = noisy(np.full((13, *shape), 100.0))
+    assert rms(planned(white_model, stack, neighbours="T").result() - 100) < rms(stack - 100)

@@ -168,3 +168,20 @@ def test_what_cannot_be_tested_does_not_pass_and_another_shape_is_refused():
         assert gcbd.judge(image, image, "YX").outcome == Outcome.UNTESTED
     with pytest.raises(gcbd.GCBDError, match="noisy image first"):
         gcbd.judge(FLAT, FLAT[1:])
+
+
+@pytest.mark.parametrize("spoil", [lambda y: noisy(y, 8, 5), lambda y: 2 * y - FLAT])
+def test_a_noisier_result_fails(spoil):
+    image = noisy(FLAT)
+    verdict = gcbd.judge(image, spoil(image))
+    assert verdict.outcome == Outcome.FAILED and "noisier than the input" in str(verdict)
+
+
+@pytest.mark.parametrize("lost", [np.nan, np.inf])
+def test_a_result_that_lost_pixels_fails(lost):
+    image, result = noisy(FLAT), FLAT.copy()
+    result[40:, 7:] = lost
+    verdict = gcbd.judge(image, result)
+    assert verdict.outcome == Outcome.FAILED and "row 40, column 7" in str(verdict)
+    image[40:, 7:] = lost
+    assert "lacks pixels" not in str(gcbd.judge(image, result))

@@ -31,7 +31,7 @@ class Record:
     """That an output, as it is now, was made from an input, as it is now, with these settings."""
 
     def __init__(self, item: Item, options: BatchOptions, model: Model | None) -> None:
-        self._output = item.output
+        self._item, self._output = item, item.output
         self._file = _folder() / hashlib.sha256(os.fsencode(place_of(item.output))).hexdigest()
         names = sorted({field.name for field in fields(options)} - _NO_EFFECT)
         settings = [(name, getattr(options, name)) for name in names]
@@ -40,16 +40,21 @@ class Record:
 
     def write(self, verdict: str) -> None:
         """If the cache cannot be written, all that is lost is resuming."""
-        record = {"work": self._work, "output": stamp([self._output]), "verdict": verdict}
+        record: dict[str, object] = {
+            "work": self._work,
+            "output": stamp([self._output]),
+            "verdict": verdict,
+        }
         with suppress(OSError):
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._file.write_text(json.dumps(record))
 
     def verdict(self) -> str | None:
-        """The output's, if it is finished."""
+        """The output's, if it is finished. The item then gets its outcomes too."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             record = json.loads(self._file.read_text())
             if (record["work"], record["output"]) == (self._work, stamp([self._output])):
+                self._item.outcomes = dict(record["outcomes"])
                 return str(record["verdict"])
         return None
 

@@ -30,6 +30,7 @@ class Item:
     images: list[Image] = field(default_factory=list)
     planes: list[Planes] = field(default_factory=list)  # for each of the images
     output: Path = Path()
+    outcomes: dict[str, int] = field(default_factory=dict)  # of its verdicts, by image
     map_files: set[Path] = field(default_factory=set)  # of --variance and --mask
 
     @property

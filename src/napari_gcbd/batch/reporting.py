@@ -1,11 +1,11 @@
 """Reports on files: the page of `gcbd report`, and the verdicts that end a batch."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_gcbd.batch.inputs import Batch
+from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, listed
@@ -18,7 +18,7 @@ from napari_gcbd.files.watch import Watch
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
 from napari_gcbd.verdict.findings import Outcome
-from napari_gcbd.verdict.judge import HEADLINES, Verdict
+from napari_gcbd.verdict.judge import HEADLINES
 
 
 def _report(model: Model, image: Image, options: BatchOptions, **choices: Any) -> Report:
@@ -63,23 +63,15 @@ def report_file(
         options.say(f"{found.name}: {found.verdict}")
 
 
-class Verdicts:
-    """Those of a batch. Only their words are kept, so that a long one takes no more memory."""
-
-    def __init__(self) -> None:
-        self.names: dict[Outcome, list[str]] = defaultdict(list)
-
-    def add(self, verdicts: Mapping[str, Verdict]) -> dict[str, str]:
-        for name, verdict in verdicts.items():
-            self.names[verdict.outcome].append(name)
-        return {name: str(verdict) for name, verdict in verdicts.items()}
-
-    def summary(self) -> str:
-        """Of several results, so that one warning is not lost among a thousand lines."""
-        if (count := sum(map(len, self.names.values()))) < 2:
-            return ""
-        sentences = [f"Of {count} results, {len(self.names.get(Outcome.PASSED, ()))} passed."]
-        for outcome, names in sorted(self.names.items()):
-            if outcome != Outcome.PASSED:
-                sentences.append(f"{HEADLINES[outcome][:-1]}: {listed(names)}.")
-        return " ".join(sentences)
+def summary_of(items: Sequence[Item]) -> str:
+    """Of several results, so that one warning is not lost among a thousand lines."""
+    names = defaultdict(list)
+    for item in items:
+        for name, outcome in item.outcomes.items():
+            names[Outcome(outcome)].append(name)
+    if (count := sum(map(len, names.values()))) < 2:
+        return ""
+    sentences = [f"Of {count} results, {len(names.pop(Outcome.PASSED, []))} passed."]
+    for outcome, alike in sorted(names.items()):
+        sentences.append(f"{HEADLINES[outcome][:-1]}: {listed(alike)}.")
+    return " ".join(sentences)

@@ -17,7 +17,7 @@ from napari_gcbd.batch.finished import Record, forget_old_records
 from napari_gcbd.batch.fitting import Fitter
 from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import BatchOptions, FileUpdate
-from napari_gcbd.batch.reporting import Verdicts
+from napari_gcbd.batch.reporting import summary_of
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError, listed
@@ -176,7 +176,7 @@ def _outline(image: Image, keep_dtype: bool) -> Image:
 
 
 def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None) -> list[Path]:
-    options, verdicts = fitter.options, Verdicts()
+    options = fitter.options
 
     def write(item: Item) -> None:
         if (task := tasks.get(item)) is None:
@@ -185,7 +185,9 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
         with claimed(item.output), only_if(task.watch.check):
             task.watch.check()  # in a long batch, much may have happened since the first checks
             _check_writable(item, options)
-            lines = verdicts.add(_denoise_and_write(item, fitter, cluster))
+            verdicts = _denoise_and_write(item, fitter, cluster)
+            item.outcomes = {name: verdict.outcome for name, verdict in verdicts.items()}
+            lines = {name: str(verdict) for name, verdict in verdicts.items()}
             verdict = " ".join(lines.values() if len(lines) == 1 else map(": ".join, lines.items()))
             task.record.write(verdict)
         for name, line in lines.items():
@@ -193,7 +195,7 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
         options.on_file(FileUpdate(item.source, "done", verdict, item.output))
 
     fitter.batch.each(write)
-    if summary := verdicts.summary():
+    if summary := summary_of(fitter.batch.items):
         options.say(summary)
     return fitter.batch.failed
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import blurred, box
+from napari_gcbd.keeping.filters import blurred, box, ramp
 
 _FURTHEST = 64  # pixels, and a third of the frame's side; within the halo of a tile
 _SIDE = 256  # of the part that is searched. Its shifts are good to a few hundredths of a pixel
@@ -17,14 +17,16 @@ _BRIGHT = 4.0  # sigmas, at which detail saturates, so that one bright mover doe
 _SURE = 6.0  # standard errors of a match. Noise alone reaches 4.5 somewhere in the search
 _LEAST_GAIN = 0.03  # of what varies between frames. Aligning noise alone gains about 0.01
 _LEAST_STILL = 0.5  # of the structure. Spots that each go their own way can be aligned to 0.3
+_COVERED = (0.5, 0.9)  # shares of good pixels nearby. The edge of a hole would pass for detail
 _LOBES = 6  # of the Lanczos kernel, which then passes 94% of white noise at the worst shift
 
 
-def _detail(frames: Tensor, sigma: Tensor) -> Tensor:
+def _detail(frames: Tensor, sigma: Tensor, good: Tensor) -> Tensor:
     """(frames, height, width) of the busiest part, band-passed and tapered."""
     rows, columns = (slice(at, at + _SIDE) for at in _busiest(frames.mean(0).div_(sigma).mean(0)))
     grey, sigma = frames[..., rows, columns].mean(1), sigma[:, rows, columns].mean(0)
     detail = blurred(grey - box(grey, 15)).div_(sigma * _BRIGHT).tanh_()
+    detail *= ramp(box(good[..., rows, columns].all(1).float(), 15), _COVERED)
     for axis in (1, 2):
         place = torch.arange(detail.shape[axis], device=detail.device) + 0.5
         taper = (torch.minimum(place, place.flip(0)) / 6).clamp_(max=1)
@@ -71,7 +73,7 @@ def _helps(aligned: Tensor, spectra: Tensor) -> bool:
     return bool(lasting > _LEAST_STILL * brief)
 
 
-def measure_drift(frames: Tensor, sigma: Tensor) -> NDArray:
+def measure_drift(frames: Tensor, sigma: Tensor, good: Tensor) -> NDArray:
     """How far the scene is in each frame from its usual place: (frames, 2), in pixels.
 
     All zero unless following it clearly helps. Each frame is matched with the sum of the others,
@@ -80,7 +82,7 @@ def measure_drift(frames: Tensor, sigma: Tensor) -> NDArray:
     shifts = np.zeros((len(frames), 2))
     if min(frames.shape[-2:]) < 16:
         return shifts
-    detail = _detail(frames, sigma)
+    detail = _detail(frames, sigma, good)
     shape, spectra = detail.shape[1:], torch.fft.rfft2(detail)
     aligned, sure = spectra.clone(), np.zeros(len(frames), bool)
     for _ in range(_ROUNDS):

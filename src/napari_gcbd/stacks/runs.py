@@ -30,7 +30,7 @@ class PlaneRun:
     def steadied(self, profile: NoiseProfile) -> "PlaneRun":
         """With its drift taken out, to the nearest pixel, and cut to what all planes show."""
         sigma = profile.sigma(self.values.mean(0, keepdims=True))[0]
-        shifts = measure_drift(torch.from_numpy(self.values), torch.from_numpy(sigma))
+        shifts = measure_drift(*map(torch.from_numpy, (self.values, sigma, self.good)))
         starts = (shifts - shifts.min(0)).round().astype(int)
         height, width = self.values.shape[2:] - starts.max(0)
         boxes = [np.s_[t, :, y : y + height, x : x + width] for t, (y, x) in enumerate(starts)]

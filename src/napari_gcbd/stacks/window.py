@@ -95,7 +95,7 @@ def _read(stretch: "Stretch", planes: list[int]) -> Frames:
 
 def _of_one_strength(excess: NDArray) -> list[NDArray]:
     """Frames whose fine detail, over the curve's sigma, is alike. They can share a field."""
-    excess = excess.clip(1e-30)
+    excess = np.fmax(excess, 1e-30)  # a frame of one row has none
     steps = np.rint(np.log(excess / np.median(excess)) / np.log(_STRENGTH_STEP))
     return [np.flatnonzero(steps == step) for step in np.unique(steps)]
 
@@ -228,7 +228,7 @@ def model_window(
     # Steadied over time, so that it is not high just where the noise happens to be.
     sigma = along_time(filter_matrix(np.ones(5), len(planes))[wanted], frames.variance).sqrt_()
     strengths = download(frames.variance.mean((1, 2, 3)))
-    shifts = measure_drift(frames.values, frames.variance.mean(0).sqrt_())
+    shifts = measure_drift(frames.values, frames.variance.mean(0).sqrt_(), frames.good)
     first = np.floor(-shifts.max(0)).astype(int)
     if shifts.any():
         if movie.pattern.share:

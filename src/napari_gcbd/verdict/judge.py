@@ -10,6 +10,7 @@ from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.verdict.areas import Areas, improvement_in_words
+from napari_gcbd.verdict.damage import added_noise, lost_pixels
 from napari_gcbd.verdict.excerpts import Excerpt, Result, excerpts_by_channel
 from napari_gcbd.verdict.findings import Finding, Outcome, combined, rounded
 from napari_gcbd.verdict.patterns import grain, lost_line, lost_wave, shifted_rows
@@ -158,6 +159,8 @@ def _label(channel: Channel, channels: Mapping[Channel, Any], image: Planes) -> 
 def _judged(
     label: str, excerpts: list[Excerpt], strength: float, fwhm: float | None, monitor: Monitor
 ) -> ChannelVerdict:
+    if lost := lost_pixels(excerpts):
+        return ChannelVerdict(label, excerpts, {ONLY_NOISE: lost})
     readings = read_noise(excerpts, monitor)
     if not readings and min(excerpts[0].noisy.shape[2:]) > 8:
         blank = Finding(Outcome.NOTE, "It is blank, so nothing is tested.")
@@ -165,6 +168,8 @@ def _judged(
     if sum(reading.good.sum() for reading in readings) < _FEWEST_PIXELS:
         small = Finding(Outcome.UNTESTED, "The image is too small to test.")
         return ChannelVerdict(label, excerpts, {BETTER: small})
+    if added := added_noise(readings):
+        return ChannelVerdict(label, excerpts, {BETTER: added})
     sources = Sources.of(readings, fwhm)
     monitor.check()
     areas = Areas.of(readings, sources)
