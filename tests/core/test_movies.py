@@ -171,12 +171,12 @@ def test_cancel_is_heard_within_a_tile(white_model):
         plan.compute(next(iter(plan.grid)))
 
 
-@pytest.mark.parametrize("blank", [np.nan, 0])
-def test_a_frame_that_is_cut_short_does_not_harm_the_others(white_model, blank):
+@pytest.mark.parametrize(("blank", "row"), [(np.nan, 20), (np.nan, 32), (0, 20)])
+def test_a_frame_that_is_cut_short_does_not_harm_the_others(white_model, blank, row):
     clean = np.tile(blobs((64, 64), width=3, peak=60), (5, 1, 1))
     stack = noisy(clean)
     whole = planned(white_model, stack).result()
-    stack[2, 20:] = blank
+    stack[2, row:] = blank
     result = planned(white_model, stack).result()
     for frame in (0, 1, 3, 4):
         assert rms(result[frame] - clean[frame]) < 1.25 * rms(whole[frame] - clean[frame])

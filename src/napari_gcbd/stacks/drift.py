@@ -18,6 +18,7 @@ _SURE = 6.0  # standard errors of a match. Noise alone reaches 4.5 somewhere in 
 _LEAST_GAIN = 0.03  # of what varies between frames. Aligning noise alone gains about 0.01
 _LEAST_STILL = 0.5  # of the structure. Spots that each go their own way can be aligned to 0.3
 _COVERED = (0.5, 0.9)  # shares of good pixels nearby. The edge of a hole would pass for detail
+_WHOLE = 0.9  # of the usual number of good pixels. A frame with fewer matches best off centre
 _LOBES = 6  # of the Lanczos kernel, which then passes 94% of white noise at the worst shift
 
 
@@ -79,12 +80,16 @@ def measure_drift(frames: Tensor, sigma: Tensor, good: Tensor) -> NDArray:
     All zero unless following it clearly helps. Each frame is matched with the sum of the others,
     since it would match its own noise where it already is.
     """
-    shifts = np.zeros((len(frames), 2))
+    still = np.zeros((len(frames), 2))
     if min(frames.shape[-2:]) < 16:
-        return shifts
-    detail = _detail(frames, sigma, good)
+        return still
+    covered = np.array([int(frame.count_nonzero()) for frame in good])
+    whole = np.flatnonzero(covered >= _WHOLE * np.median(covered))
+    if len(whole) < 2:
+        return still
+    detail, shifts = _detail(frames, sigma, good)[whole], still[whole]
     shape, spectra = detail.shape[1:], torch.fft.rfft2(detail)
-    aligned, sure = spectra.clone(), np.zeros(len(frames), bool)
+    aligned, sure = spectra.clone(), np.zeros(len(whole), bool)
     for _ in range(_ROUNDS):
         total, before = aligned.sum(0), shifts.copy()
         for t, spectrum in enumerate(spectra):
@@ -98,9 +103,8 @@ def measure_drift(frames: Tensor, sigma: Tensor, good: Tensor) -> NDArray:
         if np.abs(shifts - before).max() < 0.25:
             break
     if sure.mean() < 0.5 or not _helps(aligned, spectra):
-        return np.zeros_like(shifts)
-    known = np.flatnonzero(sure)
-    shifts = np.stack([np.interp(np.arange(len(sure)), known, s[known]) for s in shifts.T], 1)
+        return still
+    shifts = np.stack([np.interp(range(len(frames)), whole[sure], s[sure]) for s in shifts.T], 1)
     return shifts - np.median(shifts, 0)
 
 
