@@ -26,8 +26,6 @@ def _mean_gain(chosen: list[Pair], results: list[np.ndarray | None]) -> float | 
 
 
 def _error_ratio(chosen: list[Pair], ours: list[np.ndarray], theirs: list) -> str:
-    if any(result is None for result in theirs):
-        return ""
     ratios = [p.error(a) / p.error(b) for p, a, b in zip(chosen, ours, theirs, strict=True)]
     return f"{np.mean(ratios):.3f}"
 
@@ -35,15 +33,15 @@ def _error_ratio(chosen: list[Pair], ours: list[np.ndarray], theirs: list) -> st
 def real_sets() -> None:
     header(
         *("Gain in dB", "Images", "Best blur", "BM3D + VST", "Base weights", "**`standard`**"),
-        *("Its squared error over the blur's", "Over BM3D's"),
+        "Its squared error over the blur's",
     )
     for name in INSTRUMENTS:
         chosen = list(pairs(name))
         results = [[pair.best_blur() for pair in chosen]]
         for method in ("bm3d_vst", BASE_ALONE, OURS):
             results.append([stored.result(method, name, pair) for pair in chosen])
-        ratios = (_error_ratio(chosen, results[-1], other) for other in results[:2])
-        row(f"`{name}`", len(chosen), *(_mean_gain(chosen, own) for own in results), *ratios)
+        ratio = _error_ratio(chosen, results[-1], results[0])
+        row(f"`{name}`", len(chosen), *(_mean_gain(chosen, own) for own in results), ratio)
 
 
 def _denoised(pair: Pair, variance: np.ndarray | None = None) -> np.ndarray:

@@ -40,10 +40,11 @@ class Record:
 
     def write(self, verdict: str) -> None:
         """If the cache cannot be written, all that is lost is resuming."""
-        record: dict[str, object] = {
+        record = {
             "work": self._work,
             "output": stamp([self._output]),
             "verdict": verdict,
+            "outcomes": self._item.outcomes,
         }
         with suppress(OSError):
             self._file.parent.mkdir(parents=True, exist_ok=True)
