@@ -60,7 +60,7 @@ def _run(name: str, variant: str, few: bool) -> tuple[float, bool]:
     if variant == "gan" and not trained:  # the same noise and seed give the same model
         return run(name, "start", few)
     model = gcbd.train_denoiser(noise, progress=quiet)
-    results = (model.apply(t.noisy, check="off", progress=quiet) for t in tests)
+    results = (model.apply(t.noisy, check="off", verdict=False, progress=quiet) for t in tests)
     return np.mean([t.psnr(result) for t, result in zip(tests, results, strict=True)]), trained
 
 

@@ -40,7 +40,7 @@ def shares(preset: str = "standard") -> None:
         model = stored.stack_model("movie", stack, "TYX")
     else:
         model = gcbd.fit(stack, "TYX", preset=preset, progress=quiet)
-    apply = partial(model.apply, device="cpu", progress=quiet)
+    apply = partial(model.apply, device="cpu", verdict=False, progress=quiet)
     parts = "Convolutions", "Other torch operations", "The rest", "Largest of the other operations"
     torch.set_num_threads(1)
     header(f"`{preset}`, one thread", "Seconds", *parts)

@@ -63,7 +63,7 @@ def fit_time(noise, device: str, small: bool) -> str:
     )
     seconds = time.perf_counter() - began
     stages = ", ".join(f"{stage} until {end:.1f} s" for stage, end in dict(updates).items())
-    gain = gain_db(model.apply(image, device=device, progress=quiet), image, clean)
+    gain = gain_db(model.apply(image, device=device, verdict=False, progress=quiet), image, clean)
     return f"{seconds:.1f} s ({stages}); gains {gain:.2f} dB"
 
 
@@ -74,9 +74,9 @@ def apply_rate(device: str, small: bool) -> str:
     # Eight different planes, so that no plane's neighbour is its copy.
     planes = photons(np.tile(clean, (4, 1, 1) if small else (8, 4, 4)))
     stack = np.tile(planes, (1 if small else 8, 1, 1))
-    model.apply(planes[:2], "TYX", device=device, progress=quiet)  # sets up
+    model.apply(planes[:2], "TYX", device=device, verdict=False, progress=quiet)  # sets up
     began = time.perf_counter()
-    model.apply(stack, "TYX", device=device, progress=quiet)
+    model.apply(stack, "TYX", device=device, verdict=False, progress=quiet)
     rate = stack.size / 1e6 / (time.perf_counter() - began)
     return f"{rate:.1f} million pixels/s on {' × '.join(map(str, stack.shape))}"
 

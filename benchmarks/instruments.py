@@ -45,7 +45,7 @@ def real_sets() -> None:
 
 
 def _denoised(pair: Pair, variance: np.ndarray | None = None) -> np.ndarray:
-    return gcbd.denoise(pair.noisy, variance=variance, preset=BASE, progress=quiet)
+    return gcbd.denoise(pair.noisy, variance=variance, preset=BASE, verdict=False, progress=quiet)
 
 
 def uneven_noise() -> None:
@@ -74,7 +74,9 @@ def uneven_noise() -> None:
 
 def _through_anscombe(pair: Pair) -> np.ndarray:
     """Told that the pixels are counts. The inverse is the asymptotically unbiased one."""
-    stable = gcbd.denoise(2 * np.sqrt(pair.noisy + 3 / 8), preset=BASE, progress=quiet)
+    stable = gcbd.denoise(
+        2 * np.sqrt(pair.noisy + 3 / 8), preset=BASE, verdict=False, progress=quiet
+    )
     return (stable / 2) ** 2 - 1 / 8
 
 

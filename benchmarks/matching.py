@@ -24,7 +24,7 @@ def fit(images) -> gcbd.Model:
 
 
 def applied(model: gcbd.Model, image: np.ndarray, check: str = "warn") -> np.ndarray:
-    return model.apply(image, check=check, neighbours="off", progress=quiet)
+    return model.apply(image, check=check, neighbours="off", verdict=False, progress=quiet)
 
 
 def psnr(result: np.ndarray, clean: np.ndarray) -> float:

@@ -14,7 +14,7 @@ _PHOTONS, _BLUR = 2.0, 0.7  # a pixel of sky; the width over which correlated no
 
 
 def denoised(image: np.ndarray, axes: str | None = None, **options) -> np.ndarray:
-    return gcbd.denoise(image, axes, preset=BASE, progress=quiet, **options)
+    return gcbd.denoise(image, axes, preset=BASE, verdict=False, progress=quiet, **options)
 
 
 def exposure(field: Field, snr: float, noise: str, rng: np.random.Generator):

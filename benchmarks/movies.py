@@ -8,6 +8,7 @@ python benchmarks/movies.py    # peak memory, on Linux
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.model.plan import Plan
 
 NOISY = stored.FOLDER / "noisy" / "movies"
-PEERS = {"low_rank": "Local low rank", "bm4d": "BM4D"}
+PEERS = {"low_rank": "Local low rank", "bm4d": "BM4D", "n2v": "3D Noise2Void"}
 # How each is made, its title, and which results it is to be ahead of by how many dB.
 MOVIES = {
     "still": (scenes.still, "50 still frames, bleaching", {"blur": 2, "mean": -1}),
@@ -38,12 +39,14 @@ WORDS = {"blur": "blur", "mean": "denoised mean", "near": "seven frames", "bm4d"
 
 
 def denoised(noisy: np.ndarray, axes: str = "TYX") -> np.ndarray:
-    return gcbd.denoise(noisy, axes, progress=quiet)
+    return gcbd.denoise(noisy, axes, verdict=False, progress=quiet)
 
 
 def _from_nearest(noisy: np.ndarray, axes: str) -> np.ndarray:
     """By the merger alone, from three frames on each side."""
-    plan = gcbd.fit(noisy, axes, progress=quiet).plan(noisy, axes, check="off", progress=quiet)
+    plan = gcbd.fit(noisy, axes, progress=quiet).plan(
+        noisy, axes, check="off", verdict=False, progress=quiet
+    )
     return Plan(plan.match, plan.planes, replace(plan.borrowing, movies={}), plan.options).result()
 
 
@@ -60,12 +63,15 @@ def _traces(movie: Movie, cells: np.ndarray, result: np.ndarray) -> list[float]:
 
 def _scores(name: str) -> dict:
     movie = MOVIES[name][0]()
+    start = time.process_time()
     result = denoised(movie.noisy, movie.axes)
+    seconds = time.process_time() - start
     near = result if movie.axes == "ZYX" else _from_nearest(movie.noisy, movie.axes)
     scores = {
         "blur": movie.gain(movie.best_blur()),
         "near": movie.gain(near),
         "ours": movie.gain(result),
+        "seconds": seconds,
     }
     if not movie.floor:  # a noisy truth hides the small error of a mean
         means = (a.mean(0, keepdims=True) for a in movie[:2])
@@ -90,14 +96,17 @@ def quality() -> None:
     for name, (make, title, targets) in MOVIES.items():
         movie, scores = make(), _remembered(name)
         np.save(NOISY / f"{name}.npy", movie.noisy)
+        seconds = {"ours": f"{scores['seconds']:.0f}"}
         for peer in PEERS:
             if (path := stored.FOLDER / peer / "movies" / f"{name}.npy").exists():
                 scores[peer] = movie.gain(np.load(path))
+                seconds[peer] = path.with_suffix(".txt").read_text()
         leads = []
         for other in filter(scores.get, targets):
             lead = scores["ours"] - scores[other]
             met = verdict(lead >= targets[other])
             leads.append(f"{lead:+.2f} on {WORDS[other]} (≥ {targets[other]}: {met})")
+        scores |= {key: f"{scores[key]:.2f} ({taken} s)" for key, taken in seconds.items()}
         cells = (scores.get(key, "") for key in ("blur", *PEERS, "near", "ours", "of_mean"))
         row(title, *cells, "; ".join(leads))
 
@@ -174,7 +183,7 @@ with tempfile.TemporaryDirectory() as folder:
     )
     for at in range(0, frames, 20):
         movie[at : at + 20] = rng.poisson(scene, (20, side, side))
-    gcbd.fit(movie, "TYX").apply(movie, "TYX", out=out)
+    gcbd.fit(movie, "TYX").apply(movie, "TYX", out=out, verdict=False)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 """
 
@@ -186,7 +195,7 @@ def _peak_megabytes(frames: int, side: int) -> float:
 
 def memory() -> None:
     header("Zarr to Zarr", "Peak memory, MB")
-    for size in ((2_000, 32), (20_000, 32)):
+    for size in ((2_000, 32), (20_000, 32), (120, 1024)):
         peak = stored.remembered(
             "movies_memory_{}_{}".format(*size), partial(_peak_megabytes, *size)
         )

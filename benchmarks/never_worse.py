@@ -12,7 +12,7 @@ import napari_gcbd as gcbd
 
 def _gain(clean: np.ndarray, sigma: float, preset) -> float:
     noisy = clean + np.random.default_rng(1).normal(0, sigma, clean.shape)
-    result = gcbd.denoise(noisy, preset=preset, progress=quiet)
+    result = gcbd.denoise(noisy, preset=preset, verdict=False, progress=quiet)
     return 10 * np.log10(np.mean((noisy - clean) ** 2) / np.mean((result - clean) ** 2))
 
 

@@ -22,7 +22,7 @@ def _psnr(noise, strength: float, preset, every: int = 1) -> float:
     )
     clean = data.clean_images("train400")[len(others) :] if preset == "thorough" else None
     model = gcbd.train_denoiser(learned, clean, progress=quiet)
-    return np.mean([t.psnr(model.apply(t.noisy, progress=quiet)) for t in tests])
+    return np.mean([t.psnr(model.apply(t.noisy, verdict=False, progress=quiet)) for t in tests])
 
 
 def measured(noise, strength: float, preset) -> float:

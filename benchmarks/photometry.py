@@ -57,7 +57,7 @@ def detections(image: np.ndarray, empty: np.ndarray, fwhm: float) -> int:
 
 def _field(fwhm: float) -> None:
     noisy, clean, peak, centre = star_field(np.random.default_rng(0), fwhm)
-    result = gcbd.denoise(noisy, progress=quiet)
+    result = gcbd.denoise(noisy, verdict=False, progress=quiet)
     with np.errstate(invalid="ignore", divide="ignore"):  # empty cells have no centroid
         before, after, truth = (measure(image, centre, fwhm) for image in (noisy, result, clean))
     titles = (

@@ -74,7 +74,9 @@ def held_out() -> None:
         scores = []
         for fitted, other in permutations(list(pairs(name)), 2):
             if fitted.name[:-1] == other.name[:-1] and (name == "cc15" or fitted.name[-1] == "4"):
-                result = stored.model(name, fitted).apply(other.noisy, progress=quiet)
+                result = stored.model(name, fitted).apply(
+                    other.noisy, verdict=False, progress=quiet
+                )
                 own = stored.result(OURS, name, other)
                 scores.append([other.psnr(image) for image in (other.noisy, result, own)])
         row(f"`{name}`, {title}", len(scores), *np.mean(scores, axis=0))

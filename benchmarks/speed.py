@@ -1,9 +1,9 @@
 """Speed against its targets, with the peers timed in the same run. Use an idle machine.
 
-python benchmarks/speed.py                  # the whole table
-python benchmarks/speed.py preview apply    # only these rows; `speed_rows.ROWS` names them all
+python benchmarks/speed.py                    # everything
+python benchmarks/speed.py applying napari    # some of `speed_units.PARTS`, `speed_rows.ROWS`
 
-The table that is published has no targets.
+The tables that are published have no targets.
 """
 
 import statistics
@@ -40,7 +40,7 @@ def _run(preset: str) -> tuple[float, float]:
 def whole_process() -> None:
     """Time and peak memory of `gcbd denoise` on one 512² image (Linux, macOS)."""
     header("Preset", "Seconds (median)", "Peak memory, GB")
-    for preset in ("quick", "standard"):
+    for preset in ("quick", "standard", "thorough"):
         seconds, memory = zip(*(_run(preset) for _ in range(3)), strict=True)
         row(f"`{preset}`", f"{statistics.median(seconds):.1f}", max(memory))
 

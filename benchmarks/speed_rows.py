@@ -1,26 +1,21 @@
-"""The rows of the speed table. `speed.py` runs this file in a process that has every core."""
+"""The speed tables. `speed.py` runs this file in a process that has every core."""
 
 import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
 import plain_search
+import speed_units
 import torch
-from data import PEAK, Pair, header, pairs, quiet, row, verdict
-from peers import live
+from data import header, quiet, row, verdict
+from speed_units import ON_CPU, RUNS, UNJUDGED
 from timing import cores, large_image, movie, timed
 from torch.utils.flop_counter import FlopCounterMode
 
 import napari_gcbd as gcbd
 from napari_gcbd.devices import has_bf16
 from napari_gcbd.paper.blocks import smooth_corners
-
-IMAGES = ("Confocal_MICE_4", "TwoPhoton_MICE_4", "WideField_BPAE_G_4")  # one from each microscope
-SOME_PLANES = np.s_[2::4]  # of the movie: BM3D takes minutes on them all
-RUNS = 3
-ON_CPU = {"device": "cpu", "progress": quiet}
 
 
 class Row(NamedTuple):
@@ -37,108 +32,9 @@ def _faster(measure: str, ours: float, peer: str, theirs: float, least: float | 
     return Row(*cells, f"≥ {least:g}×", theirs >= least * ours) if least else Row(*cells)
 
 
-def _better(measure: str, ours: float, peer: str, theirs: float, least: float) -> Row:
-    cells = measure, f"{ours:.2f} dB", f"{peer}: {theirs:.2f} dB", f"{ours - theirs:+.2f} dB"
-    return Row(*cells, f"> {least:g} dB", ours - theirs > least)
-
-
-def _psnr(scored: list[Pair], results: list[np.ndarray] | np.ndarray) -> float:
-    return float(np.mean([p.psnr(result) for p, result in zip(scored, results, strict=True)]))
-
-
 @cache
-def _images() -> list[Pair]:
-    return [next(pairs("fmd", f"{name}.*")) for name in IMAGES]
-
-
-@cache
-def _peer(name: str) -> tuple[np.ndarray, np.ndarray]:
-    planes = np.stack([p.noisy for p in _images()]) if name == "n2v" else movie()[SOME_PLANES]
-    return live.run(name, planes)
-
-
-@cache
-def _model(preset: str) -> gcbd.Model:
-    return gcbd.fit(movie(), "TYX", preset=preset, **ON_CPU)
-
-
-@cache
-def _apply_seconds(preset: str, neighbours: str | None = None) -> float:
-    """On the movie if `neighbours` is given, and else on the large image."""
-    apply = partial(_model(preset).apply, **ON_CPU)
-    if neighbours:
-        return timed(partial(apply, movie(), "TYX", neighbours=neighbours), RUNS)[0]
-    return timed(partial(apply, large_image()), RUNS)[0]
-
-
-def _rates(preset: str) -> dict[str, float]:
-    """Pixels a second."""
-    return {
-        "2048² image": large_image().size / _apply_seconds(preset),
-        "stack, plane by plane": movie().size / _apply_seconds(preset, "off"),
-    }
-
-
-def preview() -> Iterator[Row]:
-    runs = [timed(partial(gcbd.preview, p.noisy, **ON_CPU), 5) for p in _images()]
-    (seconds, results), (theirs, their_seconds) = zip(*runs, strict=True), _peer("n2v")
-    yield _faster("First preview, time", np.mean(seconds), "Noise2Void", their_seconds.mean(), 100)
-    scores = _psnr(_images(), results), _psnr(_images(), theirs)
-    yield _better("First preview, PSNR", scores[0], "Noise2Void", scores[1], 1.5)
-
-
-def standard() -> Iterator[Row]:
-    seconds = np.mean([timed(partial(gcbd.denoise, p.noisy, **ON_CPU))[0] for p in _images()])
-    yield _faster("`standard`, all four stages", seconds, "Noise2Void", _peer("n2v")[1].mean(), 1)
-
-
-def quick() -> Iterator[Row]:
-    """Each plane's reference is the mean of the others, so no score may borrow from those."""
-    stack = movie()
-
-    def denoise(neighbours: str) -> np.ndarray:
-        model = gcbd.fit(stack, "TYX", preset="quick", **ON_CPU)
-        return model.apply(stack, "TYX", neighbours=neighbours, **ON_CPU)
-
-    seconds, result = timed(partial(denoise, "off"), RUNS)
-    theirs, their_seconds = _peer("bm3d")
-    bm3d = f"BM3D, projected from {len(theirs)} planes", their_seconds.mean() * len(stack)
-    title = f"`quick`, fit and apply on {len(stack)} planes"
-    yield _faster(f"{title}, plane by plane", seconds, *bm3d, 10)
-    yield _faster(f"{title}, with neighbours", timed(partial(denoise, "auto"))[0], *bm3d, 10)
-    others = (stack.sum(0, dtype=float) - stack) / (len(stack) - 1)
-    everywhere = np.ones(stack.shape[1:], bool)
-    scored = [Pair("", *both, PEAK["eb3"], everywhere) for both in zip(stack, others, strict=True)]
-    ours, theirs = (_psnr(scored[SOME_PLANES], one) for one in (result[SOME_PLANES], theirs))
-    yield _better("`quick`, plane by plane, PSNR on BM3D's planes", ours, "BM3D", theirs, 0)
-
-
-def apply() -> Iterator[Row]:
-    """The peers have one rate for both inputs: their median over planes of the movie."""
-    peers = {"DnCNN-B, fp32": "dncnn", "BM3D": "bm3d"}
-    rates = {title: movie()[0].size / np.median(_peer(key)[1]) for title, key in peers.items()}
-    for preset, targets in (("standard", (10, 40)), ("quick", (25, 100))):
-        for title, ours in _rates(preset).items():
-            for (peer, theirs), target in zip(rates.items(), targets, strict=True):
-                least = target if has_bf16() else target / 2
-                yield Row(
-                    f"`apply`, `{preset}`, {title}",
-                    f"{ours / 1e6:.3g} Mpx/s",
-                    f"{peer}: {theirs / 1e6:.3g} Mpx/s",
-                    f"{ours / theirs:.1f}× as fast",
-                    f"≥ {least:g}×",
-                    ours >= least * theirs,
-                )
-
-
-def neighbours() -> Iterator[Row]:
-    title = "`apply`, `standard`, with neighbours"
-    if not _model("standard").plan(movie(), "TYX", **ON_CPU).borrowing.axes:
-        yield Row(title, "did not borrow", "", "", "≤ 2×", False)
-        return
-    both, alone = (_apply_seconds("standard", way) for way in ("auto", "off"))
-    cells = f"{both:.3g} s", f"Plane by plane: {alone:.3g} s", f"{both / alone:.2f}× as long"
-    yield Row(title, *cells, "≤ 2×", both <= 2 * alone)
+def _model() -> gcbd.Model:
+    return gcbd.fit(movie(), "TYX", **ON_CPU)
 
 
 def _flops_per_pixel(model: gcbd.Model) -> float:
@@ -158,8 +54,10 @@ def _matmul_rate(dtype: torch.dtype) -> float:
 
 def matmul() -> Iterator[Row]:
     name, dtype = ("bf16", torch.bfloat16) if has_bf16() else ("fp32", torch.float32)
-    flops, best = _flops_per_pixel(_model("standard")), _matmul_rate(dtype)
-    for image, rate in _rates("standard").items():
+    flops, best = _flops_per_pixel(_model()), _matmul_rate(dtype)
+    apply = partial(_model().apply, neighbours="off", **UNJUDGED)
+    for image, values, axes in (("2048²", large_image(), "YX"), ("20 × 512²", movie(), "TYX")):
+        rate = values.size / timed(partial(apply, values, axes), RUNS)[0]
         ours, title = flops * rate, f"Share of the matrix-multiply rate, {image}"
         cells = f"{ours / 1e9:.0f} GFLOP/s", f"`torch.mm`, {name}: {best / 1e9:.0f} GFLOP/s"
         yield Row(title, *cells, f"{ours / best:.0%}", "≥ 60%", ours >= 0.6 * best)
@@ -200,21 +98,24 @@ def napari() -> Iterator[Row]:
         yield Row(f"torch imported by {title}", "yes" if loaded else "no", "", "", "no", not loaded)
 
 
-ROWS = (preview, standard, quick, apply, neighbours, matmul, search, data, napari)
+ROWS = (matmul, search, data, napari)
 
 
 def main(names: list[str], targets: bool) -> None:
-    known = {rows.__name__: rows for rows in ROWS}
+    known = {rows.__name__: rows for rows in (*speed_units.PARTS, *ROWS)}
     if unknown := set(names) - set(known):
         raise SystemExit(f"There is no row {unknown.pop()}. Choose from {', '.join(known)}.")
     precision = "with" if has_bf16() else "without"
     print(f"\nWall time on {cores()} cores {precision} bf16; torch {torch.__version__}.")
-    titles = ["Measure", "GCBD", "Peer, in the same run", "Ratio"]
+    chosen = [known[name] for name in names or known]
+    if parts := [rows for rows in chosen if rows in speed_units.PARTS]:
+        speed_units.table(parts, targets)
+    titles = ["Measure", "GCBD", "Against", "Ratio"]
     if targets:
         titles += ["Target", ""]
     header(*titles)
-    for name in names or known:
-        for *cells, met in known[name]():
+    for rows in filter(ROWS.__contains__, chosen):
+        for *cells, met in rows():
             cells.append("" if met is None else verdict(met))
             row(*cells[: len(titles)])
 

@@ -49,11 +49,15 @@ class Denoiser:
 
     def __call__(self, stack: np.ndarray, neighbours: str = "auto") -> np.ndarray:
         return self.model.apply(
-            stack, self.axes, neighbours=neighbours, check="warn", progress=quiet
+            stack, self.axes, neighbours=neighbours, check="warn", verdict=False, progress=quiet
         )
 
     def borrows(self, stack: np.ndarray) -> bool:
-        return bool(self.model.plan(stack, self.axes, check="warn", progress=quiet).borrowing.axes)
+        return bool(
+            self.model.plan(
+                stack, self.axes, check="warn", verdict=False, progress=quiet
+            ).borrowing.axes
+        )
 
 
 def _score(name: str) -> dict:
@@ -85,7 +89,7 @@ def _score_field(name: str, frames: list[Pair]) -> list[float]:
     stack = np.stack([frame.noisy for frame in frames])
     mean, result = stack.mean(0), Denoiser(name, stack, "TYX")(stack)
     matched = result * (mean.mean() / result.mean((1, 2), keepdims=True))
-    results = mean, gcbd.denoise(mean, progress=quiet), result, matched
+    results = mean, gcbd.denoise(mean, verdict=False, progress=quiet), result, matched
     return [
         np.mean(list(map(Pair.psnr, frames, np.broadcast_to(one, stack.shape)))) for one in results
     ]
@@ -117,7 +121,7 @@ def _shares(name: str, measure: Callable[[Denoise], Iterator[Share]]) -> list:
 
     def default(stack: np.ndarray) -> np.ndarray:
         # A stack that stopped borrowing would pass every check, so the table says whether it did.
-        plan = denoise.model.plan(stack, denoise.axes, check="warn", progress=quiet)
+        plan = denoise.model.plan(stack, denoise.axes, check="warn", verdict=False, progress=quiet)
         borrowed.append(bool(plan.borrowing.axes))
         return plan.result()
 

@@ -175,7 +175,7 @@ def cost() -> None:
     """Processor seconds for one 512² image, with the libraries already loaded."""
     image = next(pairs("eb3")).noisy
     model = gcbd.fit(image, progress=quiet)
-    result = model.apply(image, progress=quiet)
+    result = model.apply(image, verdict=False, progress=quiet)
     seconds = []
     for work in (
         partial(model.apply, image, verdict=False, progress=quiet),

@@ -2,8 +2,8 @@
 
     python training/make_weights.py CLEAN_OPEN base_grey FOLDER
 
-Each stage starts from the one before, and a run that is stopped resumes. The colour weights start
-from the shipped grey ones, and the merger is trained in front of those.
+Each stage starts from the one before, and a run that is stopped resumes. The colour, narrow and
+wide weights start from the shipped grey ones, and the merger is trained in front of those.
 """
 
 import math
@@ -28,6 +28,8 @@ RECIPES = {
         partial(train_base.main, channels=3),
         [(9_000, 0.006), (2_500, 0.003), (3_500, 0.004), (9_000, 0.004), (1_500, 0.0012)],
     ),
+    "narrow_grey": (partial(train_base.main, size="narrow"), [(12_000, 0.007)]),
+    "wide_grey": (partial(train_base.main, size="wide"), [(10_000, 0.003)]),
     "base_merger": (
         train_merger.main,
         [(3_000, 0.008), (12_250, 0.008), (5_000, 0.003), (2_500, 0.002)],
@@ -41,7 +43,7 @@ def main(clean_open: Path, name: str, folder: Path, share: float = 1.0) -> None:
     if name not in RECIPES:
         raise typer.BadParameter(f"Choose one of {', '.join(RECIPES)}.")
     (train, stages), start = RECIPES[name], None
-    if name == "base_colour":
+    if name in ("base_colour", "narrow_grey", "wide_grey"):
         start = Path(network.__file__).with_name("base_grey.safetensors")
     folder.mkdir(parents=True, exist_ok=True)
     for seed, (steps, rate) in enumerate(stages):

@@ -2,7 +2,9 @@
 
     python training/train_base.py CLEAN_OPEN grey.safetensors
     python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start GREY
+    python training/train_base.py CLEAN_OPEN wide.safetensors --size wide --start GREY
 
+A narrow network learns from the shipped base weights' answers, which are less noisy than the truth.
 A run that is stopped resumes from the checkpoint beside its output.
 """
 
@@ -11,6 +13,7 @@ from pathlib import Path
 import torch
 import typer
 from examples import Examples
+from resizing import resized
 from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
@@ -18,11 +21,14 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.loss import crop_loss
 from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.unet import NoiseMaps, UNet, local_mean
+from napari_gcbd.network.base import base_network
+from napari_gcbd.network.trunk import widths_of
+from napari_gcbd.network.unet import WIDTHS, NoiseMaps, UNet, local_mean
 
 
-def start_from(network: UNet, weights: dict[str, Tensor]) -> None:
-    """Load weights; grey ones start a colour network off as a denoiser of brightness."""
+def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, ...]) -> UNet:
+    """Grey weights start a colour network off as a denoiser of brightness."""
+    network = UNet(channels, widths_of(weights))
     if weights["head.bias"].shape != network.head.bias.shape:
         stem, head = weights["stem.weight"].unflatten(1, (4, 1, 4)), weights["head.weight"]
         weights["stem.weight"] = stem.repeat(1, 1, 3, 1, 1, 1).flatten(1, 3) / 3**0.5
@@ -31,6 +37,13 @@ def start_from(network: UNet, weights: dict[str, Tensor]) -> None:
         embed = weights["embed.0.weight"]
         weights["embed.0.weight"] = torch.cat([embed, 0 * embed, 0 * embed], dim=1)
     network.load_state_dict(weights)
+    return network if network.widths == widths else resized(network, widths)
+
+
+def taught_loss(predicted: Tensor, taught: Tensor, noise: Tensor, sigma: Tensor) -> Tensor:
+    """The error of `crop_loss` in its two parts: the teacher's own, and the way to the teacher."""
+    error = ((predicted - taught).square() + (taught - noise).square()) / sigma.square()
+    return torch.log(error.mean((1, 2, 3)) + 0.01).mean()
 
 
 def main(
@@ -38,15 +51,16 @@ def main(
     output: Path,
     steps: int = 50_000,
     channels: int = 1,
+    size: str = "base",
     start: Path | None = None,
     rate: float = 0.006,
     seed: int = 0,
     device: str = "cpu",
 ) -> None:
     torch.manual_seed(seed)
-    network = UNet(channels).to(device, memory_format=torch.channels_last)
-    if start:
-        start_from(network, load_file(start))
+    widths, teacher = WIDTHS[size], base_network(channels).requires_grad_(False).to(device)
+    network = started_from(load_file(start), channels, widths) if start else UNet(channels, widths)
+    network.to(device, memory_format=torch.channels_last)
     training = Training(network, output, seed)
     examples = Examples(clean_open, channels, training.rng, reading=False)
 
@@ -66,6 +80,9 @@ def main(
         clean, noisy, sources = (tensor.to(device) for tensor in batch[:3])
         with mixed_precision(noisy.device):
             predicted = network(noisy, local_mean(noisy), maps)
+            taught = teacher(noisy, local_mean(noisy), maps) if size == "narrow" else None
+        if taught is not None:
+            return taught_loss(predicted, taught, noisy - clean, maps.sigma)
         return crop_loss(predicted, noisy - clean, maps.sigma, sources)
 
     training.run(loss_at, steps, rate)

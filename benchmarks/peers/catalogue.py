@@ -47,8 +47,9 @@ PEERS = {
     "n2v": {
         "name": "Noise2Void",
         "version": "CAREamics 0.3.5",
-        "settings": "Default schedule of 30 epochs on the one image (210 steps at 512²); "
-        "64×64 patches, batches of 8",
+        "settings": "Trained on the one image until its loss on fixed hidden pixels stops falling, "
+        "at a rate of 0.001 and then an eighth of that; 64×64 patches, batches of 8, 2% masked; "
+        "bfloat16",
         "function": "noise2void.denoise",
         "environment": "main",
     },

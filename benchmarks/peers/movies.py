@@ -1,10 +1,11 @@
 """Run a peer on the movies that `movies.quality` left: movies.py PEER [MOVIE ...].
 
-It needs `bm4d` (non-commercial use only) or `patch-denoise`. Both are told that the counts are
-photons, through the Anscombe transform, which our method is not.
+It needs `careamics`, `bm4d` (non-commercial use only) or `patch-denoise`. The last two are told
+that the counts are photons, through the Anscombe transform, which our method is not.
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +31,22 @@ def low_rank(stable: np.ndarray) -> np.ndarray:
     return np.moveaxis(mp_pca(series, (32, 32), (16, 16))[0], -1, 0)
 
 
+def _denoised(peer: str, noisy: np.ndarray) -> np.ndarray:
+    if peer == "n2v":
+        from methods.noise2void import denoise
+
+        return denoise(noisy)
+    return PHOTONS.inverse({"bm4d": bm4d, "low_rank": low_rank}[peer](PHOTONS.forward(noisy)))
+
+
 def main(peer: str, *names: str) -> None:
     sources = FOLDER / "noisy" / "movies"
     (target := FOLDER / peer / "movies").mkdir(parents=True, exist_ok=True)
-    denoise = {"bm4d": bm4d, "low_rank": low_rank}[peer]
     for name in names or sorted(path.stem for path in sources.glob("*.npy")):
-        stable = PHOTONS.forward(np.load(sources / f"{name}.npy").astype(float))
-        np.save(target / f"{name}.npy", np.float32(PHOTONS.inverse(denoise(stable))))
+        start = time.process_time()
+        result = _denoised(peer, np.load(sources / f"{name}.npy").astype(float))
+        np.save(target / f"{name}.npy", np.float32(result))
+        (target / f"{name}.txt").write_text(f"{time.process_time() - start:.0f}")
 
 
 if __name__ == "__main__":

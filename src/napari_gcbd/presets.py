@@ -6,6 +6,7 @@ from numbers import Integral
 from napari_gcbd.errors import GCBDError
 
 MOST_VIEWS = 8
+NETWORKS = ("narrow", "base", "wide")
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class Recipe:
     tune_on_movies: bool = False  # even of ordinary noise, where minutes buy 0 to 0.2 dB
     must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
     safeguard: bool = True  # training that would add little to the base weights is spared
+    network: str = "base"  # or "narrow" or "wide". Colour images have the base network alone
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
+        if self.network not in NETWORKS:
+            raise GCBDError(f"network must be one of {', '.join(NETWORKS)}, not {self.network!r}.")
         if self.views > MOST_VIEWS:
             raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
 
@@ -83,7 +87,7 @@ Preset = str | Settings
 def _check_numbers(settings: "Settings", may_be_zero: tuple[str, ...] = ()) -> None:
     for field in fields(settings)[1:]:
         value = getattr(settings, field.name)
-        if field.type is bool:
+        if field.type in (bool, str):
             continue
         if field.type is int and not isinstance(value, Integral):
             raise GCBDError(f"{field.name} must be a whole number, not {value!r}.")
@@ -99,6 +103,7 @@ PRESETS: dict[str, Settings] = {
         tuning_steps=40,
         tuning_rate=0.008,
         merger_steps=0,
+        network="narrow",
     ),
     "standard": Recipe("standard"),
     "thorough": Recipe(
@@ -110,6 +115,7 @@ PRESETS: dict[str, Settings] = {
         views=4,
         merger_steps=2_000,
         tune_on_movies=True,
+        network="wide",
     ),
     "paper": Paper(),
 }

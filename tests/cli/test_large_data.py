@@ -88,6 +88,7 @@ def test_a_killed_zarr_is_not_taken_for_finished_and_resumes(run, tiff, noisy, m
     "change", ["nothing", "input", "model", "type", "axes", "alone", "strength", "code"]
 )
 def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, monkeypatch):
+    monkeypatch.setattr("napari_gcbd.arrays.tiles.PILE", 0)  # so that each plane is a tile
     tiles.fault = lambda: signal.raise_signal(signal.SIGTERM)
     run("apply", model_file, tiff("in.tif", SHAPE), "-o", "out.zarr", status=143)
     if change == "input":
@@ -105,6 +106,17 @@ def test_only_the_same_work_is_resumed(run, tiff, model_file, tiles, change, mon
     run("apply", model_file, "in.tif", "-o", "out.zarr", *switches.get(change, []))
     last = 1 if change == "axes" else 8  # a short movie is one tile
     assert tiles == list(range(3 if change == "nothing" else 0, last))
+
+
+def test_piles_of_small_planes_resume_too(run, tiff, noisy, model_file, tiles, monkeypatch):
+    monkeypatch.setattr("napari_gcbd.arrays.tiles.PILE", 8 * 40 * 40)
+    shape, tiles.fault = (36, 40, 40), lambda: signal.raise_signal(signal.SIGTERM)
+    command = "apply", model_file, tiff("in.tif", shape), "-o", "out.zarr", "--neighbours", "off"
+    run(*command, status=143)
+    run(*command)
+    assert tiles == [24, 32]
+    expected = gcbd.load(model_file).apply(noisy(shape), "ZYX", neighbours="off")
+    assert_allclose(gcbd.read("out.zarr")[0].data, expected, 1e-5)
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.fits.gz", "out.zarr"])

@@ -186,3 +186,28 @@ def test_a_frame_that_is_cut_short_does_not_harm_the_others(white_model, blank, 
 def test_frames_may_have_any_size(white_model, shape):
     stack = noisy(np.full((13, *shape), 100.0))
     assert rms(planned(white_model, stack, neighbours="T").result() - 100) < rms(stack - 100)
+
+
+def test_a_window_that_two_tiles_share_is_modelled_once(white_model, monkeypatch):
+    monkeypatch.setattr(windows, "_LONGEST", 28)
+    modelled, model_window = [], movie.model_window
+    monkeypatch.setattr(movie, "model_window", lambda *a: modelled.append(1) or model_window(*a))
+    plan = planned(white_model, noisy(still(60, (32, 32))))
+    result = plan.result()
+    assert len(modelled) == len(plan.grid) + 1
+    for box in reversed(list(plan.grid)):
+        assert_allclose(plan.compute(box), result[box], atol=1e-3)
+
+
+def test_the_merger_is_computed_only_round_what_moves(white_model, monkeypatch):
+    clean = still(16, (64, 320))
+    clean[:, :48, 96:144] += np.stack([60 * spot(8 + 2 * t, 24) for t in range(16)])
+    widths, noise_of = [], Stretch.noise_of
+    monkeypatch.setattr(
+        Stretch, "noise_of", lambda s, t: widths.append(s.planes[t].shape[2]) or noise_of(s, t)
+    )
+    plan = planned(white_model, noisy(clean))
+    result = plan.result()
+    assert np.median(widths) < 160
+    monkeypatch.setattr(movie, "_CALL_PIXELS", 10**6)
+    assert rms((plan.result() - result)[:, :48, 96:144]) < 0.3  # of a sigma of 10

@@ -81,13 +81,14 @@ def test_the_paper_recipe_runs_says_how_long_and_saves(tmp_path):
 
 
 def test_the_paper_recipe_halves_the_squared_error():
-    """With a DnCNN of 4 narrow units, for 150 steps."""
+    """With a DnCNN of 4 narrow units, for 150 steps. So short a run varies, hence three."""
     clean = blobs((128, 128), width=8) + np.linspace(0, 100, 128)
     preset = replace(
         TINY_PAPER, d=16, h=8, s_l=8, depth=4, patches_per_epoch=600, batch=8, rate=0.01
     )
     image = noisy(clean)
-    assert gain_db(gcbd.denoise(image, preset=preset), image, clean) > 3
+    results = (gcbd.denoise(image, preset=preset, seed=seed) for seed in range(3))
+    assert np.mean([gain_db(result, image, clean) for result in results]) > 3
 
 
 def test_the_papers_gan_repeats_no_block_in_a_field():

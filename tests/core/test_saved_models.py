@@ -11,6 +11,7 @@ from synthetic import rms
 import napari_gcbd as gcbd
 from napari_gcbd.evidence.origin import of_denoiser
 from napari_gcbd.network.base import base_merger, base_network, shipped_name
+from napari_gcbd.presets import NETWORKS
 
 SAVED = Path(__file__).with_name("saved")
 FINGERPRINTS = {
@@ -19,6 +20,7 @@ FINGERPRINTS = {
     "format2_default": "20195ee07ad6",
     "format3_stack": "d7bfb8ec2659",
     "format4_default": "8f7aa80f781b",
+    "format5_narrow": "31186e9dd2e8",
 }
 
 
@@ -44,8 +46,9 @@ def test_a_released_model_file_gives_its_result(name, monkeypatch):
     image, expected = np.load(SAVED / f"{name}.npy")
     model = gcbd.load(SAVED / f"{name}.gcbd")
     assert rms(model.apply(image, device="cpu") - expected) < 0.2 * rms(image - expected)
-    monkeypatch.setattr("napari_gcbd.denoiser.channel.noise_alone", without_flux)
-    monkeypatch.setattr("napari_gcbd.stacks.windows.Windows.of", lambda *_: None)
+    if name < "format5":
+        monkeypatch.setattr("napari_gcbd.denoiser.channel.noise_alone", without_flux)
+        monkeypatch.setattr("napari_gcbd.stacks.windows.Windows.of", lambda *_: None)
     result = model.apply(image, device="cpu")
     assert rms(result - expected) < 0.02 * rms(image - expected)
 
@@ -59,4 +62,5 @@ def test_earlier_base_weights_are_not_called_fine_tuned(name, untouched):
 
 
 def test_todays_base_weights_are_listed_for_later_versions():
-    assert all(map(shipped_name, (base_network(1), base_network(3), base_merger())))
+    grey = [base_network(1, size) for size in NETWORKS]
+    assert all(map(shipped_name, (*grey, base_network(3), base_merger())))

@@ -107,7 +107,9 @@ def little_memory(monkeypatch):
     return limit
 
 
-def test_out_of_memory_takes_smaller_tiles(white_model, little_memory):
+def test_out_of_memory_takes_smaller_tiles(white_model, little_memory, monkeypatch):
+    # This bound is float32's: bf16 rounds differently in a tile of another size.
+    monkeypatch.setattr("napari_gcbd.model.plan.SMALLEST_PLANE", math.inf)
     image = noisy(blobs((400, 400)))
     expected = white_model.apply(image)
     little_memory(360**2)

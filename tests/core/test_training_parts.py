@@ -68,7 +68,8 @@ def test_training_that_gains_nothing_is_undone_in_every_preset(preset):
     image = noisy(blobs((96, 96)))
     recipe = replace(PRESETS[preset], gan_steps=0, trial_steps=3, views=1)
     model = gcbd.train_denoiser(gcbd.train_noise_model(gcbd.extract_blocks(image, preset=recipe)))
-    assert model.fingerprint == gcbd.fit(image, preset=BASE).fingerprint
+    untrained = gcbd.fit(image, preset=replace(BASE, network=recipe.network))
+    assert model.fingerprint == untrained.fingerprint
 
 
 def test_a_cameras_correlated_colour_noise_is_not_trained_on():

@@ -7,6 +7,7 @@ Box = tuple[slice, ...]  # a start and a stop on each axis
 
 TILE = 1024  # its activations take about 0.3 GB, and its halo adds half to the work
 HALO = 112  # what the denoiser, the filling of bad pixels and the keeping can see between them
+PILE = 2**17  # pixels of small planes that are computed together, since each call takes time
 
 
 def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, ...]:

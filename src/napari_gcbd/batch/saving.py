@@ -14,7 +14,7 @@ from napari_gcbd.files.watch import Watch
 from napari_gcbd.learning import checkpoints
 from napari_gcbd.model.model import Model
 
-_BYTES_PER_CHANNEL = 2**23  # a little more than the default recipe's networks take
+_BYTES_PER_CHANNEL = 12 * 2**20  # a little more than the widest networks take
 
 
 @contextmanager

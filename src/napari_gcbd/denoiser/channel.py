@@ -134,7 +134,16 @@ class ChannelDenoiser:
 
         `variance` has that shape too. It is right up to a factor, and NaN where it is unknown.
         """
-        return self._noise_in(values, neighbour_planes, partial(self._field, variance=variance))
+        field_of = partial(self._field, variance=variance)
+        return self._noise_in(values, neighbour_planes, field_of, self._lattice_of(values))
+
+    def noise_in_each(self, planes: NDArray) -> NDArray:
+        """`noise_in` for (planes, samples, height, width), at once: small ones are slow alone."""
+        noise, lattices = np.empty(planes.shape), [self._lattice_of(plane) for plane in planes]
+        for lattice in set(lattices):
+            alike = [own == lattice for own in lattices]
+            noise[alike] = self._noise_in(planes[alike], None, self._field, lattice)
+        return noise
 
     def field_in(self, values: NDArray, variance: NDArray | None = None) -> NDArray:
         """The factor on the curve's sigma at each pixel, as `noise_in` reads it."""
@@ -147,20 +156,24 @@ class ChannelDenoiser:
         self, values: NDArray, neighbour_planes: NeighbourPlanes | None, field: NDArray
     ) -> NDArray:
         """`noise_in`, with the field that `field_in` gave."""
-        return self._noise_in(values, neighbour_planes, lambda *_: upload(field, self.device))
+        given = upload(field, self.device)
+        return self._noise_in(values, neighbour_planes, lambda *_: given, self._lattice_of(values))
+
+    def _lattice_of(self, values: NDArray) -> Lattice:
+        return find_lattice(values) if self.lattice is None else self.lattice
 
     def _noise_in(
         self,
         values: NDArray,
         neighbour_planes: NeighbourPlanes | None,
         field_of: Callable[[Tensor, Tensor], Tensor],
+        lattice: Lattice,
     ) -> NDArray:
         known, good = self.prepared(values)
         if not good.any():
             return np.zeros(values.shape, np.float32)
-        lattice = find_lattice(values) if self.lattice is None else self.lattice
         with torch.inference_mode():
-            plane, kept = upload(known, self.device), upload(good, self.device)
+            plane, kept = (upload(part, self.device).flatten(0, -3) for part in (known, good))
             others = (
                 self._neighbours(known, good, neighbour_planes.distinct(values))
                 if neighbour_planes
@@ -170,7 +183,7 @@ class ChannelDenoiser:
             if others and neighbour_planes and neighbour_planes.seeks_spots:
                 beside = Beside(others.values[0], others.usable[0], neighbour_planes.pattern.share)
             noise = self.working_noise(plane, kept, field_of(plane, kept), others, lattice, beside)
-            return download(noise) * self.profile.units.scale[:, None, None]
+            return download(noise).reshape(values.shape) * self.profile.units.scale[:, None, None]
 
     def working_noise(
         self,
@@ -183,17 +196,19 @@ class ChannelDenoiser:
     ) -> Tensor:
         """The noise of a prepared plane, in working units. Left out, the field is read.
 
+        Planes without neighbours may be several, with the samples of one after those of another.
         `gcbd export` traces this. So the pixels stay in torch, and no branch depends on them.
         """
         if field is None:
-            field = self._field(plane, good, None)
+            field = self._field(plane, good)
         if self.options.margin:
             field = field * margin(plane, field, self.table)
         shifts = _SHIFTS[: self.options.views]
         views = [self._predict(plane, field, others, *at) for at in shifts]
         noise, sigma = (_mean(parts) for parts in zip(*views, strict=True))
         if isinstance(self.network, UNet):
-            return noise_alone(noise, plane, sigma, good, self.spreads, lattice, beside)
+            spreads = self.spreads.repeated(int(plane.shape[0]) // len(self.profile.curves))
+            return noise_alone(noise, plane, sigma, good, spreads, lattice, beside)
         return noise * good
 
     def prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
@@ -203,15 +218,16 @@ class ChannelDenoiser:
             known = filled(known.astype(np.float64), good).astype(np.float32)
         return known, good
 
-    def _field(self, plane: Tensor, good: Tensor, variance: NDArray | None) -> Tensor:
+    def _field(self, plane: Tensor, good: Tensor, variance: NDArray | None = None) -> Tensor:
         """What a map of variance says, and then whatever the reader finds beyond that."""
         if not isinstance(self.network, UNet) or min(plane.shape[1:]) < SMALLEST_SIDE:
             return torch.ones_like(plane)
-        reading = read_cells(plane, good.float(), self.profile.spectrum)
-        expected = self.table.sigma(reading.level[None])[0].log()
+        with mixed_precision(self.device, self.bf16):
+            reading = read_cells(plane, good.float(), self.profile.spectrum)
+        expected = self.table.sigma(reading.level).log()
         if variance is None or self.map_meaning is None:
             return on_pixels(widened(log_field(reading, expected)).exp(), *plane.shape[1:])
-        given = self.map_meaning.log_field(variance, self.table.sigma(local_mean(plane[None]))[0])
+        given = self.map_meaning.log_field(variance, self.table.sigma(local_mean(plane)))
         rest = widened(log_field(reading, expected + in_cells(given)))
         return given.add_(on_pixels(rest, *plane.shape[1:])).exp_()
 
@@ -223,8 +239,9 @@ class ChannelDenoiser:
 
     def _good(self, values: NDArray) -> NDArray:
         good, profile = ~np.isnan(values), self.profile
-        for sample, (plane, drop) in enumerate(zip(values, profile.saturation_drops, strict=True)):
-            good[sample] &= ~(plateaus(plane, profile.sparse) | saturated_cores(plane, drop))
+        drops = np.broadcast_to(profile.saturation_drops, values.shape[:-2])
+        for at, drop in np.ndenumerate(drops):
+            good[at] &= ~(plateaus(values[at], profile.sparse) | saturated_cores(values[at], drop))
         return good
 
     def _working(self, values: NDArray) -> NDArray:
@@ -258,8 +275,9 @@ class ChannelDenoiser:
     ) -> tuple[Tensor, Tensor]:
         """The network's noise, and its sigma."""
         height, width = plane.shape[-2:]
-        plane = padded(plane[None], top, left)
-        maps_at = partial(self.table.maps, field=padded(field[None], top, left))
+        batch = -1, len(self.profile.curves)
+        plane, field = (padded(part, top, left).unflatten(0, batch) for part in (plane, field))
+        maps_at = partial(self.table.maps, field=field)
         with mixed_precision(self.device, self.bf16):
             if others and self.merger:
                 values, usable = (padded(part, top, left) for part in others[:2])
@@ -271,8 +289,8 @@ class ChannelDenoiser:
                 mean = local_mean(plane)
                 maps = maps_at(mean)
                 noise, sigma = self.network(plane, mean, maps).float(), maps.sigma
-        inside = 0, ..., slice(top, top + height), slice(left, left + width)
-        return noise[inside], sigma[inside]
+        inside = ..., slice(top, top + height), slice(left, left + width)
+        return noise[inside].flatten(0, 1), sigma[inside].flatten(0, 1)
 
 
 def _mean(parts: Sequence[Tensor]) -> Tensor:

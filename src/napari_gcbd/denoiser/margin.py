@@ -22,7 +22,7 @@ def margin(plane: Tensor, field: Tensor, table: NoiseTable) -> Tensor:
     cells = F.pixel_unshuffle(padded(plane)[:, None], CELL)
     level = cells.mean(1)
     variance = mean_around((cells - level[:, None]).square_().sum(1) / (CELL**2 - 1), 3)
-    sigma = table.sigma(level[None])[0] * F.avg_pool2d(padded(field), CELL)
+    sigma = table.sigma(level) * F.avg_pool2d(padded(field), CELL)
     share = (sigma.square() / (variance + 1e-12)).clamp_(max=1)
-    excess = table.uncertainty(level[None])[0].clamp_(_EXPECTED, _MOST) - _EXPECTED
+    excess = table.uncertainty(level).clamp_(_EXPECTED, _MOST) - _EXPECTED
     return on_pixels(torch.exp(_PER_UNCERTAINTY * share * excess), *plane.shape[1:])

@@ -239,10 +239,11 @@ def report(
     if not (verdicts := plan.verdict().by_channel):
         raise GCBDError(NO_VALID_PIXEL)
     monitor.total, samplers, found = STEPS * len(verdicts), plan.match.model.samplers, {}
+    tried = plan.computing(plan.worker.operation, options.tile, stop)
     for channel, verdict in verdicts.items():
         excerpts = verdict.excerpts if channel in samplers else []
-        boxes = [part for excerpt in excerpts for part in plan.grid.parts(excerpt.place.box)]
-        stretches = (plan.stretch_at(box, channel, choose_device(device)) for box in boxes)
+        boxes = [part for excerpt in excerpts for part in tried.grid.parts(excerpt.place.box)]
+        stretches = (tried.stretch_at(box, channel, choose_device(device)) for box in boxes)
         trials = [Trial(stretch, samplers[channel]) for stretch in stretches]
         found[channel] = check_channel(verdict, trials, options, offset, monitor)
     return Report(name or (image.name if is_layer(image) else "image"), model, plan, found)

@@ -23,6 +23,12 @@ class Spreads(NamedTuple):
     sources: Tensor  # (levels, samples, 1, 1)
     trails: Tensor  # (turns, lengths, samples, slopes, 1, 1)
 
+    def repeated(self, planes: int) -> "Spreads":
+        """For so many planes, with the samples of one after those of another."""
+        if planes == 1:
+            return self
+        return Spreads(self.sources.tile(planes, 1, 1), self.trails.tile(planes, 1, 1, 1))
+
 
 def spreads_of(spectrum: NDArray, device: torch.device) -> Spreads:
     """For a profile's spectrum, (samples, 16, 16)."""

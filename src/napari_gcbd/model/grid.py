@@ -6,11 +6,25 @@ from dataclasses import dataclass
 from itertools import product
 
 from napari_gcbd.arrays import tiles
+from napari_gcbd.arrays.containers import is_dask
+from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.model.tile import Piece, TilePlane
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.stacks.borrowing import Borrowing
+
+_FEWEST = 8  # planes in a pile. Fewer gain little from sharing a tile
+
+
+def _pile(planes: Planes, side: int) -> tuple[int, int] | None:
+    """The axis along which small planes share a tile, and how many do."""
+    fitting = min(tiles.PILE, side**2) // (planes.height * planes.width)
+    # A lazy plane must not have more read for it than its own chunk.
+    most = planes.data.chunksize if is_dask(planes.data) else planes.shape
+    piles = ((min(fitting, most[axis]), axis) for axis in stack_axes(planes))
+    count, axis = max(piles, default=(0, 0))
+    return (axis, count) if count >= _FEWEST else None
 
 
 @dataclass(frozen=True)
@@ -21,10 +35,11 @@ class Grid:
     shape: tuple[int, ...]
     chunks: tuple[int, ...]  # the shape of a tile
     halo: tuple[int, ...]
-    axis: int | None  # along which planes borrow
+    axis: int | None  # along which a tile has several planes: to borrow from, or small ones
 
     @staticmethod
-    def of(planes: Planes, side: int, borrowing: Borrowing) -> "Grid":
+    def of(planes: Planes, side: int, borrowing: Borrowing, piles: bool = True) -> "Grid":
+        """With `piles`, small planes that borrow nothing share a tile."""
         step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
         if borrowing.windows:
             side = min(side, step * borrowing.windows.side)
@@ -33,6 +48,9 @@ class Grid:
         halo = [step * tiles.HALO if letter in "YX" else 0 for letter in planes.axes]
         if (axis := borrowing.axis) is not None:
             chunks[axis], halo[axis] = min(borrowing.length, planes.shape[axis]), borrowing.reach
+        elif piles and (pile := _pile(planes, side)):
+            axis, count = pile
+            chunks[axis] = count
         return Grid(planes.axes, planes.shape, tuple(chunks), tuple(halo), axis)
 
     @property
@@ -70,8 +88,8 @@ class Grid:
         return product(*spans)
 
     def outer(self, box: Box) -> Box:
-        """What is read for a box. Some planes of a tile need all that the whole tile does."""
-        if (axis := self.axis) is not None:
+        """What is read for a box. Some planes of a movie need all that their whole tile does."""
+        if (axis := self.axis) is not None and self.halo[axis]:
             start = box[axis].start - box[axis].start % self.chunks[axis]
             box = tiles.replaced(box, axis, slice(start, start + self.chunks[axis]))
         return tiles.with_halo(box, self.halo, self.shape)[0]
@@ -86,4 +104,4 @@ class Grid:
         top, left = (outer[self.axes.index(letter)].start for letter in "YX")
         first = 0 if self.axis is None else outer[self.axis].start
         planes_wanted = range(wanted.start, wanted.stop)
-        return Piece(planes, channel, planes_wanted, (rows, columns), first, (top, left))
+        return Piece(planes, self.axis, channel, planes_wanted, (rows, columns), first, (top, left))

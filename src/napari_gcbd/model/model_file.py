@@ -23,6 +23,7 @@ from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.old_models import has_checksum, migrated
 from napari_gcbd.network.merger import Merger
+from napari_gcbd.network.trunk import widths_of
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.paper.dncnn import DnCNN
@@ -31,8 +32,8 @@ from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units
 from napari_gcbd.version import __version__
 
-FORMAT = 4
-MAX_BYTES = 2**29
+FORMAT = 5
+MAX_BYTES = 2**30
 _ALTERED = "its numbers do not match its checksum"
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -54,7 +55,7 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
         "fingerprint": model.fingerprint,
         "checksum": _checksum(entries, arrays),
         "denoisers": entries,
-        "notes": model.notes,  # optional: earlier releases neither write nor read it
+        "notes": model.notes,
     }
     with whole_file(Path(path), overwrite) as scratch:
         scratch.write_bytes(to_bytes(arrays, {"gcbd": json.dumps(description)}))
@@ -98,7 +99,7 @@ def load(path: str | PathLike[str]) -> Model:
             f"There is no model file {path}. Check the name, or make one with gcbd fit."
         )
     if path.stat().st_size > MAX_BYTES:
-        raise GCBDError(f"{path} is past the limit of 512 MiB for a model. Check that it is one.")
+        raise GCBDError(f"{path} is past the limit of 1 GiB for a model. Check that it is one.")
     try:
         with safe_open(path, "np") as file:
             description = json.loads(file.metadata()["gcbd"])
@@ -175,7 +176,7 @@ def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -
     network: nn.Module
     with torch.device("meta"):  # nothing is allocated on the description's word
         if entry["kind"] == "unet":
-            network = UNet(samples)
+            network = UNet(samples, widths_of(weights))
         else:
             within_limits = Paper(depth=entry["depth"], filters=entry["filters"])
             network = DnCNN(samples, within_limits.depth, within_limits.filters)

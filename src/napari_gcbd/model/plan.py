@@ -16,7 +16,7 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
-from napari_gcbd.arrays.tiles import Box, within
+from napari_gcbd.arrays.tiles import Box, extent, within
 from napari_gcbd.denoiser.precision import SMALLEST_PLANE
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
@@ -52,7 +52,7 @@ class Plan:
         self.options, self.shape = options, self.planes.shape
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
         self.grid = Grid.of(self.planes, options.tile, borrowing)
-        self.reader = TileReader(self.planes, borrowing.axis, match.adapter(planes))
+        self.reader = TileReader(self.planes, self.grid.axis, match.adapter(planes))
         whole = max(self.planes.height, self.planes.width) <= options.tile
         apart = borrowing.axis is None and (whole or options.neighbours == "off")
         self.worker = TileWorker(
@@ -70,11 +70,14 @@ class Plan:
         self._say = options.monitor("apply").note
 
     def computing(self, operation: Operation, tile: int, stop: Stop | None) -> "Plan":
-        """The same decisions, for a map of floats in place of the result."""
+        """The same decisions, for a map of floats in place of the result.
+
+        Planes that borrow nothing have a tile each, since the report takes a tile's to be alike.
+        """
         plan = copy(self)
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
-        plan.grid = Grid.of(self.planes, tile, self.borrowing)
-        plan.reader = TileReader(self.planes, self.borrowing.axis, self.reader.adapter)
+        plan.grid = Grid.of(self.planes, tile, self.borrowing, piles=False)
+        plan.reader = TileReader(self.planes, plan.grid.axis, self.reader.adapter)
         plan.worker = replace(self.worker, operation=operation, dtype=plan.dtype, stop=stop)
         return plan
 
@@ -141,7 +144,7 @@ class Plan:
 
     def _computed(self, box: Box) -> NDArray:
         """Any box, where `compute` takes only the planes of one tile."""
-        values = np.empty([span.stop - span.start for span in box], self.dtype)
+        values = np.empty(extent(box), self.dtype)
         for part in self.grid.parts(box):
             pairs = zip(box, part, strict=True)
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)

@@ -1,6 +1,7 @@
 """Computing one tile from what was read for it: by mosaic site, by channel, within memory."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -46,11 +47,12 @@ class TilePlane:
 class Piece:
     """All that is read for one tile."""
 
-    planes: Sequence[TilePlane]  # consecutive, along the axis of borrowing
+    planes: Sequence[TilePlane]  # consecutive
+    axis: int | None  # of the array, along which they lie
     channel: int  # its index along C
     wanted: range  # the tile's own planes
     crop: tuple[slice, slice]  # and its own rows and columns
-    first: int  # the index of the first plane along the axis of borrowing
+    first: int  # the index of the first plane along that axis
     corner: tuple[int, int]  # the row and column of the first pixel
 
     def site(self, site: int) -> "Piece":
@@ -61,7 +63,7 @@ class Piece:
         )
         planes = [plane.cut(site_index(site, "SYX")) for plane in self.planes]
         channel, corner = SITES * self.channel + site, (self.corner[0] // 2, self.corner[1] // 2)
-        return Piece(planes, channel, self.wanted, (rows, columns), self.first, corner)
+        return replace(self, planes=planes, channel=channel, crop=(rows, columns), corner=corner)
 
 
 class Operation(Protocol):
@@ -126,15 +128,17 @@ class TileWorker:
     _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
         default_factory=dict, init=False
     )
+    _last_window: deque = field(default_factory=partial(deque, maxlen=1), init=False)
 
     def __getstate__(self) -> dict:
-        return self.__dict__ | {"stop": None, "_side": None, "_placed": {}}
+        fresh = {"stop": None, "_side": None, "_placed": {}, "_last_window": deque(maxlen=1)}
+        return self.__dict__ | fresh
 
     def __call__(self, piece: Piece) -> NDArray:
         """The tile, in the array's axes."""
         result = self.device.run(partial(self._sites if self.mosaic else self._channels, piece))
         planes = [from_samples_first(plane, self.axes) for plane in result]
-        return planes[0] if len(planes) == 1 else np.concatenate(planes, self.borrowing.axis)
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, piece.axis)
 
     def _sites(self, piece: Piece, device: torch.device) -> NDArray:
         sides = (span.stop - span.start for span in piece.crop)
@@ -171,6 +175,7 @@ class TileWorker:
                 piece.first,
                 piece.corner,
                 Monitor("apply", stop=self.stop).check,
+                self._last_window,
             )
 
     def _denoisers_on(self, device: torch.device) -> dict[Channel, ChannelDenoiser]:

@@ -1,5 +1,6 @@
 """The convolutions that the denoiser and the merger are both made of."""
 
+from collections.abc import Mapping, Sized
 from itertools import pairwise
 
 import torch
@@ -54,6 +55,11 @@ def _channels_last(x: Tensor) -> Tensor:
     """A product with the identity transposes five times as fast on the CPU as a copy does."""
     turned = x.flatten(2).mT @ torch.eye(x.shape[1], device=x.device)
     return turned.mT.unflatten(2, x.shape[2:])
+
+
+def widths_of(weights: Mapping[str, Sized]) -> tuple[int, ...]:
+    """Those of the `Trunk` that the weights are for."""
+    return tuple(len(weights[f"encode.{level}.first.weight"]) for level in range(3))
 
 
 class Trunk(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor
 from napari_gcbd.arrays.bands import SIGNATURE_LENGTH
 from napari_gcbd.network.trunk import Trunk
 
-WIDTHS = (48, 80, 112)
+WIDTHS = {"narrow": (32, 48, 64), "base": (48, 80, 112), "wide": (80, 112, 144)}
 _LINEAR_RANGE = 6.0
 
 
@@ -46,8 +46,8 @@ class UNet(Trunk):
     It sees only differences divided by sigma, so gain and offset pass through exactly.
     """
 
-    def __init__(self, channels: int = 1) -> None:
-        super().__init__(4 * channels, WIDTHS, 2 * channels, channels * SIGNATURE_LENGTH)
+    def __init__(self, channels: int = 1, widths: tuple[int, ...] = WIDTHS["base"]) -> None:
+        super().__init__(4 * channels, widths, 2 * channels, channels * SIGNATURE_LENGTH)
         self.channels = channels
 
     def forward(self, noisy: Tensor, mean: Tensor, maps: NoiseMaps) -> Tensor:

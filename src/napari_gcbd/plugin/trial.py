@@ -50,8 +50,7 @@ def try_region(
         pipeline.add(source.planes, source.name)
         model = pipeline.model_for(source.planes)  # in silence: its notes are about training
         plan = pipeline.plan(source.planes, progress=job.report)
-        is_movie = plan.grid.axis is not None and plan.grid.chunks[plan.grid.axis] > 1
-        side = DRAWN_SIDE if drawn else MOVIE_SIDE if is_movie else VIEW_SIDE
+        side = DRAWN_SIDE if drawn else MOVIE_SIDE if plan.borrowing.windows else VIEW_SIDE
         box = tuple(
             _middle(s, side) if a in "YX" else s for a, s in zip(source.axes, wanted, strict=True)
         )

@@ -41,19 +41,19 @@ def in_cells(pixels: Tensor) -> Tensor:
 def _usable(good: Tensor, shape: torch.Size) -> Tensor:
     """Bad pixels are filled smoothly, so the noise reads low at them and beside them."""
     margins = (0, shape[-1] - good.shape[-1], 0, shape[-2] - good.shape[-2])
-    inside = F.avg_pool2d(F.pad(torch.ones_like(good[:1]), margins), CELL)
-    share = F.avg_pool2d(F.pad(good.amin(0, keepdim=True), margins, value=1.0), CELL)
+    inside = F.avg_pool2d(F.pad(torch.ones_like(good[:1, :1]), margins), CELL)
+    share = F.avg_pool2d(F.pad(good.amin(1, keepdim=True), margins, value=1.0), CELL)
     return inside * F.avg_pool2d(share, 3, 1, 1, count_include_pad=False) ** _STEEPNESS
 
 
 @torch.inference_mode()
-def read_cells(plane: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
-    """Of (samples, height, width) in working units, where `good` holds ones and zeros."""
-    image = padded(plane[None])
-    conditions = conditioning(spectrum, len(plane)).to(plane.device)
-    cells, _ = reader_on(plane.device)(image, conditions)
-    level, log_sigma, uncertainty = (part[0] for part in cells)
-    return Reading(level, log_sigma, uncertainty, _usable(good, image.shape).expand_as(level))
+def read_cells(planes: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
+    """Of (planes × samples, height, width) in working units, where `good` holds ones and zeros."""
+    images = padded(planes).unflatten(0, (-1, len(spectrum)))
+    conditions = conditioning(spectrum, len(spectrum)).to(planes.device)
+    cells, _ = reader_on(planes.device)(images, conditions)
+    usable = _usable(good.unflatten(0, (images.shape[0], -1)), images.shape).expand_as(cells.level)
+    return Reading(*(part.flatten(0, 1) for part in (*cells, usable)))
 
 
 @torch.inference_mode()
@@ -61,4 +61,4 @@ def read_votes(plane: Tensor, good: Tensor) -> Votes:
     """What the same says of its spectrum."""
     image = padded(plane[None])
     conditions = conditioning(None, len(plane)).to(plane.device)
-    return reader_on(plane.device)(image, conditions, _usable(good, image.shape)[None])[1]
+    return reader_on(plane.device)(image, conditions, _usable(good[None], image.shape))[1]

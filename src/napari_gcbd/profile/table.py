@@ -35,12 +35,15 @@ class NoiseTable:
         self.signature = placed(bands.signature(profile.spectrum), 1, -1)
 
     def _entries(self, level: Tensor) -> Tensor:
-        level = level.detach().float()
+        level = level.detach().float().reshape(-1, len(self._first), *level.shape[-2:])
         place = level.abs().add_(1).log_().copysign_(level).mul_(self._scale).add_(self._start)
         return place.clamp_(0, _ENTRIES - 1).add_(self._first).int().flatten()
 
     def sigma(self, level: Tensor) -> Tensor:
-        """Standard deviation at finite levels of shape (n, samples, height, width)."""
+        """Standard deviation at finite levels of shape (..., samples, height, width).
+
+        The samples of several planes may also follow each other along one axis.
+        """
         return self._sigma.index_select(0, self._entries(level)).view(level.shape)
 
     def uncertainty(self, level: Tensor) -> Tensor:

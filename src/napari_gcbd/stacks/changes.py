@@ -22,8 +22,9 @@ CONTEXT = 4  # frames on each side that `unexplained` looks at
 
 _CLIP = 5.0  # sigmas, which noise hardly reaches
 _RAY = (10.0, 14.0)  # sigmas in one pixel. Those of sCMOS cameras jump by up to about ten
-# The next four were searched on 14 simulated and real movies, for the least error.
-_PEAKS = {1: (5.5, 6.5), 3: (5.0, 6.0), 9: (4.5, 5.5)}  # standard errors, in a mean of such frames
+# The next four were searched on 14 simulated and real movies, for the least error. But one frame's
+# peaks count from a standard error lower, which costs under 0.1 dB and keeps more of faint events.
+_PEAKS = {1: (4.5, 5.5), 3: (5.0, 6.0), 9: (4.5, 5.5)}  # standard errors, in a mean of such frames
 _EXCESS = (0.3, 0.65)  # of the noise's power, over 22 pixels and 9 frames
 _MARGIN = 11  # cells of two pixels. Where one thing is seen to move, fainter ones are near
 _CROWDING = 1.5  # on the share of the surroundings that moves

@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.arrays.tiles import widened
+from napari_gcbd.arrays.tiles import PILE, spans
+from napari_gcbd.devices import uploaded
 from napari_gcbd.keeping.detection import upper_skew
 from napari_gcbd.keeping.filters import CELL
 from napari_gcbd.keeping.light_curves import Templates, drawn, measured, spots_in, templates
@@ -70,19 +71,24 @@ def brief_spots(
     `sigma` is one frame's, and `gain` is what a photon adds.
     """
     sigma, skew = padded(sigma), F.avg_pool2d(padded(gain / sigma), CELL)
-    found = []
+    frames, rows = [], []
     for width in _BRIEF:
         stride, reach, around = (math.ceil(width * n) for n in (_STRIDE, _REACH, _AROUND))
         for frame in range(stride // 2, len(changes), stride):
-            near = widened(slice(frame, frame + 1), reach, len(changes))
-            weights = np.exp(-0.5 * ((np.r_[near] - frame) / width) ** 2)
-            weights /= weights.sum()
-            # The changes have lost their mean, and with it some of their noise.
-            share = math.sqrt(max(np.sum(weights**2) - 1 / len(changes), 1 / len(changes)))
-            mean = padded(along_time(weights, changes[near]))
-            spots = spots_in(mean, mean, share * sigma, share * skew, spreads)
-            found.append((range(frame - around, frame + around + 1), spots))
-    return found
+            away = np.arange(len(changes)) - frame
+            rows.append(np.exp(-0.5 * (away / width) ** 2) * (np.abs(away) <= reach))
+            frames.append(range(frame - around, frame + around + 1))
+    weights = np.array(rows) / np.sum(rows, 1, keepdims=True)
+    # The changes have lost their mean, and with it some of their noise.
+    shares = np.sqrt(np.maximum(np.sum(weights**2, 1) - 1 / len(changes), 1 / len(changes)))
+    found: list[Tensor] = []
+    for at in spans(len(weights), max(1, PILE // sigma.numel())):
+        near = slice(*np.flatnonzero(weights[at].any(0))[[0, -1]] + (0, 1))
+        means = padded(along_time(weights[at, near], changes[near])).flatten(0, 1)
+        share = uploaded(shares[at, None, None, None], sigma.device)
+        noise = (share * sigma).flatten(0, 1), (share * skew).flatten(0, 1)
+        found += spots_in(means, means, *noise, spreads.repeated(len(share))).split(len(sigma))
+    return list(zip(frames, found, strict=True))
 
 
 class Spots(NamedTuple):

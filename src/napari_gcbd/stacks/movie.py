@@ -1,39 +1,63 @@
 """Denoising a movie with all its frames: the low-rank model, and the merger where that fails."""
 
+import math
 import zlib
+from collections.abc import Hashable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 
-from napari_gcbd.arrays.tiles import widened, with_halo
+from napari_gcbd.arrays.tiles import extent, widened, with_halo
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.keeping.filters import ramp
+from napari_gcbd.devices import CPU
+from napari_gcbd.keeping.filters import highest, highest_in_cells, ramp
 from napari_gcbd.keeping.plane import frame_noise
+from napari_gcbd.network.trunk import STRIDE, padded
 from napari_gcbd.stacks.changes import CONTEXT, unexplained
 from napari_gcbd.stacks.filters import chunks
 from napari_gcbd.stacks.scores import Scores
-from napari_gcbd.stacks.window import chance, model_window
+from napari_gcbd.stacks.window import ModelledWindow, chance, model_window
 from napari_gcbd.stacks.windows import FEWEST_FRAMES
 
 if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
 
 _NEGLIGIBLE = 0.02  # a weight of the merger that is not worth computing it for
+_SURROUNDINGS = 4  # cells of eight pixels that the merger is shown, beyond where it is needed
+_CALL_PIXELS = 80**2  # take as long as one more call of the merger does
 _ALIKE = 0.75  # a ratio of variances. A choice: flicker and mild bleaching stay above it
 
 
-def _first_copies(stretch: "Stretch", planes: range) -> dict[int, int]:
-    """For each plane that is not blank, the first that equals it: a repeat brings no new noise."""
-    seen: dict[tuple[int, float], int] = {}
-    firsts = {}
+def _checksums(stretch: "Stretch", planes: range) -> dict[int, tuple[int, float]]:
+    """Of each plane that is not blank."""
+    checksums = {}
     for plane in planes:
         values = np.ascontiguousarray(stretch.values(plane))
         if np.fmax.reduce(values, None) > np.fmin.reduce(values, None):
-            firsts[plane] = seen.setdefault((zlib.crc32(values.data), np.nansum(values)), plane)
-    return firsts
+            checksums[plane] = zlib.crc32(values.data), float(np.nansum(values))
+    return checksums
+
+
+def _modelled(
+    stretch: "Stretch", movie: "Movie", planes: dict[Hashable, int], scores: Scores
+) -> ModelledWindow:
+    """Of planes by their checksums. The tile before may have left it, which halves the work."""
+    key, shelf = (stretch.channel, stretch.corner, list(planes)), stretch.last_window
+    with suppress(IndexError):
+        left, window = shelf.pop()
+        if left == key:
+            return window
+        del window
+    window = model_window(stretch, movie, list(planes.values()), scores)
+    # On a GPU tiles run side by side, each on its own stream.
+    if max(planes.values()) >= stretch.wanted.stop and window.noise.device == CPU:
+        shelf.append((key, window))
+    return window
 
 
 def _merger_share(frames: int, relative_variance: NDArray) -> NDArray:
@@ -54,19 +78,39 @@ def _low_rank_noise(
     noise, sigma, spots = torch.zeros(3, len(planes), *stretch.planes[0].shape, device=device)
     least = np.zeros(len(planes))
     for window, shares in movie.windows.shares(range(start + planes.start, start + planes.stop)):
-        firsts = _first_copies(stretch, range(window.start - start, window.stop - start))
-        distinct = sorted(set(firsts.values()))
-        rows = [row for row, plane in enumerate(planes) if shares[row] and plane in firsts]
+        checksums = _checksums(stretch, range(window.start - start, window.stop - start))
+        distinct: dict[Hashable, int] = {}  # a repeat brings no new noise
+        for plane, checksum in checksums.items():
+            distinct.setdefault(checksum, plane)
+        rows = [row for row, plane in enumerate(planes) if shares[row] and plane in checksums]
         if len(distinct) < FEWEST_FRAMES:
             least += shares
         elif rows:
-            wanted = [distinct.index(firsts[planes[row]]) for row in rows]
-            *found, relative = model_window(stretch, movie, distinct, wanted, scores)
-            least[rows] += shares[rows] * _merger_share(len(distinct), relative)
-            for total, part in zip((noise, sigma, spots), found, strict=True):
-                for row, plane in zip(rows, part, strict=True):
-                    total[row].add_(plane, alpha=shares[row])
+            *found, relative = _modelled(stretch, movie, distinct, scores)
+            frames = [list(distinct).index(checksums[planes[row]]) for row in rows]
+            least[rows] += shares[rows] * _merger_share(len(distinct), relative[frames])
+            for row, frame in zip(rows, frames, strict=True):
+                for part, total in enumerate((noise, sigma, spots)):
+                    total[row].add_(found[part][frame], alpha=shares[row])
+            del found  # the next window needs the room
     return noise, sigma, spots, least
+
+
+def _merged_where(stretch: "Stretch", plane: int, needed: Tensor) -> NDArray:
+    """The merger's noise, in boxes round where it is `needed`. Often that is a spot or two."""
+    cells = highest_in_cells(padded(needed.float()), STRIDE)
+    labels, _ = ndimage.label(download(highest(cells, 2 * _SURROUNDINGS + 1)[0]))
+    boxes = [
+        tuple(slice(STRIDE * span.start, STRIDE * span.stop) for span in box)
+        for box in ndimage.find_objects(labels)
+    ]
+    if sum(math.prod(extent(box)) + _CALL_PIXELS for box in boxes) >= needed.numel():
+        return stretch.noise_of(plane).astype(np.float32)
+    noise = np.zeros(stretch.planes[plane].shape, np.float32)
+    labels = labels.repeat(STRIDE, 0).repeat(STRIDE, 1)[: needed.shape[1], : needed.shape[2]]
+    for label, box in enumerate(boxes, 1):
+        np.copyto(noise[:, *box], stretch.cut(*box).noise_of(plane), where=labels[box] == label)
+    return noise
 
 
 def _measurements_kept(
@@ -98,7 +142,7 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
             weight = ramp(least[row] + (1 - least[row]) * weight, (_NEGLIGIBLE, 1))
             found = noise[row]
             if weight.any():
-                merged = stretch.noise_of(planes[row]).astype(np.float32)
+                merged = _merged_where(stretch, planes[row], weight > 0)
                 found = found.lerp(upload(merged, device), weight)
             found = _measurements_kept(stretch, planes[row], found, sigma[row], spots[row])
             result[row - skipped] = download(found)

@@ -1,7 +1,9 @@
 """Consecutive planes of one tile in one channel, and the noise to take from them."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +40,7 @@ class Stretch:
     first: int = 0  # the index of the first plane in the whole stack
     corner: tuple[int, int] = (0, 0)  # and the row and column of the first pixel
     check: Callable[[], None] = lambda: None  # raises if the user has cancelled
+    last_window: deque = field(default_factory=partial(deque, maxlen=1))  # shared between tiles
 
     def values(self, plane: int) -> NDArray:
         """float64, with NaN where bad."""
@@ -73,4 +76,15 @@ def noise_in(stretch: Stretch) -> NDArray:
     """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
     if stretch.movie is not None:
         return noise_in_movie(stretch, stretch.movie)
-    return np.stack([stretch.noise_of(plane) for plane in stretch.wanted])
+    wanted = stretch.wanted
+    if len(wanted) == 1 or stretch.pattern is not None or stretch.variances[0] is not None:
+        return np.stack([stretch.noise_of(plane) for plane in wanted])
+    sharing = defaultdict(list)  # a plane whose noise has changed has a denoiser of its own
+    for plane in wanted:
+        sharing[id(stretch.denoisers[plane])].append(plane)
+    noise = np.empty((len(stretch.planes), *stretch.planes[0].shape))
+    for planes in sharing.values():
+        stretch.check()
+        values = np.stack([stretch.values(plane) for plane in planes])
+        noise[planes] = stretch.denoisers[planes[0]].noise_in_each(values)
+    return noise[wanted]

@@ -52,6 +52,15 @@ class Frames(NamedTuple):
     good: Tensor
 
 
+class ModelledWindow(NamedTuple):
+    """Each has an entry for each frame."""
+
+    noise: Tensor  # in the image's units, and zero on bad pixels
+    sigma: Tensor  # likewise
+    spots: Tensor  # their templates
+    relative_variance: NDArray  # over the window's
+
+
 def chance(denoiser: ChannelDenoiser, frames: int, side: int) -> Tensor:
     """Frames of noise alone, with the profile's spectrum and a sigma of 1. Always the same."""
     shape, rng = (side, frames * side), np.random.default_rng(0)
@@ -215,18 +224,14 @@ def _model(
 
 
 def model_window(
-    stretch: "Stretch", movie: "Movie", planes: list[int], wanted: list[int], scores: Scores
-) -> tuple[Tensor, Tensor, Tensor, NDArray]:
-    """The noise of the `wanted` among distinct `planes`, and its sigma, in the image's units.
-
-    Both are zero on bad pixels. Then come the templates of the spots in each, and each one's
-    variance over the window's.
-    """
+    stretch: "Stretch", movie: "Movie", planes: list[int], scores: Scores
+) -> ModelledWindow:
+    """Of distinct `planes`."""
     denoiser, size = stretch.denoisers[planes[0]], stretch.planes[0].shape[1:]
     frames = _read(stretch, planes)
-    noise, good = frames.values[wanted], frames.good[wanted]
+    noise, good = frames.values.clone(), frames.good
     # Steadied over time, so that it is not high just where the noise happens to be.
-    sigma = along_time(filter_matrix(np.ones(5), len(planes))[wanted], frames.variance).sqrt_()
+    sigma = along_time(filter_matrix(np.ones(5), len(planes)), frames.variance).sqrt_()
     strengths = download(frames.variance.mean((1, 2, 3)))
     shifts = measure_drift(frames.values, frames.variance.mean(0).sqrt_(), frames.good)
     first = np.floor(-shifts.max(0)).astype(int)
@@ -238,13 +243,14 @@ def model_window(
         frames = _registered(frames, first + shifts, shape)
         stretch = replace(stretch, corner=tuple(first + stretch.corner))
     model, flashes, spots = _model(stretch, movie, denoiser, frames, scores)
+    del frames  # a full window needs the room
     templates = torch.empty_like(noise)
-    for row, t in enumerate(wanted):
-        templates[row] = moved(spots.at(t), -first - shifts[t], size)
-        noise[row] -= moved(model[t], -first - shifts[t], size)
+    for t in range(len(planes)):
+        templates[t] = moved(spots.at(t), -first - shifts[t], size)
+        noise[t] -= moved(model[t], -first - shifts[t], size)
         for flash in (flash for flash in flashes if flash.frame == t):
             mask = moved(flash.mask(), (-first - shifts[t]).round(), size)
-            noise[row] -= mask * flash.smoothed(noise[row] * good[row])
+            noise[t] -= mask * flash.smoothed(noise[t] * good[t])
     scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
-    relative = strengths[wanted] / strengths.mean()
-    return noise.mul_(good).mul_(scale), sigma.mul_(good).mul_(scale), templates, relative
+    noise, sigma = (part.mul_(good).mul_(scale) for part in (noise, sigma))
+    return ModelledWindow(noise, sigma, templates, strengths / strengths.mean())

@@ -108,7 +108,8 @@ class DefaultMethod:
 
     def train_denoiser(self, data: TrainingData, run: Run) -> ChannelDenoiser:
         settings, profile, stacks = self.settings, data.blocks.profile, _stacks(data.images)
-        options, network = NetworkOptions(settings.views, True), base_network(len(profile.curves))
+        options = NetworkOptions(settings.views, True)
+        network = base_network(len(profile.curves), settings.network)
         if data.known and not settings.tune_on_movies:
             # The base merger knows time series. Of a volume it can learn how the optics blur.
             stacks = [s for s in stacks if any(s.axes[axis] != "T" for axis in stack_axes(s))]

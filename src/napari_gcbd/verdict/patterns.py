@@ -48,6 +48,8 @@ def lost_wave(readings: Sequence[Reading]) -> Finding | None:
 def _waves(reading: Reading) -> Iterator[tuple[float, float, float]]:
     """The power of each, the share of its amplitude that is lost, and its period."""
     noisy, removed = (planes.mean(0) for planes in reading.grey[:2])
+    if not removed.std():
+        return
     taper = np.outer(*(signal.windows.tukey(n, 0.25) for n in noisy.shape))
     # Padded, so that a wave between two frequencies is not split.
     shape = [fft.next_fast_len(3 * n // 2) for n in noisy.shape]

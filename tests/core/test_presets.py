@@ -1,0 +1,28 @@
+"""Each preset's network."""
+
+import numpy as np
+import pytest
+from synthetic import blobs, gain_db, noisy
+
+import napari_gcbd as gcbd
+from napari_gcbd.network.unet import WIDTHS
+from napari_gcbd.presets import NETWORKS
+
+
+@pytest.mark.parametrize(
+    ("preset", "size"), [("quick", "narrow"), ("standard", "base"), ("thorough", "wide")]
+)
+def test_a_preset_has_its_network_and_saves_it(preset, size, tmp_path):
+    image = noisy(clean := blobs((128, 128)))
+    model = gcbd.fit(image, preset=preset)
+    assert [own.network.widths for own in model.denoisers.values()] == [WIDTHS[size]]
+    result = model.apply(image)
+    assert gain_db(result, image, clean) > 14
+    model.save(tmp_path / "model.gcbd")
+    np.testing.assert_array_equal(gcbd.load(tmp_path / "model.gcbd").apply(image), result)
+
+
+def test_a_network_that_is_not_shipped_is_refused():
+    assert tuple(WIDTHS) == NETWORKS
+    with pytest.raises(gcbd.GCBDError, match="narrow, base, wide"):
+        gcbd.Recipe(network="huge")
