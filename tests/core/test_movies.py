@@ -211,3 +211,11 @@ def test_the_merger_is_computed_only_round_what_moves(white_model, monkeypatch):
     assert np.median(widths) < 160
     monkeypatch.setattr(movie, "_CALL_PIXELS", 10**6)
     assert rms((plan.result() - result)[:, :48, 96:144]) < 0.3  # of a sigma of 10
+
+
+def test_noisy_pixels_of_a_camera_hardly_spread_into_spots(white_model):
+    sigma = np.full((96, 96), 10.0)
+    sigma[6::24, 6::24] = 45
+    result = planned(white_model, noisy(np.full((24, 96, 96), 100.0), sigma)).result() - 100
+    beside = ndimage.convolve(result, [[[0, 1, 0], [1, 0, 1], [0, 1, 0]]]) / 4
+    assert rms(beside[:, 6::24, 6::24]) < 2.5  # half of what a mean of four input pixels has

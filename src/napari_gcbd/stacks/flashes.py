@@ -24,13 +24,12 @@ from napari_gcbd.keeping.filters import (
 )
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
-from napari_gcbd.stacks.scores import Scores, each, levels, unit_rows
+from napari_gcbd.stacks.scores import Scores, each, levels, unit_rows, without_spikes
 
 _BASELINE = 8  # frames on each side that a flash is compared with
 # Standard errors, at each level. Noise reaches the middle about once in 10 million pixels.
 _FLASH = ((5.1, 5.5), (4.9, 5.3), (4.6, 5.0), (4.3, 4.7))
 _FLASH_SIDES = (9, 5, 5, 5)  # cells of each level: twice the sigma that it is matched to
-_SPIKE = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
 _LONE = (0.3, 0.5)  # of a flash's height, by which it exceeds both frames beside it
 _LASTING = (0.45, 0.25)  # of its height, in the three frames on either side: then it is a step
 _OVER_FINER = (0.7, 0.9)  # of its S/N at the next finer level
@@ -48,12 +47,6 @@ def _without_flicker(changes: Tensor, mean: Tensor) -> Tensor:
     gain = (local(changes * mean) - offset * level) / (local(mean * mean) - level * level + 1)
     gain, offset = (each(lambda p: doubled(p, 3), part) for part in (gain, offset - gain * level))
     return changes - gain * mean - offset
-
-
-def _without_spikes(changes: Tensor) -> Tensor:
-    """Pixels of sCMOS cameras jump by ten sigmas, each alone. Light never does."""
-    around = each(blurred, changes).mul_(4 / 3).sub_(changes, alpha=1 / 3)
-    return changes.sub_(around).clamp_(-_SPIKE, _SPIKE).add_(around)
 
 
 def _baselines(frames: int) -> NDArray:
@@ -136,7 +129,7 @@ def take_flashes(
         check()
         (outer,), (inner,) = with_halo((at,), (_BASELINE,), (len(frames),))
         changes = _without_flicker((padded(frames[outer]) - mean) / typical, scene)
-        masks = _flash_masks(scores_of, _without_spikes(changes.mul_(typical / sigma)), skew, inner)
+        masks = _flash_masks(scores_of, without_spikes(changes.mul_(typical / sigma)), skew, inner)
         for level, found in reversed(list(enumerate(masks))):
             flashes += [
                 Flash(at.start + t, level, found[t].clone())
