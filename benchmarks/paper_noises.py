@@ -22,7 +22,9 @@ def _psnr(noise, strength: float, preset, every: int = 1) -> float:
     )
     clean = data.clean_images("train400")[len(others) :] if preset == "thorough" else None
     model = gcbd.train_denoiser(learned, clean, progress=quiet)
-    return np.mean([t.psnr(model.apply(t.noisy, verdict=False, progress=quiet)) for t in tests])
+    # The check would stop a few of the most textured photographs, and all are to be scored.
+    apply = partial(model.apply, check="warn", verdict=False, progress=quiet)
+    return np.mean([t.psnr(apply(t.noisy)) for t in tests])
 
 
 def measured(noise, strength: float, preset) -> float:

@@ -1,6 +1,8 @@
 """Blind PSNR and SSIM on real noise, beside the peers."""
 
+import time
 from collections import defaultdict
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 
@@ -9,6 +11,8 @@ import stored
 from data import Pair, header, pairs, quiet, row
 from peers.catalogue import PEERS
 from stored import BASE_ALONE, OURS
+
+import napari_gcbd as gcbd
 
 NAMES = {OURS: "**GCBD `standard`**", BASE_ALONE: "GCBD, base weights alone"}
 NAMES |= {key: peer["name"] for key, peer in PEERS.items()}
@@ -122,3 +126,22 @@ def crops() -> None:
         panel.set_title(NAMES.get(method, method.title()).replace("*", "").replace("`", ""), size=9)
     figure.savefig(CROPS, dpi=90)
     print(f"\n![Crops of each method's result](images/{CROPS.name})")
+
+
+def presets() -> None:
+    """Each of the twelve `fmd` images is fitted and denoised alone."""
+
+    def measured(preset: str, pair: Pair) -> tuple[float, float]:
+        start = time.process_time()
+        result = gcbd.denoise(pair.noisy, preset=preset, verdict=False, progress=quiet)
+        return pair.psnr(result), time.process_time() - start
+
+    chosen = list(pairs("fmd", "*_4.*"))
+    header("`fmd` (12)", "PSNR", "Seconds: median", "Longest")
+    row("Best Gaussian blur (not blind)", np.mean([p.psnr(p.best_blur()) for p in chosen]), "", "")
+    for preset in ("quick", "standard", "thorough"):
+        runs = (
+            stored.remembered(f"{preset}_{p.name}", partial(measured, preset, p)) for p in chosen
+        )
+        scores, seconds = zip(*runs, strict=True)
+        row(f"`{preset}`", np.mean(scores), f"{np.median(seconds):.1f}", f"{max(seconds):.0f}")

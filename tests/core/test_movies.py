@@ -219,3 +219,11 @@ def test_noisy_pixels_of_a_camera_hardly_spread_into_spots(white_model):
     result = planned(white_model, noisy(np.full((24, 96, 96), 100.0), sigma)).result() - 100
     beside = ndimage.convolve(result, [[[0, 1, 0], [1, 0, 1], [0, 1, 0]]]) / 4
     assert rms(beside[:, 6::24, 6::24]) < 2.5  # half of what a mean of four input pixels has
+
+
+@pytest.mark.parametrize(("width", "peak"), [(3, 100), (5, 25), (7, 15)])
+def test_bright_flashes_bring_little_noise_with_them(white_model, width, peak):
+    clean = np.full((20, 96, 96), 100.0)
+    clean[9] = blobs(width=width, peak=peak)
+    stack = noisy(clean)
+    assert gain_db(planned(white_model, stack, neighbours="T").result()[9], stack[9], clean[9]) > 12

@@ -17,9 +17,9 @@ from napari_gcbd.keeping.filters import (
     blurred,
     box,
     doubled,
-    halved,
     highest,
     highest_in_cells,
+    pyramid,
     ramp,
 )
 from napari_gcbd.network.trunk import padded
@@ -30,6 +30,7 @@ _BASELINE = 8  # frames on each side that a flash is compared with
 # Standard errors, at each level. Noise reaches the middle about once in 10 million pixels.
 _FLASH = ((5.1, 5.5), (4.9, 5.3), (4.6, 5.0), (4.3, 4.7))
 _FLASH_SIDES = (9, 5, 5, 5)  # cells of each level: twice the sigma that it is matched to
+_FAINT = (12.0, 9.0)  # standard errors. From the first up, the network keeps a flash's height
 _LONE = (0.3, 0.5)  # of a flash's height, by which it exceeds both frames beside it
 _LASTING = (0.45, 0.25)  # of its height, in the three frames on either side: then it is a step
 _OVER_FINER = (0.7, 0.9)  # of its S/N at the next finer level
@@ -58,18 +59,21 @@ class Flash(NamedTuple):
 
     frame: int
     level: int
-    cells: Tensor  # from 0 to 1
+    cells: Tensor  # from 0 to 1: where they lie, and where the faint ones do
 
-    def mask(self) -> Tensor:
-        return doubled(self.cells[None], self.level)
+    def masks(self) -> Tensor:
+        return doubled(self.cells, self.level)
 
     def smoothed(self, residual: Tensor) -> Tensor:
-        """One frame's, without what is much finer than these events."""
-        once = blurred(padded(residual))
-        smooth = 2 * once - blurred(once)  # it keeps 91% of the height of a spot of FWHM 3
-        if self.level > 2:
-            smooth = doubled(halved(smooth))
-        return smooth[:, : residual.shape[1], : residual.shape[2]]
+        """One frame's, without what is finer than these events. Twice, which keeps their height."""
+
+        def blur(image: Tensor) -> Tensor:
+            if self.level == 0:
+                return blurred(image)  # twice, it keeps 91% of the height of a spot of FWHM 3
+            return doubled(pyramid(image)[self.level], self.level)
+
+        once = blur(padded(residual))
+        return (2 * once - blur(once))[:, : residual.shape[1], : residual.shape[2]]
 
 
 def _brevity(scores: Tensor, wanted: slice, sign: Tensor, size: Tensor, side: int) -> Tensor:
@@ -87,7 +91,7 @@ def _brevity(scores: Tensor, wanted: slice, sign: Tensor, size: Tensor, side: in
 
 
 def _flash_masks(scores_of: Scores, changes: Tensor, skew: Tensor, wanted: slice) -> list[Tensor]:
-    """For each level, from 0 to 1 in its cells: (wanted frames, height, width)."""
+    """For each level, `Flash.cells` of each wanted frame."""
     excess = unit_rows((np.eye(len(changes)) - _baselines(len(changes)))[wanted])
     masks, finer = [], None
     for level, (scores, skews) in enumerate(zip(scores_of(changes), levels(skew), strict=True)):
@@ -103,8 +107,12 @@ def _flash_masks(scores_of: Scores, changes: Tensor, skew: Tensor, wanted: slice
                 mask *= ramp(
                     size / highest(highest_in_cells(finer.amax(1), 2), 5)[:, None], _OVER_FINER
                 )
-            mask = blurred(highest(mask.amax(1), _FLASH_SIDES[level]))[:, None]
-        masks.append(mask[:, 0])
+            side = _FLASH_SIDES[level]
+            found = blurred(highest(mask.amax(1), side))
+            faint = found * ramp(blurred(highest(size.amax(1), 2 * side - 1)), _FAINT)
+            masks.append(torch.stack([found, faint], 1))
+        else:
+            masks.append(mask)
         finer = size
     return masks
 
@@ -140,6 +148,6 @@ def take_flashes(
         around = widened(slice(flash.frame, flash.frame + 1), _BASELINE, len(frames))
         frames[flash.frame].lerp_(
             along_time(baselines[flash.frame, around], frames[around]),
-            flash.mask()[:, :height, :width],
+            flash.masks()[:1, :height, :width],
         )
     return flashes

@@ -15,6 +15,7 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.keeping.filters import ramp
+from napari_gcbd.keeping.plane import noise_alone
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import NoiseMaps, local_mean
 from napari_gcbd.profile.fixed_pattern import FixedPattern
@@ -223,6 +224,25 @@ def _model(
     return result, flashes, spots
 
 
+def _less_flashes(
+    denoiser: ChannelDenoiser,
+    residual: Tensor,
+    sigma: Tensor,
+    flashes: list[Flash],
+    masks: list[Tensor],
+) -> Tensor:
+    """The network finds their light in a frame's residual. Faint ones, which it dims, get more."""
+    told = (part[None] for part in (residual, sigma, torch.zeros_like(sigma)))
+    noise = residual - _denoised(denoiser, denoiser.profile.spectrum, *told)[0]
+    noise = noise_alone(noise, residual, sigma, torch.ones_like(sigma), denoiser.spreads, ())
+    found, faint = torch.stack(masks).unbind(1)
+    noise = residual.lerp(noise, found.amax(0))
+    # A bright, wide flash also passes for faint narrow ones.
+    for flash, mask in zip(flashes, faint * (1 - (found - faint).amax(0)), strict=True):
+        noise -= mask * flash.smoothed(noise)
+    return noise
+
+
 def model_window(
     stretch: "Stretch", movie: "Movie", planes: list[int], scores: Scores
 ) -> ModelledWindow:
@@ -248,9 +268,10 @@ def model_window(
     for t in range(len(planes)):
         templates[t] = moved(spots.at(t), -first - shifts[t], size)
         noise[t] -= moved(model[t], -first - shifts[t], size)
-        for flash in (flash for flash in flashes if flash.frame == t):
-            mask = moved(flash.mask(), (-first - shifts[t]).round(), size)
-            noise[t] -= mask * flash.smoothed(noise[t] * good[t])
+        if own := [flash for flash in flashes if flash.frame == t]:
+            stretch.check()
+            masks = [moved(flash.masks(), (-first - shifts[t]).round(), size) for flash in own]
+            noise[t] = _less_flashes(denoiser, noise[t] * good[t], sigma[t], own, masks)
     scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
     noise, sigma = (part.mul_(good).mul_(scale) for part in (noise, sigma))
     return ModelledWindow(noise, sigma, templates, strengths / strengths.mean())
