@@ -6,15 +6,16 @@ python benchmarks/apply_profile.py [PRESET]
 import sys
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-import stored
 import torch
 from data import header, quiet, row
 from timing import large_image, movie, timed
 from torch.profiler import ProfilerActivity, profile
 
 import napari_gcbd as gcbd
+from napari_gcbd.presets import PRESETS
 
 
 def _profiled(work: Callable[[], object]) -> tuple[float, Counter]:
@@ -36,10 +37,8 @@ def _is_convolution(name: str) -> bool:
 
 def shares(preset: str = "standard") -> None:
     stack = movie()
-    if preset == "standard":
-        model = stored.stack_model("movie", stack, "TYX")
-    else:
-        model = gcbd.fit(stack, "TYX", preset=preset, progress=quiet)
+    untrained = replace(PRESETS[preset], gan_steps=0, tuning_steps=0)  # it is applied no faster
+    model = gcbd.fit(stack, "TYX", preset=untrained, progress=quiet)
     apply = partial(model.apply, device="cpu", verdict=False, progress=quiet)
     parts = "Convolutions", "Other torch operations", "The rest", "Largest of the other operations"
     torch.set_num_threads(1)

@@ -1,7 +1,7 @@
 """Blind PSNR and SSIM on real noise, beside the peers."""
 
-import time
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from pathlib import Path
@@ -13,6 +13,7 @@ from peers.catalogue import PEERS
 from stored import BASE_ALONE, OURS
 
 import napari_gcbd as gcbd
+from napari_gcbd.presets import PRESETS
 
 NAMES = {OURS: "**GCBD `standard`**", BASE_ALONE: "GCBD, base weights alone"}
 NAMES |= {key: peer["name"] for key, peer in PEERS.items()}
@@ -129,19 +130,11 @@ def crops() -> None:
 
 
 def presets() -> None:
-    """Each of the twelve `fmd` images is fitted and denoised alone."""
-
-    def measured(preset: str, pair: Pair) -> tuple[float, float]:
-        start = time.process_time()
-        result = gcbd.denoise(pair.noisy, preset=preset, verdict=False, progress=quiet)
-        return pair.psnr(result), time.process_time() - start
-
+    """What each preset's shipped network gives, with its views and without training."""
     chosen = list(pairs("fmd", "*_4.*"))
-    header("`fmd` (12)", "PSNR", "Seconds: median", "Longest")
-    row("Best Gaussian blur (not blind)", np.mean([p.psnr(p.best_blur()) for p in chosen]), "", "")
-    for preset in ("quick", "standard", "thorough"):
-        runs = (
-            stored.remembered(f"{preset}_{p.name}", partial(measured, preset, p)) for p in chosen
-        )
-        scores, seconds = zip(*runs, strict=True)
-        row(f"`{preset}`", np.mean(scores), f"{np.median(seconds):.1f}", f"{max(seconds):.0f}")
+    header("Untrained", "`fmd` (12), PSNR")
+    row("Best Gaussian blur (not blind)", np.mean([p.psnr(p.best_blur()) for p in chosen]))
+    for name in ("quick", "standard", "thorough"):
+        preset = replace(PRESETS[name], gan_steps=0, tuning_steps=0)
+        denoise = partial(gcbd.denoise, preset=preset, verdict=False, progress=quiet)
+        row(f"`{name}`", np.mean([p.psnr(denoise(p.noisy)) for p in chosen]))

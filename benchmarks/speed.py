@@ -12,7 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import imageio.v3 as iio
+import numpy as np
+import tifffile
 from data import FOLDER, header, row
+from numpy.random import default_rng
+from scipy import ndimage
 from size import run_gcbd
 from timing import all_cores
 
@@ -32,17 +37,22 @@ def beside_peers(*arguments: str) -> None:
         sys.exit(process.returncode)
 
 
-def _run(preset: str) -> tuple[float, float]:
+def _run(preset: str, image: Path = IMAGE) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        return run_gcbd("denoise", IMAGE, "-o", Path(folder, "out.tif"), "--preset", preset)
+        return run_gcbd("denoise", image, "-o", Path(folder, "out.tif"), "--preset", preset)
 
 
 def whole_process() -> None:
-    """Time and peak memory of `gcbd denoise` on one 512² image (Linux, macOS)."""
-    header("Preset", "Seconds (median)", "Peak memory, GB")
+    """Time and peak memory of `gcbd denoise` on a small image and a large one (Linux, macOS)."""
+    header("`gcbd denoise`", "Seconds", "Peak memory, GB")
     for preset in ("quick", "standard", "thorough"):
         seconds, memory = zip(*(_run(preset) for _ in range(3)), strict=True)
-        row(f"`{preset}`", f"{statistics.median(seconds):.1f}", max(memory))
+        row(f"512², `{preset}`", f"{statistics.median(seconds):.1f}", max(memory))
+    with tempfile.TemporaryDirectory() as folder:
+        scene = ndimage.zoom(iio.imread(IMAGE), 12_000 / 512, order=1)
+        tifffile.imwrite(mosaic := Path(folder, "in.tif"), np.uint16(default_rng(0).poisson(scene)))
+        seconds, memory = _run("standard", mosaic)
+    row("12,000², `standard`", f"{seconds:.1f}", memory)
 
 
 if __name__ == "__main__":

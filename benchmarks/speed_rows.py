@@ -10,6 +10,7 @@ import speed_units
 import torch
 from data import header, quiet, row, verdict
 from speed_units import ON_CPU, RUNS, UNJUDGED
+from stored import BASE
 from timing import cores, large_image, movie, timed
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -34,7 +35,7 @@ def _faster(measure: str, ours: float, peer: str, theirs: float, least: float | 
 
 @cache
 def _model() -> gcbd.Model:
-    return gcbd.fit(movie(), "TYX", **ON_CPU)
+    return gcbd.fit(movie(), "TYX", preset=BASE, **ON_CPU)
 
 
 def _flops_per_pixel(model: gcbd.Model) -> float:

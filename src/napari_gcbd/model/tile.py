@@ -131,7 +131,7 @@ class TileWorker:
     _last_window: deque = field(default_factory=partial(deque, maxlen=1), init=False)
 
     def __getstate__(self) -> dict:
-        fresh = {"stop": None, "_side": None, "_placed": {}, "_last_window": deque(maxlen=1)}
+        fresh: dict = {"stop": None, "_side": None, "_placed": {}, "_last_window": deque(maxlen=1)}
         return self.__dict__ | fresh
 
     def __call__(self, piece: Piece) -> NDArray:

@@ -14,8 +14,8 @@ from napari_gcbd.arrays.tiles import HALO, TILE
 
 FEWEST_FRAMES = 4  # with fewer, the merger sees them all, and outliers cannot be told
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
-_SHORTEST = 40  # below this, tiles get smaller instead
-_MOST_VALUES = 24_000_000  # in a window; about 40 bytes are held for each
+_SHORTEST = 30  # below this, tiles get smaller instead
+_MOST_VALUES = 16_500_000  # in a window; up to 80 bytes are held for each
 _SIDES = (1024, 768, 512, 256)  # of a tile. At 256, the halo is two thirds of the work
 _FADE = 1 / 3  # of a tile's length
 
