@@ -42,6 +42,13 @@ def _run(preset: str, image: Path = IMAGE) -> tuple[float, float]:
         return run_gcbd("denoise", image, "-o", Path(folder, "out.tif"), "--preset", preset)
 
 
+def _write_mosaic(path: Path) -> None:
+    """In strips, since a child's peak memory is at least its parent's."""
+    scene, rng = ndimage.zoom(iio.imread(IMAGE), 12_000 / 512, order=1), default_rng(0)
+    strips = (np.uint16(rng.poisson(rows)).tobytes() for rows in np.split(scene, 100))
+    tifffile.imwrite(path, strips, shape=scene.shape, dtype="u2", rowsperstrip=120)
+
+
 def whole_process() -> None:
     """Time and peak memory of `gcbd denoise` on a small image and a large one (Linux, macOS)."""
     header("`gcbd denoise`", "Seconds", "Peak memory, GB")
@@ -49,8 +56,7 @@ def whole_process() -> None:
         seconds, memory = zip(*(_run(preset) for _ in range(3)), strict=True)
         row(f"512², `{preset}`", f"{statistics.median(seconds):.1f}", max(memory))
     with tempfile.TemporaryDirectory() as folder:
-        scene = ndimage.zoom(iio.imread(IMAGE), 12_000 / 512, order=1)
-        tifffile.imwrite(mosaic := Path(folder, "in.tif"), np.uint16(default_rng(0).poisson(scene)))
+        _write_mosaic(mosaic := Path(folder, "in.tif"))
         seconds, memory = _run("standard", mosaic)
     row("12,000², `standard`", f"{seconds:.1f}", memory)
 
