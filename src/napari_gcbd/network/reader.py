@@ -13,7 +13,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.devices import mixed_precision
 from napari_gcbd.network.trunk import CONTEXT, Block
 from napari_gcbd.network.unet import asinh
 
@@ -131,7 +130,8 @@ class Reader(nn.Module):
         above = (asinh((level - mean_around(level, side)) / scale) for side in (3, 9))
         cells = torch.cat([*above, (own / scale + 0.02).log(), (near / wide).log()], dim=1)
         block_scale = F.avg_pool2d(scale, 2).log()
-        with mixed_precision(image.device, False):  # 16 bits lose the noise on a bright level
+        # 16 bits lose the noise on a bright level.
+        with torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False):
             powers = (_band_powers(image) * (-2 * block_scale).exp()).clamp_(1e-4, 1e4).log_()
 
         context = ends.embed(signature)
