@@ -80,7 +80,7 @@ def test_the_paper_recipe_runs_says_how_long_and_saves(tmp_path):
     assert not np.array_equal(result, image)
 
 
-def test_the_paper_recipe_halves_the_squared_error():
+def test_the_paper_recipe_halves_the_squared_error(monkeypatch):
     """With a DnCNN of 4 narrow units, for 150 steps. So short a run varies, hence three."""
     clean = blobs((128, 128), width=8) + np.linspace(0, 100, 128)
     preset = replace(
@@ -89,6 +89,8 @@ def test_the_paper_recipe_halves_the_squared_error():
     image = noisy(clean)
     results = (gcbd.denoise(image, preset=preset, seed=seed) for seed in range(3))
     assert np.mean([gain_db(result, image, clean) for result in results]) > 3
+    monkeypatch.setattr("napari_gcbd.devices.has_bf16", lambda *_: False)
+    assert gain_db(gcbd.denoise(image, preset=preset), image, clean) > 3
 
 
 def test_the_papers_gan_repeats_no_block_in_a_field():
