@@ -48,6 +48,32 @@ def test_bf16_agrees_with_float32_on_any_offset(monkeypatch, offset, neighbours)
     assert 0 < rms(results[0] - results[1]) < 0.01 * 10
 
 
+def test_many_small_planes_take_bf16_and_agree_with_float32(monkeypatch):
+    stack = noisy(np.tile(blobs((64, 64)), (128, 1, 1)))
+    results = []
+    for native in (False, True):
+        monkeypatch.setattr(channel, "has_bf16", lambda _, native=native: native)
+        model = gcbd.fit(stack[0], preset=BASE)
+        results.append(model.apply(stack, "TYX", neighbours="off", device="cpu", verdict=False))
+    assert 0 < rms(results[0] - results[1]) < 0.01 * 10
+
+
+@pytest.mark.parametrize(("network", "alone"), [("narrow", False), ("base", False), ("wide", True)])
+def test_whole_grey_tiles_run_side_by_side_unless_the_network_is_wide(network, alone):
+    plane = noisy(blobs((128, 128)))
+    model = gcbd.fit(plane, preset=replace(BASE, network=network))
+    assert model.plan(np.tile(plane, (20, 20)), check="off")._is_heavy == alone
+
+
+def test_small_frames_are_finished_together_as_they_are_alone(white_model, monkeypatch):
+    frames = noisy(np.tile(blobs((32, 32)), (24, 1, 1)))
+    frames[5], frames[9, :4] = np.nan, np.nan
+    together = white_model.apply(frames, "TYX", neighbours="T", verdict=False)
+    monkeypatch.setattr("napari_gcbd.stacks.movie.PILE", 1)
+    alone = white_model.apply(frames, "TYX", neighbours="T", verdict=False)
+    np.testing.assert_allclose(together, alone, atol=1e-3)
+
+
 def test_bf16_is_not_used_where_it_disagrees(white_model, monkeypatch):
     monkeypatch.setattr(channel, "has_bf16", lambda _: True)
     (denoiser,) = white_model.denoisers.values()

@@ -24,7 +24,7 @@ from napari_gcbd.keeping.spectral_peaks import find_lattice
 from napari_gcbd.keeping.spreads import Spreads, spreads_of
 from napari_gcbd.network.merger import Merger, Neighbours, StackConditioning, noise_with_neighbours
 from napari_gcbd.network.trunk import padded
-from napari_gcbd.network.unet import UNet, local_mean
+from napari_gcbd.network.unet import WIDTHS, UNet, local_mean
 from napari_gcbd.presets import MOST_VIEWS
 from napari_gcbd.profile.cells import SMALLEST_SIDE, in_cells, read_cells
 from napari_gcbd.profile.field import log_field, on_pixels, widened
@@ -91,6 +91,11 @@ class ChannelDenoiser:
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the network needs more memory for a tile than the base one."""
+        return not isinstance(self.network, UNet) or self.network.widths > WIDTHS["base"]
 
     @cached_property
     def table(self) -> NoiseTable:

@@ -1,15 +1,22 @@
 """Applying in bf16: only where the hardware has it, and the result agrees with float32's."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_gcbd.arrays.planes import Planes
+
 if TYPE_CHECKING:
     from napari_gcbd.denoiser.channel import ChannelDenoiser
 
-SMALLEST_PLANE = 256**2  # pixels; below this the check would cost more than it saves
+SMALLEST_PLANE, _FEWEST_VALUES = 256**2, 2**19  # below both, the check costs more than it saves
 AGREEMENT = 0.01  # root mean square, in sigmas
 _SIDE = 96
+
+
+def is_worth_checking(image: Planes) -> bool:
+    return image.height * image.width >= SMALLEST_PLANE or math.prod(image.shape) >= _FEWEST_VALUES
 
 
 def disagreement(exact: "ChannelDenoiser", fast: "ChannelDenoiser") -> float:

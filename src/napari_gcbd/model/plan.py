@@ -16,8 +16,9 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
-from napari_gcbd.arrays.tiles import Box, extent, within
-from napari_gcbd.denoiser.precision import SMALLEST_PLANE
+from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
+from napari_gcbd.denoiser.precision import is_worth_checking
+from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.model.grid import Grid
@@ -39,7 +40,8 @@ _LAZY = (
     "Not checked yet: the result is lazy. gcbd.judge(image, result) gives its verdict, and "
     "computes only a few tiles."
 )
-_HEAVY_VALUES = 1_500_000  # in a tile: more than the largest grey one
+_LIGHT_VALUES = (TILE + 2 * HALO) ** 2  # two such tiles, and the base network, stay under 2 GB
+_SMALL_FRAME = 128**2  # pixels. Its movie is quick to read, and a second thread only slows torch
 
 
 class Plan:
@@ -62,7 +64,7 @@ class Plan:
             self.planes.axes,
             self.dtype,
             TileDevice(options.device),
-            large=planes.sites.height * planes.sites.width >= SMALLEST_PLANE,
+            large=is_worth_checking(planes.sites),
             mosaic=self.planes.is_mosaic,
             stop=options.stop,
         )
@@ -100,11 +102,15 @@ class Plan:
 
     def results(self, boxes: Iterable[Box]) -> Generator[NDArray, None, None]:
         """`compute` for each, overlapped with reading and the caller's writing. Close it after."""
-        if len(self.grid) == 1:
+        small = self.planes.height * self.planes.width <= _SMALL_FRAME
+        if len(self.grid) == 1 or (small and self.borrowing.windows and self._device == CPU):
             yield from map(self.compute, boxes)
         else:
-            device = self.worker.device.chosen()
-            yield from overlapped(self.worker, map(self.read, boxes), device, self._is_heavy)
+            yield from overlapped(self.worker, map(self.read, boxes), self._device, self._is_heavy)
+
+    @property
+    def _device(self) -> torch.device:
+        return self.worker.device.chosen()
 
     @property
     def _is_heavy(self) -> bool:
@@ -115,7 +121,9 @@ class Plan:
         values = math.prod(min(n + 2 * halo, most) for a, n, halo, most in sides if a in "YXS")
         if self.planes.is_mosaic:
             values //= 4
-        return (2 * values if self.borrowing.patterns else values) > _HEAVY_VALUES
+        if self.borrowing.patterns or any(d.is_wide for d in self.worker.denoisers.values()):
+            values *= 2
+        return values > _LIGHT_VALUES
 
     def finish(self, monitor: Monitor, resumed: bool = False) -> None:
         """After the last tile: refuse an image without a valid pixel, and say what was followed."""

@@ -110,6 +110,8 @@ def measure_drift(frames: Tensor, sigma: Tensor, good: Tensor) -> NDArray:
 
 def moved(frame: Tensor, corner: NDArray, shape: tuple[int, ...]) -> Tensor:
     """`shape` pixels from a corner that may lie between pixels, or beyond the repeated edge."""
+    if not np.any(corner) and frame.shape[-2:] == shape:
+        return frame
     for axis, start, length in zip((-2, -1), corner, shape, strict=True):
         if start != round(start):
             first = math.floor(start) - _LOBES + 1

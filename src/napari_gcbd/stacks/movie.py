@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 
-from napari_gcbd.arrays.tiles import extent, widened, with_halo
+from napari_gcbd.arrays.tiles import PILE, extent, spans, widened, with_halo
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import CPU
 from napari_gcbd.keeping.filters import highest, highest_in_cells, ramp
@@ -114,15 +114,17 @@ def _merged_where(stretch: "Stretch", plane: int, needed: Tensor) -> NDArray:
 
 
 def _measurements_kept(
-    stretch: "Stretch", plane: int, noise: Tensor, sigma: Tensor, spots: Tensor
+    stretch: "Stretch", planes: range, noise: Tensor, sigma: Tensor, spots: Tensor
 ) -> Tensor:
     """Each frame keeps its own light, place by place, and counts stay positive."""
-    if not sigma.any():
-        return noise
-    denoiser = stretch.denoisers[plane]
-    scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], noise.device)
-    values = upload(denoiser.prepared(stretch.values(plane))[0], noise.device)
-    return scale * frame_noise(noise / scale, values, sigma / scale, spots, denoiser.lattice or ())
+    denoisers = [stretch.denoisers[plane] for plane in planes]
+    values = [d.prepared(stretch.values(p))[0] for d, p in zip(denoisers, planes, strict=True)]
+    scales = np.stack([d.profile.units.scale for d in denoisers], dtype="f4")[..., None, None]
+    scale = upload(scales, noise.device)
+    parts = noise / scale, upload(np.stack(values), noise.device), sigma / scale, spots
+    kept = frame_noise(*(part.flatten(0, 1) for part in parts), denoisers[0].lattice or ())
+    modelled = sigma.flatten(1).any(1)[:, None, None, None]
+    return (scale * kept.unflatten(0, noise.shape[:2])).where(modelled, noise)
 
 
 @torch.inference_mode()
@@ -137,13 +139,16 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
         rows = slice(at.start + skipped, at.stop + skipped)
         (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(planes),))
         weights = unexplained(scores, noise[outer] / sigma[outer].clamp(min=1e-30), inner)
-        for row, weight in enumerate(weights, rows.start):
-            stretch.check()
-            weight = ramp(least[row] + (1 - least[row]) * weight, (_NEGLIGIBLE, 1))
-            found = noise[row]
-            if weight.any():
-                merged = _merged_where(stretch, planes[row], weight > 0)
-                found = found.lerp(upload(merged, device), weight)
-            found = _measurements_kept(stretch, planes[row], found, sigma[row], spots[row])
-            result[row - skipped] = download(found)
+        for pile in spans(len(weights), max(1, PILE // noise[0].numel())):
+            own = slice(rows.start + pile.start, rows.start + pile.stop)
+            found = noise[own].clone()  # the next chunk's context needs the model's own
+            for frame, plane, share, weight in zip(
+                found, planes[own], least[own], weights[pile], strict=True
+            ):
+                stretch.check()
+                weight = ramp(share + (1 - share) * weight, (_NEGLIGIBLE, 1))
+                if weight.any():
+                    frame.lerp_(upload(_merged_where(stretch, plane, weight > 0), device), weight)
+            found = _measurements_kept(stretch, planes[own], found, sigma[own], spots[own])
+            result[at][pile] = download(found)
     return result
