@@ -2,8 +2,9 @@
 
 import imageio.v3 as iio
 import numpy as np
+import pytest
 from scipy import ndimage
-from synthetic import BASE, gain_db
+from synthetic import BASE, gain_db, noisy
 
 import napari_gcbd as gcbd
 
@@ -28,3 +29,11 @@ def test_quick_learns_a_wide_field_cameras_noise(shared_data):
     )
     assert trained > base + 0.1
     assert trained > blur
+
+
+@pytest.mark.parametrize("index", [126, 205, 336])
+def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data, index):
+    path = sorted((shared_data / "clean" / "train400").glob("*.png"))[index]
+    clean = iio.imread(path).astype(float)
+    image = noisy(clean, 2.5)
+    assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > -0.1

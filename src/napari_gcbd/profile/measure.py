@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 _UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
+_LACKING, _MOST_LACKING = 0.5, 0.1  # in log sigma; and the share of cells that are so far short
 _ROUNDS = 2  # of taking the field out and fitting the curve again
 _EVEN = 0.01  # the mean size of a log field that is not worth another round
 
@@ -84,6 +86,20 @@ def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
         return None
     planes = [tensors(window, units) for window in windows]
     spectrum, uncertainty = _spectrum(planes, monitor)
+    read = partial(_given_spectrum, windows, planes, units, uncertainty, monitor)
+    if (found := read(spectrum)) and _is_texture(found):
+        found = read(np.ones_like(spectrum))
+    return found and found._replace(profile=_least_that_fits(found.profile))
+
+
+def _given_spectrum(
+    windows: list[Window],
+    planes: Sequence[tuple[Tensor, Tensor]],
+    units: Units,
+    uncertainty: NDArray,
+    monitor: Monitor,
+    spectrum: NDArray,
+) -> Measurement | None:
     readings = []
     for window, plane in zip(windows, planes, strict=True):
         monitor.check()
@@ -96,8 +112,22 @@ def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
         return None
     curves, log_fields = pooled(readings)
     profile = NoiseProfile(units, curves, spectrum, windows[0].sparse, uncertainty)
-    profile = _least_that_fits(with_tails(profile, windows, readings))
-    return Measurement(profile, windows, readings, log_fields)
+    return Measurement(with_tails(profile, windows, readings), windows, readings, log_fields)
+
+
+def _is_texture(found: Measurement) -> bool:
+    """Noise lies over everything. A grain that much of the image lacks belongs to the specimen.
+
+    The cells that lack it are mostly unsure ones, which pooling would outvote.
+    """
+    if len(found.profile.curves) > 1 or not found.profile.is_correlated:
+        return False
+    lacking = usable = 0.0
+    for reading, field in zip(found.readings, found.log_fields, strict=True):
+        shortfall = log_sigma_at(found.profile.curves, reading.level) + field - reading.log_sigma
+        lacking += float(reading.usable[shortfall > reading.uncertainty.clamp(min=_LACKING)].sum())
+        usable += float(reading.usable.sum())
+    return lacking > _MOST_LACKING * usable
 
 
 def ambiguity(profile: NoiseProfile) -> float:
