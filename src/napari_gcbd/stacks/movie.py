@@ -122,7 +122,8 @@ def _measurements_kept(
     scales = np.stack([d.profile.units.scale for d in denoisers], dtype="f4")[..., None, None]
     scale = upload(scales, noise.device)
     parts = noise / scale, upload(np.stack(values), noise.device), sigma / scale, spots
-    kept = frame_noise(*(part.flatten(0, 1) for part in parts), denoisers[0].lattice or ())
+    piled, levels, sigmas, templates = (part.flatten(0, 1) for part in parts)
+    kept = frame_noise(piled, levels, sigmas, templates, denoisers[0].lattice or ())
     modelled = sigma.flatten(1).any(1)[:, None, None, None]
     return (scale * kept.unflatten(0, noise.shape[:2])).where(modelled, noise)
 
