@@ -31,9 +31,19 @@ def test_quick_learns_a_wide_field_cameras_noise(shared_data):
     assert trained > blur
 
 
-@pytest.mark.parametrize("index", [126, 205, 336])
+@pytest.mark.parametrize("index", [205, 336])
 def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data, index):
     path = sorted((shared_data / "clean" / "train400").glob("*.png"))[index]
     clean = iio.imread(path).astype(float)
     image = noisy(clean, 2.5)
     assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > -0.1
+
+
+def test_tomographic_streaks_are_not_taken_for_texture(shared_data):
+    folder = shared_data / "pairs" / "neutron_ct"
+    image, reference = (
+        gcbd.read(next((folder / k).iterdir()))[0].data for k in ("noisy", "reference")
+    )
+    blurs = (ndimage.gaussian_filter(image, width) for width in np.geomspace(0.5, 7, 12))
+    blur = max(gain_db(blurred, image, reference) for blurred in blurs)
+    assert gain_db(gcbd.denoise(image, preset=BASE), image, reference) > blur

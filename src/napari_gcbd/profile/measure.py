@@ -38,7 +38,8 @@ _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 _UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
-_LACKING, _MOST_LACKING = 0.5, 0.1  # in log sigma; and the share of cells that are so far short
+_LACKING = 1.0  # in log sigma. A noise whose grain turns from place to place reads up to 0.8 short
+_MOST_LACKING = 0.1  # the share of cells that may lack a noise
 _ROUNDS = 2  # of taking the field out and fitting the curve again
 _EVEN = 0.01  # the mean size of a log field that is not worth another round
 
