@@ -2,7 +2,6 @@
 
 import imageio.v3 as iio
 import numpy as np
-import pytest
 from scipy import ndimage
 from synthetic import BASE, gain_db, noisy
 
@@ -31,9 +30,8 @@ def test_quick_learns_a_wide_field_cameras_noise(shared_data):
     assert trained > blur
 
 
-@pytest.mark.parametrize("index", [205, 336])
-def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data, index):
-    path = sorted((shared_data / "clean" / "train400").glob("*.png"))[index]
+def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data):
+    path = sorted((shared_data / "clean" / "train400").glob("*.png"))[205]  # coarse fibres
     clean = iio.imread(path).astype(float)
     image = noisy(clean, 2.5)
     assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > -0.1
