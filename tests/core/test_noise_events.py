@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
-from synthetic import noisy
+from synthetic import blobs, noisy
 
+import napari_gcbd as gcbd
 from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.events import Events, hold_sources
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Refiner
 
 SHAPE, RATE = (320, 320), 0.004
@@ -44,6 +45,32 @@ def test_faint_stars_are_sources(width, peak):
 
 def test_hot_pixels_in_correlated_noise_are_not_sources():
     assert not hold_sources(cut(ndimage.gaussian_filter(3 * NOISE, 0.8) + 15 * POINTS))
+
+
+def examples_and_blocks(image):
+    (found,) = gcbd.extract_blocks(image).sets.values()
+    examples, level = found.examples
+    return examples * found.profile.sigma(level)[..., None, None], found.noise[found.pure]
+
+
+@pytest.mark.parametrize("fault", ["clusters", "columns"])
+def test_a_detectors_sharp_faults_keep_their_strength_in_the_examples(fault):
+    rng = np.random.default_rng(2)
+    faults = {
+        "clusters": 6 * ndimage.maximum_filter(POINTS, 2),
+        "columns": rng.normal(0, 3, SHAPE[1]) * (rng.random(SHAPE[1]) < 0.1),
+    }
+    examples, blocks = examples_and_blocks(blobs(SHAPE) / 10 + NOISE + faults[fault])
+    np.testing.assert_allclose(examples, blocks, atol=1e-3)
+
+
+@pytest.mark.parametrize("width", [0.6, 0.9])
+def test_a_crowd_of_narrow_stars_is_scaled_down_in_the_examples(width):
+    rng = np.random.default_rng(2)
+    peaks = (3 + 3 * rng.pareto(1.2, SHAPE)) * (rng.random(SHAPE) < 0.01)
+    stars = 2 * np.pi * width**2 * ndimage.gaussian_filter(peaks, width)
+    examples, blocks = examples_and_blocks(NOISE + stars)
+    assert examples.var() < 0.8 * blocks.var()
 
 
 def test_events_that_were_forgone_cannot_grow_back():

@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
+from napari_gcbd.blocks.contrasts import has_wide_outliers
+from napari_gcbd.blocks.events import hold_sources
 from napari_gcbd.profile.curve import Curve
+from napari_gcbd.profile.measure import ambiguity
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
 
 _CLEAR_EXCESS = 1.2  # of a band's power: twice the reader's uncertainty, so the rest is signal
@@ -66,11 +69,20 @@ class BlockSet:
         Even these hold faint signal. A band with clearly too much power is scaled down.
         """
         examples = self._standardised
-        if self.measured is not None:
+        if self.measured is not None and not self._excess_is_noise(self.measured):
             excess = bands.unpool(bands.pool(self._power) / bands.pool(self.measured.spectrum))
             amplitude = np.where(excess > _CLEAR_EXCESS, excess**-0.5, 1).astype(np.float32)
             examples = from_opponent(bands.idct2(bands.dct2(to_opponent(examples)) * amplitude))
         return examples, self.level[self.pure]
+
+    def _excess_is_noise(self, measured: NoiseProfile) -> bool:
+        """The reader takes hot clusters and far-out lines for signal, but they are too sharp.
+
+        Where it is unsure, or the noise is correlated, they cannot be told from the scene.
+        """
+        if ambiguity(measured) or measured.is_correlated:
+            return False
+        return has_wide_outliers(self._standardised) and not hold_sources(self._standardised)
 
     def subset(self, index: NDArray) -> "BlockSet":
         places = [self.places[i] for i in index.tolist()]

@@ -5,12 +5,10 @@ looks for something that this leaves out.
 """
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import stats
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.contrasts import kurtoses
 
 # The least improvement that fine-tuning keeps. On real wide-field and pick-up noise, it made
 # about what `_fine_spectrum_db` gave.
@@ -39,21 +37,15 @@ def novelty(blocks: BlockSet) -> str:
     return ""
 
 
-def _contrasts(blocks: NDArray) -> list[NDArray]:
-    """Pixels; and 2×2 clusters, rows and columns, less those beside them so that signal cancels."""
-    clusters = sliding(np.add, blocks, (2, 2))[..., ::2]
-    return [blocks, *(np.diff(sums, 2) for sums in (clusters, blocks.sum(2), blocks.sum(3)))]
-
-
 def _tails(blocks: BlockSet) -> float:
-    """The factor by which the kurtosis of any of `_contrasts` lies outside that of shot noise.
+    """The factor by which any of the `kurtoses` lies outside that of shot noise.
 
     Counts of mean λ have a kurtosis of 3 + 1/λ, where 1/λ is the square of the curve's slope over
     sigma. An amplifier with exponential gains, the worst that is common, makes that term thrice.
     """
     examples, level = blocks.examples
     shot = np.mean((blocks.profile.slope(level) / blocks.profile.sigma(level)) ** 2)
-    kurtosis = np.array([stats.kurtosis(c, axis=None, fisher=False) for c in _contrasts(examples)])
+    kurtosis = kurtoses(examples)
     heavy = kurtosis.max() / (3 + 3 * shot) - _BY_CHANCE / len(examples) ** 0.5
     return max(heavy, 3 / kurtosis[0])
 
