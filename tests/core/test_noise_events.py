@@ -61,7 +61,8 @@ def test_a_detectors_sharp_faults_keep_their_strength_in_the_examples(fault):
         "columns": rng.normal(0, 3, SHAPE[1]) * (rng.random(SHAPE[1]) < 0.1),
     }
     examples, blocks = examples_and_blocks(blobs(SHAPE) / 10 + NOISE + faults[fault])
-    np.testing.assert_allclose(examples, blocks, atol=1e-3)
+    np.testing.assert_allclose(examples.mean(2), blocks.mean(2), atol=1e-3)  # of each column
+    assert examples.var() > 0.95 * blocks.var()
 
 
 @pytest.mark.parametrize("width", [0.6, 0.9])

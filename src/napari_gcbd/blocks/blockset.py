@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks.contrasts import has_wide_outliers
-from napari_gcbd.blocks.events import hold_sources
+from napari_gcbd.blocks.contrasts import frequencies_of_faults
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.measure import ambiguity
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
@@ -66,23 +65,17 @@ class BlockSet:
     def examples(self) -> tuple[NDArray, NDArray]:
         """The pure blocks divided by their sigma, and their levels.
 
-        Even these hold faint signal. A band with clearly too much power is scaled down.
+        Even these hold faint signal. A band with clearly too much power is scaled down, unless
+        that is the detector's faults, which the reader takes for signal.
         """
         examples = self._standardised
-        if self.measured is not None and not self._excess_is_noise(self.measured):
+        if self.measured is not None:
             excess = bands.unpool(bands.pool(self._power) / bands.pool(self.measured.spectrum))
             amplitude = np.where(excess > _CLEAR_EXCESS, excess**-0.5, 1).astype(np.float32)
+            if not (ambiguity(self.measured) or self.measured.is_correlated):  # else scene may pass
+                amplitude[:, frequencies_of_faults(examples)] = 1
             examples = from_opponent(bands.idct2(bands.dct2(to_opponent(examples)) * amplitude))
         return examples, self.level[self.pure]
-
-    def _excess_is_noise(self, measured: NoiseProfile) -> bool:
-        """The reader takes hot clusters and far-out lines for signal, but they are too sharp.
-
-        Where it is unsure, or the noise is correlated, they cannot be told from the scene.
-        """
-        if ambiguity(measured) or measured.is_correlated:
-            return False
-        return has_wide_outliers(self._standardised) and not hold_sources(self._standardised)
 
     def subset(self, index: NDArray) -> "BlockSet":
         places = [self.places[i] for i in index.tolist()]
