@@ -7,7 +7,7 @@ from functools import cache, partial
 import data
 import detectors
 import numpy as np
-from data import Pair, header, quiet, row
+from data import Pair, blur_psnr, header, quiet, row
 from stored import BASE, remembered
 
 import napari_gcbd as gcbd
@@ -76,20 +76,21 @@ def _cell(names: tuple[str, ...], variant: str, few: bool = False) -> str:
 
 
 def sources() -> None:
-    header("PSNR", "Blocks", *(title for title, _, _ in VARIANTS.values()))
+    header("PSNR", "Blocks", "Best blur", *(title for title, _, _ in VARIANTS.values()))
     cases = {"Gaussian 25": ("gaussian",), "Mixture 25": ("mixture",), "`fmd` (3)": FMD}
     for title, names in (cases | {"`cafos`": ("cafos",)}).items():
         many = round(
             np.mean([len(s.examples[0]) for n in names for s in _case(n)[0].sets.values()])
         )
+        blur = blur_psnr([test for name in names for test in _case(name)[1]])
         for few in (False, True):
-            row(title, FEW if few else many, *(_cell(names, v, few) for v in VARIANTS))
+            row(title, FEW if few else many, blur, *(_cell(names, v, few) for v in VARIANTS))
 
 
 def detector_noises() -> None:
     variants = ("base", "start", "gan")
-    header("PSNR", "Noisy", *(VARIANTS[variant][0] for variant in variants))
+    header("PSNR", "Noisy", "Best blur", *(VARIANTS[variant][0] for variant in variants))
     for detector in detectors.ALL:
-        noisy = np.mean([t.psnr(t.noisy) for t in simulated(detector)[1]])
-        name = detector.__name__
-        row(f"`{name}`", noisy, *(_cell((name,), v) for v in variants))
+        name, tests = detector.__name__, simulated(detector)[1]
+        noisy = np.mean([t.psnr(t.noisy) for t in tests])
+        row(f"`{name}`", noisy, blur_psnr(tests), *(_cell((name,), v) for v in variants))

@@ -115,6 +115,10 @@ def paper_protocol(noise, strength: float, every: int = 1) -> tuple[list[np.ndar
     return others, tests[::every]
 
 
+def blur_psnr(chosen: list[Pair]) -> float:
+    return np.mean([pair.psnr(pair.best_blur()) for pair in chosen])
+
+
 def quiet(update: object) -> None:
     """A `progress` callback that keeps notes out of the tables."""
 

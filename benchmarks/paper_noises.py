@@ -4,7 +4,7 @@ from functools import partial
 
 import data
 import numpy as np
-from data import header, quiet, row
+from data import blur_psnr, header, quiet, row
 from stored import BASE, remembered
 
 import napari_gcbd as gcbd
@@ -35,6 +35,7 @@ def measured(noise, strength: float, preset) -> float:
 def scores() -> None:
     header("BSD68, PSNR", *(f"{noise.__name__.title()} {s}" for noise, s in CASES))
     row("Noisy", *(np.mean([t.psnr(t.noisy) for t in data.paper_protocol(*c)[1]]) for c in CASES))
+    row("Best Gaussian blur (not blind)", *(blur_psnr(data.paper_protocol(*c)[1]) for c in CASES))
     row("Base weights alone", *(measured(*case, BASE) for case in CASES))
     for preset in ("standard", "thorough"):
         row(f"`{preset}`", *(measured(*case, preset) for case in CASES))
@@ -58,6 +59,6 @@ def generated_noise() -> None:
 
 def shortened_paper() -> None:
     tests = data.paper_protocol(data.gaussian, 25, every=6)[1]
-    header("BSD68, Gaussian 25", "Images", "Noisy", "`paper`, shortened")
+    header("BSD68, Gaussian 25", "Images", "Noisy", "Best blur", "`paper`, shortened")
     noisy = np.mean([t.psnr(t.noisy) for t in tests])
-    row("PSNR", len(tests), noisy, _psnr(data.gaussian, 25, SHORT_PAPER, every=6))
+    row("PSNR", len(tests), noisy, blur_psnr(tests), _psnr(data.gaussian, 25, SHORT_PAPER, every=6))

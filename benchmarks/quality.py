@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import stored
-from data import Pair, header, pairs, quiet, row
+from data import Pair, blur_psnr, header, pairs, quiet, row
 from peers.catalogue import PEERS
 from stored import BASE_ALONE, OURS
 
@@ -74,7 +74,7 @@ def brightness() -> None:
 
 def held_out() -> None:
     """Models on images from the same camera that they were not fitted on."""
-    header("Model fitted on another image", "Pairs", "Noisy", "That model", "Its own model")
+    header("Model fitted on another image", "Pairs", "Best blur", "That model", "Its own model")
     for name, title in (("cc15", "other scenes"), ("fmd", "other frames of the field")):
         scores = []
         for fitted, other in permutations(list(pairs(name)), 2):
@@ -83,7 +83,7 @@ def held_out() -> None:
                     other.noisy, verdict=False, progress=quiet
                 )
                 own = stored.result(OURS, name, other)
-                scores.append([other.psnr(image) for image in (other.noisy, result, own)])
+                scores.append([other.psnr(image) for image in (other.best_blur(), result, own)])
         row(f"`{name}`, {title}", len(scores), *np.mean(scores, axis=0))
 
 
@@ -133,7 +133,7 @@ def presets() -> None:
     """What each preset's shipped network gives, with its views and without training."""
     chosen = list(pairs("fmd", "*_4.*"))
     header("Untrained", "`fmd` (12), PSNR")
-    row("Best Gaussian blur (not blind)", np.mean([p.psnr(p.best_blur()) for p in chosen]))
+    row("Best Gaussian blur (not blind)", blur_psnr(chosen))
     for name in ("quick", "standard", "thorough"):
         preset = replace(PRESETS[name], gan_steps=0, tuning_steps=0)
         denoise = partial(gcbd.denoise, preset=preset, verdict=False, progress=quiet)
