@@ -8,8 +8,8 @@ from synthetic import blobs, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays import bands
-from napari_gcbd.blocks.events import Events, hold_sources
 from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Refiner
 
 SHAPE, RATE = (320, 320), 0.004
@@ -53,14 +53,10 @@ def examples_and_blocks(image):
     return examples * found.profile.sigma(level)[..., None, None], found.noise[found.pure]
 
 
-@pytest.mark.parametrize("fault", ["clusters", "columns"])
-def test_a_detectors_sharp_faults_keep_their_strength_in_the_examples(fault):
+def test_far_out_columns_keep_their_strength_in_the_examples():
     rng = np.random.default_rng(2)
-    faults = {
-        "clusters": 6 * ndimage.maximum_filter(POINTS, 2),
-        "columns": rng.normal(0, 3, SHAPE[1]) * (rng.random(SHAPE[1]) < 0.1),
-    }
-    examples, blocks = examples_and_blocks(blobs(SHAPE) / 10 + NOISE + faults[fault])
+    columns = rng.normal(0, 3, SHAPE[1]) * (rng.random(SHAPE[1]) < 0.1)
+    examples, blocks = examples_and_blocks(blobs(SHAPE) / 10 + NOISE + columns)
     np.testing.assert_allclose(examples.mean(2), blocks.mean(2), atol=1e-3)  # of each column
     assert examples.var() > 0.95 * blocks.var()
 

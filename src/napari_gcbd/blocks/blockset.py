@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
-from napari_gcbd.blocks.contrasts import frequencies_of_faults
+from napari_gcbd.blocks.contrasts import frequencies_of_lines
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.measure import ambiguity
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
@@ -66,14 +66,14 @@ class BlockSet:
         """The pure blocks divided by their sigma, and their levels.
 
         Even these hold faint signal. A band with clearly too much power is scaled down, unless
-        that is the detector's faults, which the reader takes for signal.
+        that is far-out columns or rows, which the reader takes for signal.
         """
         examples = self._standardised
         if self.measured is not None:
             excess = bands.unpool(bands.pool(self._power) / bands.pool(self.measured.spectrum))
             amplitude = np.where(excess > _CLEAR_EXCESS, excess**-0.5, 1).astype(np.float32)
             if not (ambiguity(self.measured) or self.measured.is_correlated):  # else scene may pass
-                amplitude[:, frequencies_of_faults(examples)] = 1
+                amplitude[:, frequencies_of_lines(examples)] = 1
             examples = from_opponent(bands.idct2(bands.dct2(to_opponent(examples)) * amplitude))
         return examples, self.level[self.pure]
 

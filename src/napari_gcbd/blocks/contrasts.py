@@ -5,9 +5,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from napari_gcbd.arrays.sliding import sliding
-from napari_gcbd.blocks.events import hold_sources
 
-_HEAVY = 6.0  # twice a Gaussian's kurtosis. Photons and single hot pixels give less
+_HEAVY = 6.0  # twice a Gaussian's kurtosis
 
 
 def kurtoses(blocks: NDArray) -> NDArray:
@@ -17,14 +16,13 @@ def kurtoses(blocks: NDArray) -> NDArray:
     return np.array([stats.kurtosis(c, axis=None, fisher=False) for c in (blocks, *wide)])
 
 
-def frequencies_of_faults(blocks: NDArray) -> NDArray:
-    """The DCT coefficients that hot clusters or far-out lines fill. They are too sharp for signal.
+def frequencies_of_lines(blocks: NDArray) -> NDArray:
+    """The DCT coefficients that far-out columns or rows fill. They are too sharp for signal.
 
-    Outliers of one pixel, and stars, show in the sums too, but less than in the pixels.
+    Outliers of one pixel, and stars, show in the lines' sums too, but less than in the pixels.
     """
-    pixels, clusters, columns, rows = kurtoses(blocks)
-    has_clusters = clusters > max(_HEAVY, pixels / 2) and not hold_sources(blocks)
-    filled = np.full(blocks.shape[-2:], has_clusters)
+    pixels, _, columns, rows = kurtoses(blocks)
+    filled = np.zeros(blocks.shape[-2:], bool)
     filled[0] |= columns > max(_HEAVY, pixels)
     filled[:, 0] |= rows > max(_HEAVY, pixels)
     return filled

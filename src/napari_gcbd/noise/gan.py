@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.blocks.events import Events, hold_sources
 from napari_gcbd.devices import seeded, uploaded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
@@ -17,6 +16,7 @@ from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State, restore
 from napari_gcbd.noise.critic import Critic
+from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Generator, NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, side_by_side

@@ -14,9 +14,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from napari_gcbd.blocks.events import SHARP, SIDE, Events
 from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.noise.events import SHARP, SIDE, Events
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import Draw, Sampler, shifted
 
