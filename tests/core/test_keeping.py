@@ -50,13 +50,6 @@ def test_small_discs_keep_their_ellipticity(white_model):
     assert after == pytest.approx(before, rel=0.15)
 
 
-def test_faint_trails_keep_their_flux(white_model):
-    u, v = grid(96, 4)
-    trail = np.exp(-(v**2) / 3) * (np.abs(u) < 36)
-    before, after = before_and_after(white_model, trail, 16, 11)
-    assert after[trail > 0.04].sum() == pytest.approx(before[trail > 0.04].sum(), rel=0.1)
-
-
 def given_back(values, noise):
     """By the step alone, for noise of sigma 1."""
     values, noise = (torch.tensor(a[None], dtype=torch.float32) for a in (values, noise))

@@ -28,8 +28,6 @@ class Detection(NamedTuple):
 
     snr: list[Tensor]
     isolated: list[Tensor]  # from 0 in a crowd to 1 on an empty background
-    cells: Tensor  # of two pixels, less a wide background, over sigma
-    skew: Tensor  # of the noise, in cells of eight pixels
 
     def significant(self, level: int) -> Tensor:
         return ramp(self.snr[level], _FOUND[level])
@@ -63,5 +61,4 @@ def detect(values: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads) -> Det
         plain = blurred((levels[k] - backgrounds[k]).mul_(scales[k])).div_(spreads.sources[k])
         snr.append(as_gaussian(plain, _SKEWS[k] * skews[k]))
         isolated.append(isolation(snr[k], k))
-    cells = (levels[1] - doubled(backgrounds[2])) * scales[1]
-    return Detection(snr, isolated, cells, skew)
+    return Detection(snr, isolated)

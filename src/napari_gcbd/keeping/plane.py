@@ -13,7 +13,6 @@ from napari_gcbd.keeping.lattice import Lattice, lost_by_lattice
 from napari_gcbd.keeping.light_curves import drawn, measured, spots_nearby
 from napari_gcbd.keeping.sources import lost_by_sources
 from napari_gcbd.keeping.spreads import Spreads
-from napari_gcbd.keeping.trails import lost_by_trails
 from napari_gcbd.network.trunk import STRIDE, padded
 
 
@@ -63,7 +62,6 @@ def noise_alone(
     found = detect(values - spikes, sigma, skew, spreads)
     noise = noise - spikes
     noise = (noise - lost_by_sources(noise, found)) * good
-    noise = (noise - lost_by_trails(noise, found, spreads)) * good
     if beside is not None:
         planes, usable = _around(values, beside.planes), _around(good, beside.usable)
         spots = good * spots_nearby(planes, usable, sigma, skew, beside.fixed, spreads)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.keeping.filters import LEVELS
-from napari_gcbd.keeping.segments import LENGTH, MATCHED, SLOPES
 
 SURROUND = 9  # cells. The side of the box whose mean is a source's background
 _SIDE = 128
@@ -21,38 +20,25 @@ class Spreads(NamedTuple):
     """Standard deviations, for noise of sigma 1."""
 
     sources: Tensor  # (levels, samples, 1, 1)
-    trails: Tensor  # (turns, lengths, samples, slopes, 1, 1)
 
     def repeated(self, planes: int) -> "Spreads":
         """For so many planes, with the samples of one after those of another."""
         if planes == 1:
             return self
-        return Spreads(self.sources.tile(planes, 1, 1), self.trails.tile(planes, 1, 1, 1))
+        return Spreads(self.sources.tile(planes, 1, 1))
 
 
 def spreads_of(spectrum: NDArray, device: torch.device) -> Spreads:
     """For a profile's spectrum, (samples, 16, 16)."""
-    parts = _spreads(spectrum.astype(np.float64).tobytes())
-    return Spreads(
-        *(torch.tensor(p[..., None, None], dtype=torch.float32).to(device) for p in parts)
-    )
+    spreads = _spreads(spectrum.astype(np.float64).tobytes())[..., None, None]
+    return Spreads(torch.tensor(spreads, dtype=torch.float32).to(device))
 
 
 @lru_cache(16)
-def _spreads(spectrum: bytes) -> tuple[NDArray, NDArray]:
+def _spreads(spectrum: bytes) -> NDArray:
     power = _fourier_power(np.frombuffer(spectrum).reshape(-1, bands.SIZE, bands.SIZE))
     sources = [_cells(k) * _blur(k) * (1 - _box(k)) for k in range(LEVELS)]
-    cells = _cells(1) - _cells(2) * _box(2)
-    kernels = np.abs(np.fft.fft2(MATCHED, (_SIDE // 2,) * 2))
-    segment = np.tile(kernels, (2, 2)) * cells
-    phase = np.pi * LENGTH * (SLOPES[:, None, None] * _FREQUENCIES[:, None] + _FREQUENCIES)
-    pair = 2 * segment * np.cos(phase)
-    lengths = np.stack([pair, 2 * pair * np.cos(2 * phase)])
-    turned = np.stack([power, power.swapaxes(1, 2)])
-    return (
-        np.sqrt(np.einsum("syx,kyx->ks", power, np.square(sources))) / _SIDE,
-        np.sqrt(np.einsum("tsyx,ljyx->tlsj", turned, lengths**2)) / _SIDE,
-    )
+    return np.sqrt(np.einsum("syx,kyx->ks", power, np.square(sources))) / _SIDE
 
 
 def _fourier_power(spectrum: NDArray) -> NDArray:
