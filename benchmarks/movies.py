@@ -35,7 +35,7 @@ MOVIES = {
     "confocal": (scenes.split_confocal, "`confocal_counts`, split (real)", {"blur": 1}),
     "nuclei": (scenes.nuclei, "Volume of nuclei", {"bm4d": 1.2}),
 }
-WORDS = {"blur": "blur", "mean": "denoised mean", "near": "seven frames", "bm4d": "BM4D"}
+WORDS = {"blur": "blur", "mean": "denoised mean", "near": "network alone", "bm4d": "BM4D"}
 
 
 def denoised(noisy: np.ndarray, axes: str = "TYX") -> np.ndarray:
@@ -43,7 +43,7 @@ def denoised(noisy: np.ndarray, axes: str = "TYX") -> np.ndarray:
 
 
 def _from_nearest(noisy: np.ndarray, axes: str) -> np.ndarray:
-    """By the merger alone, from three frames on each side."""
+    """By the network alone, without the low-rank model."""
     plan = gcbd.fit(noisy, axes, progress=quiet).plan(
         noisy, axes, check="off", verdict=False, progress=quiet
     )
@@ -90,7 +90,7 @@ def _remembered(name: str) -> dict:
 
 
 def quality() -> None:
-    ways = "Best blur", *PEERS.values(), "Seven frames", "Default", "Mean over time"
+    ways = "Best blur", *PEERS.values(), "Network alone", "Default", "Mean over time"
     header("Gain in dB", *ways, "Lead")
     NOISY.mkdir(parents=True, exist_ok=True)
     for name, (make, title, targets) in MOVIES.items():
@@ -162,7 +162,7 @@ def _measurements() -> Iterator[tuple[str, ...]]:
 
 
 def measurements() -> None:
-    header("", "Input", "Seven frames", "Default")
+    header("", "Input", "Network alone", "Default")
     for cells in _measurements():
         row(*cells)
 

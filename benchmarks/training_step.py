@@ -30,7 +30,7 @@ def data_share(refined: bool = True) -> float:
     start = gcbd.train_noise_model(blocks, preset=gcbd.Recipe(gan_steps=0), device="cpu")
     sampler = replace(start.samplers[channel], refiner=Refiner(1) if refined else None)
     crops = Crops(own.profile, scenes, [], scenes, CPU)
-    trainer = trainer_of(base_network(1), crops, Pairs(own, sampler, 0, CPU), run)
+    trainer = trainer_of(base_network(1), crops, Pairs(own.profile, sampler, 0, CPU), run)
     examples, making, whole = trainer.examples, [], []
 
     def timed(work, seconds):

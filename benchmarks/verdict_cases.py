@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import stored
+import torch
 from data import quiet
 from scipy import ndimage
 from verdict_scenes import SCENES, Scene
@@ -33,12 +33,14 @@ def network_alone(name: str, factor: float = 1, white: bool = False) -> np.ndarr
     model = gcbd.fit(scene.noisy, scene.axes, preset=stored.BASE, progress=quiet)
     (denoiser,) = model.denoisers.values()
     planes = scene.noisy.reshape(-1, 1, *scene.noisy.shape[-2:]).astype(float)
-    fields = [factor * denoiser.field_in(plane) for plane in planes]
+    read = [denoiser.read(*denoiser.prepared(plane)) for plane in planes]
     if white:
         spectrum = np.ones_like(denoiser.profile.spectrum)
         denoiser = replace(denoiser, profile=replace(denoiser.profile, spectrum=spectrum))
-    with mock.patch("napari_gcbd.denoiser.channel.noise_alone", lambda noise, *_: noise):
-        noise = [denoiser.noise_given(p, None, f) for p, f in zip(planes, fields, strict=True)]
+    with torch.inference_mode():
+        told = (denoiser.exposure(own._replace(field=factor * own.field), (0, 0)) for own in read)
+        noise = torch.cat([denoiser.network(*exposure[:3]) for exposure in told]).numpy()
+    noise = noise[..., : planes.shape[2], : planes.shape[3]] * denoiser.profile.units.scale
     return (planes - noise).reshape(scene.noisy.shape)
 
 

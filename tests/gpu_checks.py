@@ -18,7 +18,7 @@ from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.generator import Refiner
 
 # Long enough for every kind of step to be captured and replayed.
-SHORT = gcbd.Recipe(gan_steps=26, tuning_steps=8, merger_steps=8, safeguard=False)
+SHORT = gcbd.Recipe(gan_steps=26, tuning_steps=8, safeguard=False)
 SHORT_PAPER = replace(TINY_PAPER, gan_steps=6, epochs=3)
 
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 import napari_gcbd as gcbd
 
 BASE = gcbd.Recipe(gan_steps=0, tuning_steps=0)
-BRIEF = gcbd.Recipe(gan_steps=2, tuning_steps=3, merger_steps=2, safeguard=False)
+BRIEF = gcbd.Recipe(gan_steps=2, tuning_steps=3, safeguard=False)
 TINY_PAPER = gcbd.Paper(
     d=32,
     h=16,

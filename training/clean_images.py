@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from skimage import color, util
 
 _PHOTOGRAPHS = ("gb82", "skimage")
+_SURFACES = "texture_*"
 _PER_FOLDER = 100
 
 
@@ -35,13 +36,20 @@ def photographs(
     return [_rescale(image, scale) for image in images for scale in scales]
 
 
+def surfaces(folder: Path, channels: int) -> list[np.ndarray]:
+    """Sand, rock, brick, metal and planets. Made smaller, they lose most of their own noise."""
+    rng, paths = np.random.default_rng(0), sorted(folder.glob(f"{_SURFACES}/*.png"))
+    return [_rescale(_load(path, channels), rng.uniform(0.5, 0.9)) for path in paths]
+
+
 def micrographs(folder: Path, channels: int) -> list[np.ndarray]:
     """Microscopy and sky, with each folder about as often as any other.
 
     They are made smaller, which averages most of their own noise away.
     """
     rng, found = np.random.default_rng(0), []
-    for source in sorted(p for p in folder.iterdir() if p.is_dir() and p.name not in _PHOTOGRAPHS):
+    others = {*folder.glob(_SURFACES), *(folder / name for name in _PHOTOGRAPHS)}
+    for source in sorted(p for p in folder.iterdir() if p.is_dir() and p not in others):
         images = []
         for path in sorted(source.glob("*.png")):
             image = _rescale(_load(path, channels), rng.uniform(0.45, 0.7)).clip(0)

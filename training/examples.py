@@ -6,29 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import pipelines
 import torch
-from clean_images import micrographs, photographs, random_crop
+from content import Content
 from scipy import ndimage
 from simulated_noise import SimulatedNoise
-from textures import stippled, textured_scene
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
-from napari_gcbd.denoiser.sources import point_sources
+from napari_gcbd.denoiser.draws import Draws
+from napari_gcbd.denoiser.objects import OWN_NOISE, Objects, objects
+from napari_gcbd.denoiser.sequences import fixed_noise, rays
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.network.unet import local_mean
+from napari_gcbd.network.inputs import local_mean
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 
-_SCENE_SIDE = 192
-# The odds in grey and in colour, and the range of the noise on a scene of height one.
-_CONTENT = {
-    "stars": ((2, 1), (0.02, 0.5)),
-    "scenes": ((7, 3), (0.02, 0.5)),
-    "textures": ((1, 1), (0.006, 0.15)),
-    "micrographs": ((3, 1), (0.025, 0.4)),
-    "photographs": ((2, 10), (0.005, 0.12)),
-}
-# Dense, sharp detail with little noise. It is what the reader must not take for noise.
-_BUSY = {"busy": ((5, 2), (0.0015, 0.04))}
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
     pipelines.smoothed_by_a_camera: (0.02, 0.35),
@@ -36,21 +26,26 @@ _STEPS = {
     pipelines.coarse_steps: (0.1, 0.05),
     pipelines.compressed: (0.03, 0.45),
 }
+_CAMERAS = (pipelines.smoothed_by_a_camera, pipelines.compressed)
 # The denoiser cannot tell these from narrow stars, and is taught them for each instrument.
 _OUTLIERS = {
     pipelines.hot_pixels: (0.08, 0.03),
     pipelines.other_tails: (0.03, 0.02),
     pipelines.cosmic_rays: (0.05, 0.01),
 }
+_WITH_OBJECTS, _WITH_PATTERN = 0.35, 0.25  # of the stacks. Sky always has objects
 
 
 class Batch(NamedTuple):
+    """Images are (stacks, planes, samples, side, side)."""
+
     clean: Tensor
     noisy: Tensor
-    sources: Tensor  # one on each star whose flux must be kept
+    objects: Objects  # of the first few stacks
     sigma: Tensor  # the true curve and field, at the local mean of `noisy`
     slope: Tensor
     spectrum: np.ndarray  # the DCT power of a block
+    pattern: Tensor  # the shares of a `FixedPattern`
     detector: SimulatedNoise
     busy: np.ndarray  # which crops are nearly clean texture
 
@@ -63,104 +58,89 @@ def block_power(noise: np.ndarray) -> np.ndarray:
     return power / power.mean()
 
 
+def _each_plane(function, stacks: Tensor) -> Tensor:
+    return torch.stack([function(plane) for plane in stacks.unbind(1)], 1)
+
+
 class Examples:
     def __init__(self, folder: Path, channels: int, rng: np.random.Generator, reading: bool):
-        self.rng, self.channels = rng, channels
+        self.rng, self.channels, self.reading = rng, channels, reading
         self.steps = (_OUTLIERS if reading else {}) | _STEPS
-        self.content = _CONTENT | (_BUSY if reading else {})
-        scenes = [coloured_scene(rng, _SCENE_SIDE, channels) for _ in range(400 // channels)]
-        # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
-        scales = (1.6, 1, 0.8, 0.6, 0.4) if channels == 1 else (3, 2, 1.4, 1, 0.6)
-        self.images = {
-            "stars": scenes,
-            "scenes": scenes,
-            "textures": [textured_scene(rng, 160, channels) for _ in range(200 // channels)],
-            "micrographs": micrographs(folder, channels),
-            "photographs": photographs(folder, channels, scales),
-        }
-        self.kinds = [
-            k for k, (odds, _) in self.content.items() for _ in range(odds[channels == 3])
-        ]
-
-    def renew_one(self) -> None:
-        scenes = self.images["scenes"]
-        scenes[self.rng.integers(len(scenes))] = coloured_scene(
-            self.rng, _SCENE_SIDE, self.channels
+        self.content, self.random = (
+            Content(folder, channels, rng, reading),
+            RandomSource.following(rng),
         )
-        textures = self.images["textures"]
-        if self.rng.random() < 0.5:
-            textures[self.rng.integers(len(textures))] = textured_scene(
-                self.rng, 160, self.channels
-            )
 
-    def _busy_crop(self, side: int) -> np.ndarray:
-        """The roughest of a few crops, with its tones bent. Some lie over another."""
-        rng = self.rng
-        if rng.random() < 0.25:
-            return stippled(rng, side, self.channels)
-        kind = rng.choice(
-            ["photographs", "textures", "micrographs", "scenes"], p=[0.5, 0.3, 0.1, 0.1]
-        )
-        crops = [random_crop(rng, self.images[kind], side) for _ in range(rng.integers(1, 7))]
-        crop = max(crops, key=lambda each: np.sqrt(np.abs(np.diff(each[0, ::4]))).mean()).clip(0)
-        crop = (crop / max(crop.max(), 0.3)) ** log_uniform(rng, 0.6, 1.8)
-        if rng.random() < 0.25:
-            crop = 1 - crop
-        if rng.random() < 0.3:  # shadows, and objects' outlines
-            crop = crop * (0.1 + random_crop(rng, self.images["photographs"], side).clip(0))
-        return crop
-
-    def _scene(self, kind: str, side: int) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """A clean crop, its map of sources, and a sigma with the level at which it holds."""
-        rng, (low, high) = self.rng, self.content[kind][1]
-        if kind == "busy":
-            clean = self._busy_crop(side) + 0.01
-            return clean, np.zeros((1, side, side)), log_uniform(rng, low, high), clean.mean()
-        clean = random_crop(rng, self.images[kind], side).clip(0)
-        if rng.random() < 0.5:
-            clean = clean[rng.permutation(self.channels)]
-        nearly_clean = kind != "micrographs" and rng.random() < 0.12
-        sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
-        if kind == "stars":
-            sky = sigma * 10 ** rng.uniform(-0.9 if rng.random() < 0.4 else 0, 2)
-            stars, sources = (
-                t[0].numpy() for t in point_sources(RandomSource.following(rng), 1, side)
-            )
-            clean = sky + sigma * (rng.choice([0, 0, 1, 5]) * clean + (1 + sigma / sky) * stars)
-            return clean, sources, sigma, sky
-        if kind != "photographs" and rng.random() < 0.15:  # bright-field, or haze
-            clean = 1 + rng.choice([1, -1 / max(clean.max(), 1)]) * clean
-        clean = clean + 10 ** rng.uniform(-2.5, -0.7)
-        level = max(clean.mean(), 0.1)
-        if kind != "photographs" and rng.random() < 0.06:  # under one photon in a pixel
-            sigma = level * log_uniform(rng, 1, 5)
-        return clean, np.zeros((1, side, side)), sigma, level
-
-    def batch(self, count: int, side: int) -> Batch:
-        rng = self.rng
-        kinds = rng.choice(self.kinds, count, replace=count > len(self.kinds))
-        parts = zip(*(self._scene(kind, side) for kind in kinds), strict=True)
-        clean, sources, sigma, level = (torch.from_numpy(np.stack(p)).float() for p in parts)
+    def batch(self, count: int, side: int, planes: int = 1) -> Batch:
+        rng, draws = self.rng, Draws(count, planes, side, self.random)
+        kinds = self.content.kinds(count, planes)
+        has_objects = (kinds == "sky") | (rng.random(count) < _WITH_OBJECTS * (planes > 1))
+        kinds = kinds[np.argsort(~has_objects, kind="stable")]
+        parts = zip(*(self.content.scene(kind, planes, side) for kind in kinds), strict=True)
+        clean, sigma, level = (torch.from_numpy(np.stack(p)).float() for p in parts)
         sigma, level = sigma.view(-1, 1, 1, 1), level.view(-1, 1, 1, 1)
-        detector = SimulatedNoise(rng, sigma, level, self.channels, side)
+        # Telescopes' colour frames are stacked, and microscopes' seldom are.
+        stacked = rng.random(count) < np.select(
+            [kinds == "sky", kinds == "tissue"], [0.5, 0.4], 0.06
+        )
+        detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked, not self.reading)
         busy = kinds == "busy"
-        detector.power[busy & (rng.random(count) < 0.5)] = 1
+        detector.whiten(busy & (rng.random(count) < 0.5))
         clean = self._through_the_same_filter(clean, detector)
-        detector.follow_scene(clean)
-        noisy = clean + detector.draw(clean)
-        mean = local_mean(noisy)
-        sigma, slope = detector.sigma_at(mean), detector.slope_at(mean)
-        spectrum = bands.block_power(detector.power)
+        detector.follow_scene(clean.mean(1))
+        clean, drawn = self._with_objects(clean, max(1, has_objects.sum()), has_objects, detector)
+
+        noise, spectrum = _each_plane(detector.draw, clean), bands.block_power(detector.power)
+        pattern = torch.zeros(count, 3)
+        if planes > 1:
+            shares = rng.dirichlet([0.8, 0.15, 0.4], count) * rng.uniform(0.1, 0.8, (count, 1)) ** 2
+            shares *= rng.random((count, 1)) < _WITH_PATTERN
+            for own, power in zip(shares, spectrum, strict=True):
+                power[:] = (1 - own.sum()) * power + FixedPattern(*own).spectrum
+            pattern, true = torch.tensor(shares).float(), _each_plane(detector.sigma_at, clean)
+            noise *= (1 - pattern.sum(1)).sqrt().view(-1, 1, 1, 1, 1)
+            noise += true * fixed_noise(draws, pattern)
+            clean = clean + true * rays(draws)
+        noisy = clean + noise
+        mean = _each_plane(local_mean, noisy)
+        sigma, slope = _each_plane(detector.sigma_at, mean), _each_plane(detector.slope_at, mean)
+        batch = Batch(clean, noisy, drawn, sigma, slope, spectrum, pattern, detector, busy)
         for i in range(count):
-            crop = before = pipelines.Crop(clean[i].numpy(), noisy[i].numpy(), sigma[i].numpy())
-            # The steps take the noise to be Gaussian, which that of a few photons is not.
-            for step, odds in self.steps.items() if slope[i].median() < 0.7 else ():
-                if rng.random() < odds[self.channels == 3]:
-                    crop = step(rng, crop)
+            self._process(batch, i)
+        return batch
+
+    def _with_objects(
+        self, clean: Tensor, count: int, present: np.ndarray, detector: SimulatedNoise
+    ) -> tuple[Tensor, Objects]:
+        _, planes, _, side, _ = clean.shape
+        sigma = _each_plane(detector.sigma_at, clean)
+        room = (clean / sigma)[:count].mean((1, 2, 3, 4), keepdim=True)
+        power = torch.tensor(detector.power[:count, None, :1, :, : side // 2 + 1]).float()
+        drawn = objects(Draws(count, planes, side, self.random), self.channels, power, 0.9 * room)
+        # Where photons are few, an object's own noise is most of what it must stand out of.
+        boost = float(present.any()) * (1 + 1 / room.clamp(min=0.1))
+        light = torch.zeros_like(clean)
+        light[:count] = (boost * sigma[:count] * drawn.light).maximum(-0.95 * clean[:count])
+        excess = (_each_plane(detector.sigma_at, clean + OWN_NOISE * light) / sigma)[:count]
+        return clean + light, drawn._replace(strength=boost[..., 0] * drawn.strength).under(excess)
+
+    def _process(self, batch: Batch, i: int) -> None:
+        """One stack goes through some of the steps, each plane with the same settings."""
+        if batch.slope[i].median() >= 0.7:  # the steps take the noise to be Gaussian
+            return
+        steps = [
+            s for s, odds in self.steps.items() if self.rng.random() < odds[self.channels == 3]
+        ]
+        steps = [s for s in steps if not (batch.detector.stacked[i] and s in _CAMERAS)]
+        images, seed = (batch.clean[i], batch.noisy[i], batch.sigma[i]), self.rng.integers(2**32)
+        for parts in zip(*images, strict=True) if steps else ():
+            crop = before = pipelines.Crop(*(part.numpy() for part in parts))
+            for number, step in enumerate(steps):
+                crop = step(np.random.default_rng([seed, number]), crop)
             if crop is not before:
-                clean[i], noisy[i], sigma[i] = (torch.from_numpy(part) for part in crop)
-                spectrum[i] = block_power((crop.noisy - crop.clean) / crop.sigma)
-        return Batch(clean, noisy, sources, sigma, slope, spectrum, detector, busy)
+                batch.spectrum[i] = block_power((crop.noisy - crop.clean) / crop.sigma)
+                for part, new in zip(parts, crop, strict=True):
+                    part.copy_(torch.from_numpy(new))
 
     def _through_the_same_filter(self, clean: Tensor, detector: SimulatedNoise) -> Tensor:
         """Whatever has smoothed the noise has mostly smoothed the scene too."""
@@ -171,7 +151,5 @@ class Examples:
         )
         for i in np.flatnonzero((finest < 0.15).numpy() & (self.rng.random(len(clean)) < 0.7)):
             width = self.rng.uniform(0.1, 0.22) * -np.log(max(finest[i].item(), 1e-4))
-            clean[i] = torch.from_numpy(
-                ndimage.gaussian_filter(clean[i].numpy(), (0, width, width))
-            )
+            clean[i] = torch.from_numpy(ndimage.gaussian_filter(clean[i], width, axes=(2, 3)))
         return clean

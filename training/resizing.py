@@ -11,22 +11,26 @@ from napari_gcbd.network.unet import UNet
 
 def _channels(name: str) -> tuple[str | None, str | None]:
     """Which channels a tensor writes and reads. Each name ends in its level of the U-Net."""
-    part, level, layer, *_ = [*name.split("."), ""]
+    part, level, layer, *_ = [*name.split("."), "", ""]
     if part in ("encode", "decode"):
         skip, hidden = f"skip{level}", f"{part}{level}"
         return {"first": (hidden, skip), "second": (skip, hidden)}.get(layer, (hidden, None))
+    if part.endswith("_mix"):
+        return f"skip{level}", f"skip{level}"
     if part in ("down", "up"):
         fine, coarse = f"skip{level}", f"skip{int(level) + 1}"
         return (coarse, fine) if part == "down" else (fine, coarse)
-    if name == "head.weight":
+    if part.startswith("head") and level == "weight":
         return None, "skip0"
-    return "skip0" if part == "stem" else None, None
+    return "skip0" if part.startswith("stem") else None, None
 
 
 def _writes_first(name: str, weight: Tensor) -> Tensor:
     """A view whose first axis is the channels written, and whose second is those read."""
     if ".modulate." in name:  # scales, then shifts
         return weight.unflatten(0, (2, -1)).transpose(0, 1)
+    if "_mix." in name:  # from the plane before, then to the one after
+        return weight.unflatten(1, (2, -1)).transpose(1, 2)[..., 0]
     return weight.transpose(0, 1) if name.startswith("up") else weight
 
 
@@ -48,7 +52,10 @@ def resized(trained: UNet, widths: tuple[int, ...]) -> UNet:
     """
     network, weights = UNet(trained.channels, widths), trained.state_dict()
     ranks = _ranked(weights)
+    network.pooling.load_state_dict(trained.pooling.state_dict())  # it has one size
     for name, target in network.state_dict().items():
+        if name.startswith("pooling"):
+            continue
         source, target = _writes_first(name, weights[name]), _writes_first(name, target).zero_()
         for axis, channels in enumerate(_channels(name)):
             if channels:

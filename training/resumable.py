@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.learning.state import restore, snapshot
 
-_WARM_UP, _SAVE_EVERY = 200, 500
+_WARM_UP, _SAVE_EVERY = 200, 250
 _AVERAGED = 200  # steps over which the weights that are written are averaged
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
-from spectra import random_spectrum
+from spectra import far_reaching, random_spectrum, stacked_spectrum
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import log_uniform
 
+_FAR = 0.05  # of the detectors
 _DARK_PHOTONS = 0.02  # half a photon in a local mean's 25 pixels: the curve never reaches zero
 
 
@@ -32,10 +33,20 @@ def _log_field(rng: Generator, side: int) -> np.ndarray:
 class SimulatedNoise:
     """One detector for each crop: variance = (sigma · field)² · (floor + share · level) ^ exponent.
 
-    `sigma` is the noise at `level`.
+    `sigma` is the noise at `level`. In colour, those that are `stacked` hold a mean of demosaiced
+    frames. With `far`, some have noise that the spectrum of a block does not describe.
     """
 
-    def __init__(self, rng: Generator, sigma: Tensor, level: Tensor, channels: int, side: int):
+    def __init__(
+        self,
+        rng: Generator,
+        sigma: Tensor,
+        level: Tensor,
+        channels: int,
+        side: int,
+        stacked: np.ndarray,
+        far: bool,
+    ):
         crops = len(sigma)
 
         def each(values: np.ndarray) -> Tensor:
@@ -62,13 +73,29 @@ class SimulatedNoise:
         self.error = each(rng.normal(1, 0.035, crops))
         self.slope_error = each(rng.lognormal(0, 0.2, crops))
         self.power = np.stack([random_spectrum(rng, side, channels, white) for white in bare])
+        self.stacked = stacked & ~bare & (channels == 3)
+        self.reaches_far = far & ~bare & ~self.stacked & (rng.random(crops) < _FAR)
+        for i in np.flatnonzero(self.reaches_far):
+            self.power[i] += far_reaching(rng, side) * self.power[i].mean((1, 2), keepdims=True)
+            self.power[i] /= self.power[i].mean()
+        # Noise is drawn with a power for each row of a basis: opponent colours, or R, G and B.
+        opponent = bands.opponent_basis(channels)
+        self._bases, self._drawn = np.tile(opponent, (crops, 1, 1)), self.power.copy()
+        for i in np.flatnonzero(self.stacked):
+            self._bases[i], self._drawn[i] = np.eye(3), stacked_spectrum(rng, side)
+            self.power[i] = np.tensordot(opponent**2, self._drawn[i], 1)
         fields = [_log_field(rng, side) * (rng.random() < 0.22) for _ in range(crops)]
         self.field = torch.from_numpy(np.stack(fields)[:, None]).float().exp()
         # Correlated noise resembles scene, so it is measured less well. In colour it comes from a
         # camera's processing, which also makes its strength vary in ways that no curve follows.
-        self.vague = (self.power.std((1, 2, 3)) > 0.8) * (1 if channels == 3 else 0.4)
+        self.vague = (self.power.std((1, 2, 3)) > 0.8) * np.where(
+            self.stacked | (channels == 1), 0.4, 1
+        )
         self.error *= each(np.exp(self.vague * rng.normal(0, 0.1, crops)))
         self.rng = rng
+
+    def whiten(self, crops: np.ndarray) -> None:
+        self.power[crops] = self._drawn[crops] = 1
 
     def follow_scene(self, clean: Tensor) -> None:
         """A camera's processing leaves more noise in some colours, and wherever there is detail."""
@@ -110,17 +137,13 @@ class SimulatedNoise:
         )
         speckle = (torch.randn(3, *clean.shape).square().sum(0) - 3) / 6**0.5
         white = torch.where(self.exponent > 1.6, speckle, white)
-        basis = torch.from_numpy(bands.opponent_basis(clean.shape[1])).float()
-        amplitude = torch.from_numpy(self.power[..., : clean.shape[-1] // 2 + 1]).float().sqrt()
-        spectrum = torch.fft.rfft2(torch.einsum("oc,nchw->nohw", basis, white)) * amplitude
-        return sigma * torch.einsum("oc,nohw->nchw", basis, torch.fft.irfft2(spectrum))
+        basis = torch.from_numpy(self._bases).float()
+        amplitude = torch.from_numpy(self._drawn[..., : clean.shape[-1] // 2 + 1]).float().sqrt()
+        spectrum = torch.fft.rfft2(torch.einsum("noc,nchw->nohw", basis, white)) * amplitude
+        return sigma * torch.einsum("noc,nohw->nchw", basis, torch.fft.irfft2(spectrum))
 
-    def measured_curve(self, level: Tensor) -> tuple[Tensor, Tensor]:
-        """Sigma and slope, each a little wrong, as a blind reading is."""
-        return self.sigma_at(level) * self.error, self.slope_at(level) * self.slope_error
-
-    def measured_spectrum(self, power: np.ndarray | None = None) -> np.ndarray:
-        power = bands.block_power(self.power) if power is None else power
+    def measured_spectrum(self, power: np.ndarray) -> np.ndarray:
+        """A little wrong, as a blind reading is."""
         spread = 0.03 + 0.25 / (1 + np.add.outer(*[np.arange(bands.SIZE)] * 2))
         power = power * np.exp(spread * self.rng.standard_normal(power.shape))
         level_error, tilt = self.rng.normal(0, 0.3, (2, *power.shape[:2], 1, 1))

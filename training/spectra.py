@@ -103,6 +103,39 @@ def _grainy(rng: Generator, fy: np.ndarray, fx: np.ndarray) -> np.ndarray:
     return _correlated(rng, fy, fx, rng.uniform(0.3, 0.95))
 
 
+def far_reaching(rng: Generator, side: int) -> np.ndarray:
+    """What lies over another noise: streaks in any direction, rolling bands, or broad blotches."""
+    fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
+    angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi), rng.uniform(0, np.pi)])
+    turned, kind = (fx + 1j * fy) * np.exp(1j * angle), rng.random()
+    if kind < 0.6:
+        along = np.pi * log_uniform(rng, 6, 50) * turned.real
+        across = 2 * np.pi * rng.choice([0, rng.uniform(0, 1.5)]) * turned.imag
+        profile = np.sinc(along / np.pi) ** 2 if kind < 0.3 else 1 / (1 + along**2)
+        power = profile * np.exp(-(across**2))
+    elif kind < 0.85:
+        away = np.hypot(turned.real, np.abs(turned.imag) - log_uniform(rng, 0.04, 0.45)) * side
+        power = np.exp(-((away / rng.uniform(0.4, 1)) ** 2))
+    else:
+        power = np.exp(-(np.abs(2 * np.pi * log_uniform(rng, 3, 10) * turned) ** 1.5))
+        return power / power.mean() * log_uniform(rng, 0.01, 0.3)
+    return power / power.mean() * log_uniform(rng, 0.05, 4)
+
+
+def stacked_spectrum(rng: Generator, side: int) -> np.ndarray:
+    """Of R, G and B, which share no noise: frames are demosaiced, resampled and then averaged."""
+    fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
+    down, across = np.cos(2 * np.pi * fy), np.cos(2 * np.pi * fx)
+    sparse, green = ((1 + down) * (1 + across)) ** 2, (2 + down + across) ** 2
+    power = np.stack([sparse, green, sparse]) ** rng.choice([1, 1, rng.uniform(0.4, 1)])
+    blur = rng.uniform(0, 0.6) ** 2 * 2
+    power = power * (1 + blur * down) * (1 + blur * across)
+    if rng.random() < 0.3:
+        power = power * _blotches(rng, fy, fx)
+    power = power / power.mean((1, 2), keepdims=True) + log_uniform(rng, 0.001, 0.05)
+    return power / power.mean((1, 2), keepdims=True)
+
+
 # Each kind's odds in grey, and in colour.
 _KINDS = {
     _white: (48, 20),

@@ -1,49 +1,119 @@
-"""Train the shipped base weights from procedural scenes and the open clean images.
+"""Train the denoiser's shipped weights from procedural scenes and the open clean images.
 
-    python training/train_base.py CLEAN_OPEN grey.safetensors
-    python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start GREY
+    python training/train_base.py CLEAN_OPEN grey.safetensors --start GREY
+    python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start COLOUR
     python training/train_base.py CLEAN_OPEN wide.safetensors --size wide --start GREY
 
-A narrow network learns from the shipped base weights' answers, which are less noisy than the truth.
 A run that is stopped resumes from the checkpoint beside its output.
 """
 
 from pathlib import Path
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 import typer
-from examples import Examples
+from examples import Batch, Examples
 from resizing import resized
 from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.denoiser.loss import crop_loss
+from napari_gcbd.denoiser.draws import Draws, blurred
+from napari_gcbd.denoiser.loss import stack_loss
 from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.base import base_network
-from napari_gcbd.network.trunk import widths_of
-from napari_gcbd.network.unet import WIDTHS, NoiseMaps, UNet, local_mean
+from napari_gcbd.network.far import FarNoise
+from napari_gcbd.network.inputs import Exposure, NoiseMaps, Stack, local_mean
+from napari_gcbd.network.unet import WIDTHS, UNet, widths_of
+
+# Crops, their side, and planes. Large crops teach the coarse levels what lies away from an edge,
+# and long stacks what lies away from an end.
+_PLANES = ((9, 64, 1), (9, 64, 1), (4, 96, 1))
+_STACKS = ((2, 48, 6), (1, 48, 13), (4, 40, 4), (1, 64, 7), (3, 32, 10), (2, 40, 9), (3, 40, 6))
+_STACKS += ((6, 48, 2),)
+_STACKS_SHARE = 0.45  # of the loss
+_TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.15, 0.15  # shares of the batches
 
 
 def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, ...]) -> UNet:
-    """Grey weights start a colour network off as a denoiser of brightness."""
+    """Layers that the weights lack begin at zero."""
     network = UNet(channels, widths_of(weights))
-    if weights["head.bias"].shape != network.head.bias.shape:
-        stem, head = weights["stem.weight"].unflatten(1, (4, 1, 4)), weights["head.weight"]
-        weights["stem.weight"] = stem.repeat(1, 1, 3, 1, 1, 1).flatten(1, 3) / 3**0.5
-        weights["head.weight"] = head.unflatten(0, (2, 1, 4)).repeat(1, 3, 1, 1, 1, 1).flatten(0, 2)
-        weights["head.bias"] = weights["head.bias"].view(2, 1, 4).repeat(1, 3, 1).flatten()
-        embed = weights["embed.0.weight"]
-        weights["embed.0.weight"] = torch.cat([embed, 0 * embed, 0 * embed], dim=1)
-    network.load_state_dict(weights)
+    network.load_state_dict(network.state_dict() | weights)
     return network if network.widths == widths else resized(network, widths)
 
 
-def taught_loss(predicted: Tensor, taught: Tensor, noise: Tensor, sigma: Tensor) -> Tensor:
-    """The error of `crop_loss` in its two parts: the teacher's own, and the way to the teacher."""
-    error = ((predicted - taught).square() + (taught - noise).square()) / sigma.square()
-    return torch.log(error.mean((1, 2, 3)) + 0.01).mean()
+def _far_noise(batch: Batch, rng: np.random.Generator) -> FarNoise | None:
+    """A little wrong, as a measurement is. Ordinary noise is sometimes told it too."""
+    detector = batch.detector
+    told = detector.reaches_far | (rng.random(len(batch.clean)) < 0.2)
+    if not detector.reaches_far.any() and rng.random() > _TOLD_FAR:
+        return None
+    errors = rng.lognormal(0, rng.uniform(0, 0.3), detector.power[:, 0].shape)
+    rows = {i: FarNoise.of(detector.power[i, 0] * errors[i]) for i in np.flatnonzero(told)}
+    if not rows:
+        return None
+    unknown = [torch.zeros_like(part) for part in next(iter(rows.values()))]
+    return FarNoise(
+        *map(torch.cat, zip(*(rows.get(i, unknown) for i in range(len(told))), strict=True))
+    )
+
+
+def _guide(draws: Draws, batch: Batch) -> Tensor:
+    """As the denoised mean of many frames: a little soft, with some noise left in."""
+    weights = draws.uniform(0, 1, (draws.planes, 1, 1, 1)) ** 2
+    mean = (weights * batch.clean).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+    median = batch.clean.median(1, keepdim=True).values
+    still, sigma = median.lerp(mean, draws.sometimes(0.4)), batch.sigma.mean(1, keepdim=True)
+    soft = blurred(still, draws.scale(0.4, 1.5)) - still
+    lost = sigma * draws.scale(0.03, 0.3)
+    left = 3 * blurred(draws.normal(still.shape[1:]), draws.scale(0.7, 2))
+    return (still + lost * ((soft / lost).tanh() + left))[:, 0]
+
+
+def _damaged(draws: Draws, noisy: Tensor) -> tuple[Tensor, Tensor]:
+    """With bad pixels filled, and which are good: scattered ones, areas, and whole planes."""
+    each, side = (draws.planes, 1, 1, 1), draws.side
+    pixels = draws.uniform(0, 1, (draws.planes, 1, side, side)) < draws.uniform(-0.03, 0.03)
+    areas = (draws.field() > draws.uniform(0, 2)) & (draws.sometimes(0.4, each) > 0)
+    good = 1 - (pixels | areas).float().maximum(draws.sometimes(0.08, each))
+    fills = [blurred(noisy * good, width) / (blurred(good, width) + 1e-9) for width in (1.0, 12.0)]
+    return noisy.where(good > 0, fills[0].where(blurred(good, 1.0) > 0.1, fills[1])), good
+
+
+def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: int) -> Tensor:
+    batch, rng = examples.batch(count, side, planes), examples.rng
+    draws, device = Draws(count, planes, side, examples.random), network.head.weight.device
+    noisy, clean, detector, good, guide = batch.noisy, batch.clean, batch.detector, None, None
+    if planes > 1 and rng.random() < _DAMAGED:
+        noisy, good = _damaged(draws, noisy)
+        clean = clean.where(good > 0, noisy)
+    if planes > 3 and rng.random() < _GUIDED:
+        guide = _guide(draws, batch).to(device)
+    far = _far_noise(batch, rng)
+    far = far and FarNoise(*(part.to(device) for part in far))
+    signature = torch.from_numpy(bands.signature(detector.measured_spectrum(batch.spectrum)))
+    told = batch.sigma * detector.error[:, None], batch.slope * detector.slope_error[:, None]
+    pattern = batch.pattern * draws.uniform(0.8, 1.2, (1,))
+    noisy, clean, sigma, slope, signature, pattern = (
+        part.to(device) for part in (noisy, clean, *told, signature, pattern)
+    )
+    good = None if good is None else good.to(device)
+    exposures = [
+        Exposure(
+            noisy[:, t],
+            local_mean(noisy[:, t]),
+            NoiseMaps(sigma[:, t], slope[:, t], signature, far),
+            None if good is None else good[:, t],
+        )
+        for t in range(planes)
+    ]
+    with mixed_precision(device):
+        stack = Stack(exposures.__getitem__, planes, pattern, guide)
+        predicted = torch.stack(list(network.along(stack, range(planes), planes)), 1)
+    _, *objects = (F.pad(o, (0, 0) * (o.ndim - 1) + (0, count - len(o))) for o in batch.objects)
+    predicted = predicted if good is None else predicted * good
+    return stack_loss(predicted, noisy, clean, sigma, *(part.to(device) for part in objects))
 
 
 def main(
@@ -58,32 +128,19 @@ def main(
     device: str = "cpu",
 ) -> None:
     torch.manual_seed(seed)
-    widths, teacher = WIDTHS[size], base_network(channels).requires_grad_(False).to(device)
+    widths = WIDTHS[size]
     network = started_from(load_file(start), channels, widths) if start else UNet(channels, widths)
     network.to(device, memory_format=torch.channels_last)
     training = Training(network, output, seed)
     examples = Examples(clean_open, channels, training.rng, reading=False)
 
     def loss_at(step: int) -> Tensor:
-        if step % 5 == 0:
-            examples.renew_one()
-        # Larger crops at the end teach the coarse levels what lies away from an edge.
-        batch = examples.batch(*((16, 64) if step < 0.85 * steps else (10, 96)))
-        detector = batch.detector
-        maps = NoiseMaps(
-            (batch.sigma * detector.error).to(device),
-            (batch.slope * detector.slope_error).to(device),
-            torch.from_numpy(bands.signature(detector.measured_spectrum(batch.spectrum))).to(
-                device
-            ),
+        if step % 4 == 0:
+            examples.content.renew_one()
+        alone, along = (
+            loss_of(network, examples, *shapes[step % len(shapes)]) for shapes in (_PLANES, _STACKS)
         )
-        clean, noisy, sources = (tensor.to(device) for tensor in batch[:3])
-        with mixed_precision(noisy.device):
-            predicted = network(noisy, local_mean(noisy), maps)
-            taught = teacher(noisy, local_mean(noisy), maps) if size == "narrow" else None
-        if taught is not None:
-            return taught_loss(predicted, taught, noisy - clean, maps.sigma)
-        return crop_loss(predicted, noisy - clean, maps.sigma, sources)
+        return alone.lerp(along, _STACKS_SHARE)
 
     training.run(loss_at, steps, rate)
 

@@ -39,6 +39,9 @@ def with_blank_margins(rng: np.random.Generator, noisy: Tensor) -> tuple[Tensor,
 
 
 def loss_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
+    batch = batch._replace(
+        clean=batch.clean[:, 0], noisy=batch.noisy[:, 0], sigma=batch.sigma[:, 0]
+    )
     count, samples = batch.noisy.shape[:2]
     unit = batch.sigma.flatten(2).median(2).values[..., None, None]
     unit = unit * torch.exp(0.1 * torch.randn_like(unit))  # working units are only about sigma
@@ -89,7 +92,7 @@ def main(
 
     def loss_at(step: int) -> Tensor:
         if step % 8 == 0:
-            (colour if step % 40 == 0 else grey).renew_one()
+            (colour if step % 40 == 0 else grey).content.renew_one()
         # Many small crops learn fastest. Large ones teach what lies away from an edge.
         early = step < 0.25 * steps
         side, count = (64, 16) if early else (96, 10) if step % 3 else (160, 4)

@@ -1,6 +1,6 @@
 """The settings of the two recipes. They count steps, not seconds, so that a seed repeats."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral
 
 from napari_gcbd.errors import GCBDError
@@ -20,24 +20,18 @@ class Recipe:
     tuning_rate: float = 0.012
     trial_steps: int = 60  # after which tuning ends, unless it clearly pays
     views: int = 1  # shifted copies of the image that are denoised and averaged
-    merger_steps: int = 800  # at most; on sequences, for a stack whose planes are alike
-    tune_on_movies: bool = False  # even of ordinary noise, where minutes buy 0 to 0.2 dB
-    must_borrow: bool = False  # an axis was named: keep the merger, or refuse before training
     safeguard: bool = True  # training that would add little to the base weights is spared
-    network: str = "base"  # or "narrow" or "wide". Colour images have the base network alone
+    network: str = "base"  # "narrow" and "wide" have no weights of their own, and give it too
 
     def __post_init__(self) -> None:
-        _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps", "merger_steps"))
+        _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
         if self.network not in NETWORKS:
             raise GCBDError(f"network must be one of {', '.join(NETWORKS)}, not {self.network!r}.")
         if self.views > MOST_VIEWS:
             raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
 
     def for_neighbours(self, neighbours: str) -> "Recipe":
-        """Planes that are to be denoised alone need no training on sequences."""
-        if neighbours == "off":
-            return replace(self, merger_steps=0)
-        return self if neighbours == "auto" else replace(self, must_borrow=True)
+        return self
 
 
 @dataclass(frozen=True)
@@ -102,8 +96,6 @@ PRESETS: dict[str, Settings] = {
         gan_steps=100,
         tuning_steps=40,
         tuning_rate=0.008,
-        merger_steps=0,
-        network="narrow",
     ),
     "standard": Recipe("standard"),
     "thorough": Recipe(
@@ -113,9 +105,6 @@ PRESETS: dict[str, Settings] = {
         tuning_steps=3_000,
         tuning_rate=0.012,
         views=4,
-        merger_steps=2_000,
-        tune_on_movies=True,
-        network="wide",
     ),
     "paper": Paper(),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from synthetic import BASE, noisy, rms
+from synthetic import BASE, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays import bands
@@ -13,7 +13,6 @@ from napari_gcbd.keeping.spectral_peaks import find_lattice
 from napari_gcbd.keeping.spreads import spreads_of
 
 Y, X = np.indices((192, 192))
-WHITE = spreads_of(np.ones((1, 16, 16)), torch.device("cpu"))
 
 
 def grid(cell, count):
@@ -50,30 +49,24 @@ def test_small_discs_keep_their_ellipticity(white_model):
     assert after == pytest.approx(before, rel=0.15)
 
 
-def given_back(values, noise):
-    """By the step alone, for noise of sigma 1."""
-    values, noise = (torch.tensor(a[None], dtype=torch.float32) for a in (values, noise))
-    ones = torch.ones_like(values)
-    return (noise - noise_alone(noise, values, ones, ones.bool(), WHITE, ()))[0].numpy()
+def test_faint_lines_keep_their_flux(white_model):
+    u, v = grid(96, 4)
+    line = np.exp(-(v**2) / 3) * (np.abs(u) < 36)
+    before, after = before_and_after(white_model, line, 16, 14 * np.sqrt(72 / 32))
+    assert after[line > 0.04].sum() == pytest.approx(before[line > 0.04].sum(), rel=0.1)
 
 
-def test_little_of_noise_alone_is_given_back():
-    noise = noisy(np.zeros((512, 512)), 1)
-    back = given_back(noise, noise)
-    assert rms(back) < 0.04
-    assert np.mean(np.abs(back) > 0.2) < 0.001
-
-
-def test_bright_sources_sprout_no_tails():
-    distance = np.hypot(*grid(96, 4))
-    noise = noisy(0 * distance, 1)
-    back = given_back(noise + 3 * np.exp(-(distance**2) / 32), noise)
-    assert np.mean(np.abs(back[distance > 20]) > 0.2) < 0.001
+@pytest.mark.parametrize("snr", [7, -7], ids=["bright", "dark"])
+def test_faint_spots_keep_their_amplitude(white_model, snr):
+    spots = np.exp(-np.sum(np.square(grid(32, 12)), 0) / (2 * 1.36**2))
+    before, after = (np.sum(a * spots) for a in before_and_after(white_model, spots, 144, snr))
+    assert 0.93 < after / before < 1.05
 
 
 def test_a_hot_pixel_that_was_removed_stays_out():
-    noise = noisy(0 * Y, 1) + 15 * ((Y == 90) & (X == 70))
-    assert abs(given_back(noise, noise)[90, 70]) < 0.5
+    noise = torch.tensor(noisy(0 * Y, 1) + 15 * ((Y == 90) & (X == 70)))[None].float()
+    ones = torch.ones_like(noise)
+    assert abs((noise - noise_alone(noise, noise, ones, ones, ()))[0, 90, 70]) < 0.5
 
 
 def test_significance_follows_the_spectrum():
@@ -82,7 +75,7 @@ def test_significance_follows_the_spectrum():
     noise = torch.from_numpy(bands.gaussian_field(spectrum, (768, 768), np.random.default_rng(0)))
     spreads = spreads_of(spectrum, noise.device)
     found = detect(noise, torch.ones_like(noise), torch.zeros(1, 96, 96), spreads)
-    assert [float(snr.std()) for snr in found.snr] == pytest.approx([1] * 4, abs=0.07)
+    assert [float(snr.std()) for snr in found] == pytest.approx([1] * 4, abs=0.07)
 
 
 def stripes(period, degrees):

@@ -59,7 +59,7 @@ def test_a_loaded_model_still_knows_its_tails(white_model, tmp_path):
         through_a_file(white_model, tmp_path).match(spiky)
 
 
-@pytest.mark.parametrize("part", ["0.sampler.", "0.tails.", "0.merger.", "sparse"])
+@pytest.mark.parametrize("part", ["0.sampler.", "0.tails.", "0.network.stem_beside.", "sparse"])
 @pytest.mark.parametrize("lost", [False, True])
 def test_damage_to_any_part_is_found(white_model, tmp_path, part, lost):
     white_model.save(path := tmp_path / "good.gcbd")

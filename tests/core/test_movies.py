@@ -16,7 +16,6 @@ from napari_gcbd.stacks import movie, windows
 from napari_gcbd.stacks.drift import measure_drift
 from napari_gcbd.stacks.flashes import take_flashes
 from napari_gcbd.stacks.scores import Scores
-from napari_gcbd.stacks.stretch import Stretch
 from napari_gcbd.stacks.windows import Windows
 
 Y, X = np.indices((48, 48))
@@ -41,8 +40,14 @@ def planned(model, stack, axes="TYX", **options):
     return model.plan(stack, axes, check="off", progress=lambda _: None, **options)
 
 
-def by_merger(plan):
+def by_network(plan):
     return Plan(plan.match, plan.planes, replace(plan.borrowing, movies={}), plan.options).result()
+
+
+def frames_of_the_network(monkeypatch):
+    frames, in_slab = [], movie.noise_in_slab
+    monkeypatch.setattr(movie, "noise_in_slab", lambda s, t: frames.extend(t) or in_slab(s, t))
+    return frames
 
 
 def test_a_flickering_movie_nears_its_denoised_mean(white_model):
@@ -70,18 +75,17 @@ def test_no_drift_is_found_where_there_is_none(clean):
     assert not measure_drift(frames, torch.full((1, 48, 48), 10.0), frames.isfinite()).any()
 
 
-def test_moving_spots_lose_nothing_against_the_merger(white_model, monkeypatch):
+def test_moving_spots_lose_nothing_against_the_network(white_model, monkeypatch):
     clean = np.stack([100 + 40 * (spot(8 + 2 * t, 12) + spot(30, 40 - t)) for t in range(16)])
     # Light curves are kept at some cost, and only in a movie.
     monkeypatch.setattr(movie, "_measurements_kept", lambda stretch, plane, noise, *_: noise)
     plan = planned(white_model, noisy(clean))
-    assert gain_db(plan.result(), by_merger(plan), clean) > -0.1
+    assert gain_db(plan.result(), by_network(plan), clean) > -0.1
 
 
-def test_an_empty_movie_gains_no_spots_and_hardly_needs_the_merger(white_model, monkeypatch):
+def test_an_empty_movie_gains_no_spots_and_hardly_needs_the_network(white_model, monkeypatch):
     stack = noisy(np.full((24, 48, 48), 100.0))
-    merged, noise_of = [], Stretch.noise_of
-    monkeypatch.setattr(Stretch, "noise_of", lambda s, t: merged.append(t) or noise_of(s, t))
+    merged = frames_of_the_network(monkeypatch)
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3
     assert len(merged) < len(stack) / 2
 
@@ -199,18 +203,12 @@ def test_a_window_that_two_tiles_share_is_modelled_once(white_model, monkeypatch
         assert_allclose(plan.compute(box), result[box], atol=1e-3)
 
 
-def test_the_merger_is_computed_only_round_what_moves(white_model, monkeypatch):
-    clean = still(16, (64, 320))
-    clean[:, :48, 96:144] += np.stack([60 * spot(8 + 2 * t, 24) for t in range(16)])
-    widths, noise_of = [], Stretch.noise_of
-    monkeypatch.setattr(
-        Stretch, "noise_of", lambda s, t: widths.append(s.planes[t].shape[2]) or noise_of(s, t)
-    )
-    plan = planned(white_model, noisy(clean))
-    result = plan.result()
-    assert np.median(widths) < 160
-    monkeypatch.setattr(movie, "_CALL_PIXELS", 10**6)
-    assert rms((plan.result() - result)[:, :48, 96:144]) < 0.3  # of a sigma of 10
+def test_the_network_is_computed_only_while_something_moves(white_model, monkeypatch):
+    clean, frames = still(60), frames_of_the_network(monkeypatch)
+    clean[:12] += np.stack([60 * spot(8 + 2 * t, 24) for t in range(12)])
+    planned(white_model, noisy(clean)).result()
+    assert set(range(12)) <= set(frames)
+    assert len(frames) < 30
 
 
 def test_noisy_pixels_of_a_camera_hardly_spread_into_spots(white_model):

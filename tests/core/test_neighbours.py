@@ -210,15 +210,24 @@ def test_colour_borrows_too():
     assert gain_db(together, alone, clean) > 2
 
 
-def test_a_tuned_merger_is_saved(tmp_path, white_model):
+def test_tuning_teaches_the_layers_that_borrow_and_they_are_saved(tmp_path, white_model):
     stack, updates = noisy(still(8)), []
     model = gcbd.fit(stack, "TYX", preset=BRIEF, progress=updates.append)
     last = [update for update in updates if update.total][-1]
-    assert last.done == last.total == BRIEF.tuning_steps + BRIEF.merger_steps
-    tuned, base = (next(iter(m.denoisers.values())).merger for m in (model, white_model))
-    assert not tuned.stem.weight.equal(base.stem.weight)
+    assert last.done == last.total == BRIEF.tuning_steps
+    tuned, base = (next(iter(m.denoisers.values())).network for m in (model, white_model))
+    assert not tuned.stem_beside.weight.equal(base.stem_beside.weight)
     model.save(tmp_path / "m.gcbd")
     assert np.array_equal(gcbd.load(tmp_path / "m.gcbd").apply(stack), model.apply(stack))
+
+
+def test_a_long_z_stack_is_the_same_in_slabs(white_model, monkeypatch):
+    stack = noisy(still(30, (32, 40)))
+    whole = white_model.apply(stack, "ZYX", check="off")
+    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 7)
+    plan = white_model.plan(stack, "ZYX", check="off")
+    assert len(plan.grid) == 5
+    np.testing.assert_allclose(plan.result(), whole, atol=0.01)
 
 
 def test_the_papers_model_says_that_it_cannot_borrow():

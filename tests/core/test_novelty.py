@@ -1,7 +1,5 @@
 """`fit` trains only where that may pay."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -11,7 +9,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.blocks.novelty import novelty
 
 SHAPE = (192, 192)
-SHORT = gcbd.Recipe(gan_steps=1, tuning_steps=1, merger_steps=1)
+SHORT = gcbd.Recipe(gan_steps=1, tuning_steps=1)
 
 
 def hot(rng, rate):
@@ -65,18 +63,13 @@ def steps_taken(image, axes, preset=SHORT):
     return [u.stage for u in updates if u.loss is not None], model, updates
 
 
-def test_a_movie_of_ordinary_noise_is_not_trained_on_and_the_user_is_told():
+@pytest.mark.parametrize("axes", ["TYX", "ZYX"])
+def test_a_stack_of_ordinary_noise_is_not_trained_on_and_the_user_is_told(axes):
     movie = noisy(np.stack([blobs((64, 64))] * 7))
-    steps, model, updates = steps_taken(movie, "TYX")
+    steps, model, updates = steps_taken(movie, axes)
     assert not steps
-    assert model.fingerprint == gcbd.fit(movie, "TYX", preset=BASE).fingerprint
+    assert model.fingerprint == gcbd.fit(movie, axes, preset=BASE).fingerprint
     assert sum("needs no training" in update.note for update in updates) == 1
-
-
-@pytest.mark.parametrize(("axes", "asked"), [("ZYX", False), ("TYX", True)])
-def test_with_ordinary_noise_only_the_merger_is_tuned(axes, asked):
-    stack = noisy(np.stack([blobs((48, 48))] * 3))
-    assert steps_taken(stack, axes, replace(SHORT, tune_on_movies=asked))[0] == ["denoiser"]
 
 
 def test_only_the_channel_with_odd_noise_is_trained_on():

@@ -9,13 +9,11 @@ from napari_gcbd.network.unet import WIDTHS
 from napari_gcbd.presets import NETWORKS
 
 
-@pytest.mark.parametrize(
-    ("preset", "size"), [("quick", "narrow"), ("standard", "base"), ("thorough", "wide")]
-)
-def test_a_preset_has_its_network_and_saves_it(preset, size, tmp_path):
+@pytest.mark.parametrize("preset", ["quick", "standard", "thorough"])
+def test_a_preset_has_its_network_and_saves_it(preset, tmp_path):
     image = noisy(clean := blobs((128, 128)))
     model = gcbd.fit(image, preset=preset)
-    assert [own.network.widths for own in model.denoisers.values()] == [WIDTHS[size]]
+    assert [own.network.widths for own in model.denoisers.values()] == [WIDTHS["base"]]
     result = model.apply(image)
     assert gain_db(result, image, clean) > 14
     model.save(tmp_path / "model.gcbd")

@@ -7,7 +7,6 @@ that depends on one, fails there.
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from unittest.mock import MagicMock, create_autospec
 
 import numpy as np
@@ -19,16 +18,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes, NetworkOptions
-from napari_gcbd.denoiser.crops import Crops, Levels
-from napari_gcbd.denoiser.muon import Muon
+from napari_gcbd.arrays.channels import Channel
+from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
+from napari_gcbd.denoiser.crops import Crops
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import trainer_of
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.learning.trainer import Trainer
-from napari_gcbd.network.base import base_merger, base_network
+from napari_gcbd.network.base import base_network
 from napari_gcbd.noise.gan import GANTrainer
 from napari_gcbd.noise.generator import Refiner
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
@@ -36,8 +34,7 @@ from napari_gcbd.paper import dncnn
 from napari_gcbd.paper import gan as dcgan
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
-from napari_gcbd.stacks.merger_examples import Examples
-from napari_gcbd.stacks.merger_tuning import stack_loss
+from napari_gcbd.stacks.stretch import Stretch, noise_in
 
 META = torch.device("meta")
 RUN = Run(META, Monitor("denoiser"))
@@ -142,22 +139,12 @@ def test_fine_tuning(blocks, random):
     samples = blocks.noise.shape[1]
     gan = replace(GANTrainer(blocks, 0, random, 0).start, refiner=Refiner(samples))
     images = [np.zeros((samples, 40, 90))]
-    crops, pairs = Crops(blocks.profile, images, images, images, META), Pairs(blocks, gan, 0, META)
+    crops, pairs = (
+        Crops(blocks.profile, images, images, images, META),
+        Pairs(blocks.profile, gan, 0, META, (BareBlocks.of(blocks), 0.1)),
+    )
     trainer = trainer_of(base_network(samples).to(META), crops, pairs, RUN, times=4)
     assert {"convolution_backward", "baddbmm", "_fused_adam_"} <= launches(trainer.step)
-
-
-def test_tuning_the_merger(blocks, random):
-    samples, pairs = blocks.noise.shape[1], Pairs(blocks, BareBlocks.of(blocks), 0, META)
-    own, scenes = [np.zeros((7, samples, 40, 90))], [np.zeros((1, 128, 128))]
-    levels = Levels.of(blocks.profile, own[0][:1], META)
-    examples, merger = (
-        Examples(pairs, scenes, own, levels, FixedPattern(0.1)),
-        base_merger().to(META),
-    )
-    loss = partial(stack_loss, base_network(samples).to(META), merger, pairs.table.maps)
-    trainer = Trainer(merger, Muon(merger), examples.lively, loss, random, RUN)
-    assert {"convolution_backward", "_fused_adam_"} <= launches(trainer.step)
 
 
 @pytest.mark.parametrize("borrowing", [False, True])
@@ -168,15 +155,15 @@ def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, 
         downloads.append(tensor.device)
         return np.zeros(tensor.shape)
 
-    monkeypatch.setattr("napari_gcbd.denoiser.channel.download", download)
+    for module in ("denoiser.channel", "stacks.slab"):
+        monkeypatch.setattr(f"napari_gcbd.{module}.download", download)
     values = noisy(np.zeros((blocks.noise.shape[1], 37, 50)))
-    denoiser = ChannelDenoiser(
-        blocks.profile, base_network(len(values)), NetworkOptions(2), base_merger()
-    )
-    neighbour_planes = (
-        NeighbourPlanes([None, values + 1, values - 1] * 2, FixedPattern()) if borrowing else None
-    )
-    assert denoiser.on(META).noise_in(values, neighbour_planes).shape == values.shape
+    denoiser = ChannelDenoiser(blocks.profile, base_network(len(values)), NetworkOptions(2))
+    planes, pattern = [values - 1, values, values + 1], FixedPattern() if borrowing else None
+    planes[0][0, 5, 5] = np.nan
+    denoisers = [denoiser.on(META)] * 3
+    stretch = Stretch(Channel(0, (0,)), planes, [None] * 3, denoisers, range(1, 2), pattern)
+    assert noise_in(stretch).shape == (1, *values.shape)
     assert downloads == [META]
 
 
@@ -184,7 +171,7 @@ def test_the_simple_samplers(blocks, random):
     mixture = GaussianMixture.fit(blocks.examples[0], np.random.default_rng(0))
     clean = torch.zeros(5, blocks.noise.shape[1], 21, 96, device=META)
     for sampler in (mixture, BareBlocks.of(blocks)):
-        pairs = Pairs(blocks, sampler, 0, META)
+        pairs = Pairs(blocks.profile, sampler, 0, META)
         assert "randn" in launches(lambda _, pairs=pairs: pairs.noise_for(clean).sum())
 
 

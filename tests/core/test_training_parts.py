@@ -13,6 +13,7 @@ from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import CPU
 from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.noise.sampler import BareBlocks
 from napari_gcbd.presets import PRESETS
 
 
@@ -34,7 +35,8 @@ def test_crops_are_every_turn_of_every_window_with_planes_together():
 def test_noise_of_any_shape_has_the_curves_strength():
     noise = gcbd.train_noise_model(gcbd.extract_blocks(noisy(blobs()), preset=BASE))
     ((channel, blocks),) = noise.blocks.sets.items()
-    pairs, clean = Pairs(blocks, noise.samplers[channel], 0, CPU, 0.15), torch.zeros(84, 1, 37, 96)
+    pairs = Pairs(blocks.profile, noise.samplers[channel], 0, CPU, (BareBlocks.of(blocks), 0.15))
+    clean = torch.zeros(84, 1, 37, 96)
     first, second = pairs.noise_for(clean), pairs.noise_for(clean)
     assert first.std() * blocks.profile.units.scale[0] == pytest.approx(10, rel=0.05)
     assert abs((first * second).mean()) < 0.02 * first.var()

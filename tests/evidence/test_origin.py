@@ -43,16 +43,13 @@ def test_base_weights_are_not_called_fine_tuned(report):
     assert report.settings["Denoiser"] in report.methods
 
 
-@pytest.mark.parametrize(
-    ("part", "words"), [("network", "network, fine-tuned"), ("merger", "only its merging")]
-)
-def test_changed_weights_are_called_fine_tuned(model, part, words):
+def test_changed_weights_are_called_fine_tuned(model):
     ((channel, denoiser),) = model.denoisers.items()
-    tuned = deepcopy(getattr(denoiser, part))
+    tuned = deepcopy(denoiser.network)
     with torch.no_grad():
         next(tuned.parameters()).add_(1e-3)
-    changed = replace(model, denoisers={channel: replace(denoiser, **{part: tuned})})
-    assert words in origin.of_denoiser(changed)
+    changed = replace(model, denoisers={channel: replace(denoiser, network=tuned)})
+    assert "network, fine-tuned" in origin.of_denoiser(changed)
 
 
 def test_the_report_says_whether_a_map_of_variance_was_used(model, report):

@@ -76,7 +76,7 @@ def short_and_separate(qapp, monkeypatch, tmp_path):
 @pytest.fixture
 def train_briefly(short_and_separate):
     """Makes the standard preset take two steps in each stage, until a patch is undone."""
-    steps = {"gan_steps": 2, "tuning_steps": 2, "merger_steps": 2}
+    steps = {"gan_steps": 2, "tuning_steps": 2}
     recipe = replace(presets.PRESETS["standard"], **steps, safeguard=False)
     return lambda patch: patch.setitem(presets.PRESETS, "standard", recipe)
 

@@ -106,7 +106,7 @@ def test_stack_through_the_four_docks(
     window.theme = "light"
     panel, _ = run("3. Train denoiser")
     assert "Training on" in panel.notes.text()
-    assert len(panel.charts.line.y) == 4  # two steps on planes, and two on sequences
+    assert len(panel.charts.line.y) == 2  # a point for each step
 
     _, result = run("4. Apply denoiser")
     assert (result.data.shape, result.metadata["axes"]) == (source.data.shape, "TYX")

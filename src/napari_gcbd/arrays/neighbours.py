@@ -2,9 +2,6 @@
 
 from napari_gcbd.arrays.planes import Planes, Region
 
-REACH = 3  # planes on each side
-OFFSETS = tuple(offset for offset in range(-REACH, REACH + 1) if offset)
-
 
 def stack_axes(planes: Planes) -> list[int]:
     """The array's axes along which a plane has neighbours. Channels are never neighbours."""

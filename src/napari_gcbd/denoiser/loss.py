@@ -1,25 +1,60 @@
-"""The training loss: error in units of the noise, and the flux of point sources."""
+"""The training loss: the error, what it does to measurements, and what it invents.
+
+Images are (stacks, planes, samples, side, side), and each term is a mean over one stack's pixels.
+"""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-_APERTURE = 2.5  # pixels: the Gaussian width of the widest stars in `sources`
-_FLUX_WEIGHT = 90.0  # about the aperture's area, so that flux counts in units of its noise
+from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.denoiser.draws import blurred
+
+_MEASURED, _INVENTED = 14.0, 10.0  # weights, beside the squared error's 1
+_SHAPED = 1.5  # the strength from which ellipticity can be measured too
+_BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
+_NEARBY, _UNSEEN = 5, 0.04  # pixels, and sigmas
 
 
-def _aperture_mean(image: Tensor) -> Tensor:
-    position = torch.arange(image.shape[-1], device=image.device)
-    window = torch.exp(-0.5 * ((position[:, None] - position) / _APERTURE).square().clamp(max=40))
-    window = window / window.sum(1, keepdim=True)
-    return window @ image @ window.T
+def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
+    """Σ⟨r, t⟩² over the templates t of each measurable object, for a predicted noise r in sigmas.
 
-
-def crop_loss(predicted: Tensor, noise: Tensor, sigma: Tensor, sources: Tensor) -> Tensor:
-    """Mean over square crops of log(error + 0.01), so that every noise level counts alike.
-
-    Squared error alone rewards erasing faint stars. So where `sources` marks one, any net flux
-    in the predicted noise, which the result would lose, counts as error too.
+    At zero, the result measures as the input does. An object is measured in each plane that shows
+    it, or else in all together. Its shape is measured in its own colour, so that none is added.
     """
-    error = ((predicted - noise) / sigma).square()
-    lost_flux = sources * _aperture_mean(predicted / sigma).square()
-    return torch.log((error + _FLUX_WEIGHT * lost_flux).mean((1, 2, 3)) + 0.01).mean()
+    lost = templates @ removed.flatten(3).mT[:, :, None]  # (stacks, planes, objects, 6, samples)
+    in_colour = (lost @ F.normalize(strength, dim=3)[..., None])[..., 0]
+    in_plane = strength.norm(dim=3, keepdim=True)
+    needed = 1 + (_SHAPED - 1) * (torch.arange(6, device=lost.device) >= 4)
+    each = in_colour.square() * (in_plane >= needed)
+    # The flux in each colour that shows it, less what the line above has counted.
+    rest = lost[:, :, :, 0] - in_colour[..., :1] * F.normalize(strength, dim=3)
+    colours = rest.square() * (strength >= 1)
+    faint = in_plane * (in_plane < 1)
+    together = (in_colour * F.normalize(faint, dim=1)).sum(1).square()
+    together = together * (in_plane.norm(dim=1) >= needed)
+    total = each.sum((1, 2, 3)) + colours.sum((1, 2, 3)) + together.sum((1, 2))
+    return total / removed[0].numel()
+
+
+def invented(error: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
+    """The result's detail, squared, where it is over twice what the truth has nearby."""
+    total = torch.zeros_like(error)
+    for width in _BACKGROUNDS:
+        true = (clean - blurred(clean, width)) / sigma
+        most = sliding(torch.maximum, F.pad(true.abs(), (_NEARBY // 2,) * 4), (_NEARBY,) * 2)
+        shown = true + error - blurred(error, width)
+        total = total + F.relu(shown.abs() - 2 * most - _UNSEEN).square()
+    return total.mean((1, 2, 3, 4))
+
+
+def stack_loss(
+    predicted: Tensor, noisy: Tensor, clean: Tensor, sigma: Tensor, *objects: Tensor
+) -> Tensor:
+    """The mean over stacks of a logarithm, so that every noise level counts alike.
+
+    `objects` are the templates and strengths of `Objects`.
+    """
+    error = (noisy - clean - predicted) / sigma
+    total = error.square().mean((1, 2, 3, 4)) + _INVENTED * invented(error, clean, sigma)
+    return torch.log(total + _MEASURED * mismeasured(predicted / sigma, *objects) + 0.01).mean()

@@ -36,7 +36,7 @@ class Muon:
         self.velocities = {
             name: torch.zeros_like(weight)
             for name, weight in self.weights.items()
-            if weight.ndim == 4 and not name.startswith(("stem", "head"))
+            if weight.ndim == 4 and not ("stem" in name or "head" in name)
         }
         rest = (w for name, w in self.weights.items() if name not in self.velocities)
         self.adam = Fused(torch.optim.Adam, rest)

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import digest
 from napari_gcbd.noise.sampler import BareBlocks, Sampler
+from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.profile.table import NoiseTable
 
 
@@ -22,26 +22,28 @@ class Pairs:
 
     def __init__(
         self,
-        blocks: BlockSet,
+        profile: NoiseProfile,
         sampler: Sampler,
         seed: int,
         device: torch.device,
-        extracted_share: float = 0.0,
+        extracted: tuple[Sampler, float] | None = None,
     ) -> None:
-        self.profile, self.table = blocks.profile, NoiseTable(blocks.profile, device)
+        """`extracted` is the real blocks, with their share of the noise."""
+        self.profile, self.table = profile, NoiseTable(profile, device)
         self.rng = np.random.default_rng(seed)
         self.random = RandomSource.following(self.rng, device)
-        extracted = BareBlocks.of(blocks)
-        self._generated, self._extracted = sampler.on(device), extracted.on(device)
-        self.extracted_share = extracted_share
-        self.digest = digest((self.profile, sampler, extracted, self.extracted_share))
+        self._generated = sampler.on(device)
+        self._extracted = extracted and (extracted[0].on(device), extracted[1])
+        self.digest = digest((profile, sampler, extracted))
 
     def noise_for(self, clean: Tensor) -> Tensor:
         """For (n, samples, height, width) in working units."""
         sigma, random = self.table.sigma(clean), self.random
-        # Both are drawn for every crop, so that no shape depends on chance.
-        real = random.uniform(len(clean), 1, 1, 1) < self.extracted_share
-        return sigma * self._extracted(sigma, random).where(real, self._generated(sigma, random))
+        noise = self._generated(sigma, random)
+        if self._extracted:  # both are drawn for every crop, so that no shape depends on chance
+            draw, share = self._extracted
+            noise = draw(sigma, random).where(random.uniform(len(clean), 1, 1, 1) < share, noise)
+        return sigma * noise
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,10 @@ class TrainingData:
     blocks: BlockSet
     sampler: Sampler
     windows: list[Window]  # a sample of the noisy images
-    images: list[Planes]
     clean: list[NDArray]  # a sample of the user's clean images, if there are any
     seed: int
     known: bool  # the base weights know this noise
 
     def pairs(self, device: torch.device, extracted_share: float) -> Pairs:
-        return Pairs(self.blocks, self.sampler, self.seed, device, extracted_share)
+        extracted = BareBlocks.of(self.blocks), extracted_share
+        return Pairs(self.blocks.profile, self.sampler, self.seed, device, extracted)

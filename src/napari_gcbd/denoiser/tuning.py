@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,20 +12,22 @@ from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.denoiser.crops import PLENTY, Crops, pixels_in
-from napari_gcbd.denoiser.loss import crop_loss
+from napari_gcbd.denoiser.crops import PLENTY, STACKS, Clean, Crops, pixels_in
+from napari_gcbd.denoiser.loss import stack_loss
 from napari_gcbd.denoiser.muon import Muon
-from napari_gcbd.denoiser.pairs import Pairs, TrainingData
+from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.trainer import Trainer
-from napari_gcbd.network.unet import UNet, local_mean
+from napari_gcbd.network.inputs import Exposure, Stack, local_mean
+from napari_gcbd.network.unet import UNet
 from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.profile.table import NoiseTable
 from napari_gcbd.progress import Monitor
 
 _SCORED_BATCHES = 4
+_STACKS_SHARE = 0.2  # of the loss, as of the pixels
 # Improvements on the base weights. The noise model is itself a little wrong, and one as small as
 # the first is a fit to its faults, which lost up to 2 dB on real images. From the second, all of
 # the change is kept.
@@ -53,27 +54,34 @@ def first_pass(
     return passed
 
 
-def plane_loss(
-    network: UNet, table: NoiseTable, noisy: Tensor, noise: Tensor, sources: Tensor
+def _loss(
+    network: UNet, table: NoiseTable, noisy: Tensor, clean: Tensor, *objects: Tensor
 ) -> Tensor:
-    mean = local_mean(noisy)
-    maps = table.maps(mean)
+    means = [local_mean(plane) for plane in noisy.unbind(1)]
+    exposures = [Exposure(noisy[:, t], mean, table.maps(mean)) for t, mean in enumerate(means)]
+    planes = len(exposures)
     with mixed_precision(noisy.device):
-        predicted = network(noisy, mean, maps)
-    return crop_loss(predicted, noise, maps.sigma, sources)
+        predicted = list(network.along(Stack(exposures.__getitem__, planes), range(planes), planes))
+    sigma = torch.stack([exposure.maps.sigma for exposure in exposures], 1)
+    return stack_loss(torch.stack(predicted, 1), noisy, clean, sigma, *objects)
 
 
-def _examples(crops: Crops, pairs: Pairs, times: int = 1) -> tuple[Tensor, Tensor, Tensor]:
-    clean, sources = crops.batch(pairs.random, times)
-    noise = pairs.noise_for(clean)
-    return clean + noise, noise, sources
+def _with_noise(clean: Clean, pairs: Pairs) -> tuple[Tensor, ...]:
+    return clean.images + pairs.noise_for(clean.images.flatten(0, 1)).view_as(clean.images), *clean
 
 
 def trainer_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int = 1) -> Trainer:
-    examples, loss = (
-        partial(_examples, crops, pairs, times),
-        partial(plane_loss, network, pairs.table),
-    )
+    """Each row of a batch is one stack and a few crops."""
+
+    def examples() -> list[Tensor]:
+        alone = _with_noise(crops.batch(pairs.random, times), pairs)
+        along = _with_noise(crops.stacks(pairs.random, times), pairs)
+        return [*(part.unflatten(0, (times * STACKS, -1)) for part in alone), *along]
+
+    def loss(*batch: Tensor) -> Tensor:
+        alone = _loss(network, pairs.table, *(part.flatten(0, 1) for part in batch[:4]))
+        return alone.lerp(_loss(network, pairs.table, *batch[4:]), _STACKS_SHARE)
+
     return Trainer(network, Muon(network), examples, loss, pairs.random, run)
 
 
@@ -87,10 +95,10 @@ def _improvement_db(tuned: UNet, base: UNet, crops: Crops, pairs: Pairs) -> floa
     """On fresh crops of built-in images, since those of the user's are soon memorised."""
     differences = []
     for _ in range(_SCORED_BATCHES):
-        batch = _examples(crops, pairs)
+        batch = _with_noise(crops.batch(pairs.random), pairs)
         for place in crops.generic_places:  # singly, which needs no more memory than training did
             crop = [tensor[place, None] for tensor in batch]
-            before, after = (plane_loss(each, pairs.table, *crop) for each in (base, tuned))
+            before, after = (_loss(each, pairs.table, *crop) for each in (base, tuned))
             differences.append(before - after)
     return 10 * torch.stack(differences).mean().item() / np.log(10)
 
@@ -99,26 +107,25 @@ def fine_tune(
     network: UNet,
     pairs: Pairs,
     passed: list[NDArray],
-    data: TrainingData,
+    clean: list[NDArray],
     settings: Recipe,
     run: Run,
+    shown: Window | None = None,
 ) -> None:
     """A gentle trial, and the rest of the steps if that pays. `passed` is the first pass."""
     profile, monitor, base = pairs.profile, run.monitor, deepcopy(network)
     scenes: list[NDArray] = []
-
-    def preview() -> tuple[NDArray, NDArray]:
-        return ChannelDenoiser(profile, network).preview(data.windows[0])
+    preview = (lambda: ChannelDenoiser(profile, network).preview(shown)) if shown else None
 
     def train(steps: int, rate: float, new_scenes: int, times: int = 1) -> float:
         scenes.extend(content.scenes(pairs.rng, new_scenes, len(profile.curves), monitor))
-        crops = Crops(profile, passed, data.clean, scenes, run.device)
+        crops = Crops(profile, passed, clean, scenes, run.device)
         trainer = trainer_of(network, crops, pairs, run, times)
         trainer.train(rate_schedule(rate, steps), (pairs.digest, crops.digests, times), preview)
         return _improvement_db(network, base, crops, pairs)
 
     trial = min(settings.trial_steps, settings.tuning_steps)
-    rest, has_clean = settings.tuning_steps - trial, pixels_in(data.clean) >= PLENTY
+    rest, has_clean = settings.tuning_steps - trial, pixels_in(clean) >= PLENTY
     improvement = train(trial, settings.tuning_rate / 2, min(20 + trial // 4, 600))
     # Generated noise is no whole number of photons. Long training on it lost 2.9 dB on X-rays.
     if rest and not profile.sparse and (improvement > _GO_ON_DB or has_clean):

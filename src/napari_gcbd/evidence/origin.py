@@ -25,7 +25,7 @@ def of_denoiser(model: Model) -> str:
 
 def of_weights(model: Model) -> str:
     """Empty where none are the shipped ones."""
-    networks = [n for own in model.denoisers.values() for n in (own.network, own.merger) if n]
+    networks = [own.network for own in model.denoisers.values()]
     if not (names := dict.fromkeys(filter(None, map(shipped_name, networks)))):
         return ""
     return f"The shipped weights were {' and '.join(names)}."
@@ -56,6 +56,4 @@ def _training(denoiser: ChannelDenoiser) -> str:
         return "a network trained from scratch on the modelled noise"
     if not shipped_name(denoiser.network):
         return "a pretrained network, fine-tuned on the modelled noise"
-    if denoiser.merger and not shipped_name(denoiser.merger):
-        return "the shipped base network, with only its merging of neighbours fine-tuned"
     return "the shipped base network, told the measured noise and not fine-tuned"

@@ -8,13 +8,10 @@ is right even where t is a little too wide.
 
 from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.keeping.detection import detect, isolation
+from napari_gcbd.keeping.detection import detect, isolation, significant
 from napari_gcbd.keeping.filters import (
-    CELL,
     blurred,
     box,
     doubled,
@@ -23,14 +20,11 @@ from napari_gcbd.keeping.filters import (
     highest_in_cells,
     ramp,
 )
-from napari_gcbd.keeping.spreads import Spreads
 
 # A mean of many frames shows the faintest texture, which is no crowd beside a source. So S/N is
 # scaled until the highest nearby is this.
 _LIKE_ONE_FRAME, _NEARBY = 7.0, 9
 _NARROW = (0.95, 1.05)  # S/N at the second level over that at the third: 1 for a FWHM of 6.5
-# Over seven planes, these match a line that peaks before the middle one, in it and after it.
-_PROFILES = ((8, 10, 8, 4, 0, 0, 0), (2, 5, 8, 10, 8, 5, 2), (0, 0, 0, 4, 8, 10, 8))
 _BACKGROUND = 11  # cells of four pixels
 # Of √(⟨w²⟩ ⟨t²⟩), the most that ⟨w t⟩ can be. A choice: a spot is like its window, while
 # dividing by the small ⟨w t⟩ of a template with hollows would amplify the noise.
@@ -46,17 +40,17 @@ class Templates(NamedTuple):
 
 
 def templates(
-    values: Tensor, clean: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads
+    values: Tensor, clean: Tensor, sigma: Tensor, skew: Tensor, spreads: Tensor
 ) -> Templates:
     """Of (planes, height, width), whose sides are multiples of 8. `clean` is `values` denoised."""
     found = detect(values, sigma, skew, spreads)
-    peaks = [highest(snr, _NEARBY) for snr in found.snr]
+    peaks = [highest(snr, _NEARBY) for snr in found]
     finest, fine, wide, widest = (
-        found.significant(k) * isolation(snr / (peak / _LIKE_ONE_FRAME).clamp_(min=1), k)
-        for k, (snr, peak) in enumerate(zip(found.snr, peaks, strict=True))
+        significant(snr, k) * isolation(snr / (peak / _LIKE_ONE_FRAME).clamp_(min=1), k)
+        for k, (snr, peak) in enumerate(zip(found, peaks, strict=True))
     )
     fine = fine.maximum(highest_in_cells(finest, 2))
-    narrow = ramp(peaks[1] / doubled(highest(found.snr[2], 3)).clamp_(min=1), _NARROW)
+    narrow = ramp(peaks[1] / doubled(highest(found[2], 3)).clamp_(min=1), _NARROW)
     spots = blurred(highest(fine * narrow, 5)).square_()
     wide = wide.maximum(doubled(widest)).maximum(highest_in_cells(fine, 2))
     cells = doubled(blurred(highest(wide, 3))).square_()
@@ -66,30 +60,10 @@ def templates(
     return Templates(light * doubled(spots), light * doubled(cells * (1 - spots)))
 
 
-def spots_in(mean: Tensor, shape: Tensor, sigma: Tensor, skew: Tensor, spreads: Spreads) -> Tensor:
+def spots_in(mean: Tensor, shape: Tensor, sigma: Tensor, skew: Tensor, spreads: Tensor) -> Tensor:
     """The same for a mean of a few planes, with no denoised image but a noisy `shape`."""
     spots, _ = templates(mean, blurred(blurred(shape)), sigma, skew, spreads)
     return spots * spots.abs().sqrt_()  # as narrow as a spot of FWHM 3 was before the blur
-
-
-def spots_nearby(
-    planes: Tensor, usable: Tensor, sigma: Tensor, skew: Tensor, fixed: float, spreads: Spreads
-) -> Tensor:
-    """Of spots in a plane or beside it. `planes` and `usable` are (samples, 7, height, width).
-
-    `fixed` is the share of the noise's variance that they have in common.
-    """
-    found = torch.zeros_like(sigma)
-    for profile in _PROFILES:
-        weights = usable * torch.tensor(profile, dtype=sigma.dtype).to(sigma.device)[:, None, None]
-        weights /= weights.sum(1, keepdim=True).clamp_(min=1)
-        share = (fixed + (1 - fixed) * weights.square().sum(1)).clamp_(min=1 / 7).sqrt_()
-        mean = planes[:, 3] + ((planes - planes[:, 3:4]) * weights).sum(1)
-        # A template that held the plane's own noise would find that noise again, as light.
-        own = weights[:, 3]
-        others = (mean - own * planes[:, 3]) / (1 - own).clamp_(min=1e-3)
-        found += spots_in(mean, others, share * sigma, skew * F.avg_pool2d(share, CELL), spreads)
-    return found
 
 
 def measured(template: Tensor, planes: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """How much noise each detection filter lets through: s² = Σ P(f) |H(f)|² over frequencies f."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,22 +15,10 @@ _SIDE = 128
 _FREQUENCIES = np.fft.fftfreq(_SIDE)
 
 
-class Spreads(NamedTuple):
-    """Standard deviations, for noise of sigma 1."""
-
-    sources: Tensor  # (levels, samples, 1, 1)
-
-    def repeated(self, planes: int) -> "Spreads":
-        """For so many planes, with the samples of one after those of another."""
-        if planes == 1:
-            return self
-        return Spreads(self.sources.tile(planes, 1, 1))
-
-
-def spreads_of(spectrum: NDArray, device: torch.device) -> Spreads:
-    """For a profile's spectrum, (samples, 16, 16)."""
+def spreads_of(spectrum: NDArray, device: torch.device) -> Tensor:
+    """(levels, samples, 1, 1), for noise of sigma 1 with a profile's spectrum."""
     spreads = _spreads(spectrum.astype(np.float64).tobytes())[..., None, None]
-    return Spreads(torch.tensor(spreads, dtype=torch.float32).to(device))
+    return torch.tensor(spreads, dtype=torch.float32).to(device)
 
 
 @lru_cache(16)

@@ -41,8 +41,8 @@ class Grid:
     def of(planes: Planes, side: int, borrowing: Borrowing, piles: bool = True) -> "Grid":
         """With `piles`, small planes that borrow nothing share a tile."""
         step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
-        if borrowing.windows:
-            side = min(side, step * borrowing.windows.side)
+        if borrowing.patterns:
+            side = min(side, step * borrowing.side)
         side = max(1, side // (step * STRIDE)) * step * STRIDE
         chunks = list(tiles.tile_shape(planes.axes, planes.shape, side))
         halo = [step * tiles.HALO if letter in "YX" else 0 for letter in planes.axes]
@@ -88,7 +88,7 @@ class Grid:
         return product(*spans)
 
     def outer(self, box: Box) -> Box:
-        """What is read for a box. Some planes of a movie need all that their whole tile does."""
+        """What is read for a box. Some planes of a stack need all that their whole tile does."""
         if (axis := self.axis) is not None and self.halo[axis]:
             start = box[axis].start - box[axis].start % self.chunks[axis]
             box = tiles.replaced(box, axis, slice(start, start + self.chunks[axis]))

@@ -6,6 +6,8 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+from torch import nn
+
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.notes import announce
@@ -20,6 +22,7 @@ from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
+from napari_gcbd.model.old_models import network_for_stacks
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.options import Check, RunOptions
@@ -201,11 +204,20 @@ class Model:
             monitor.note(match.sentence)
         if match.variance_note:
             monitor.note(match.variance_note)
-        able = {c: d.profile for c, d in match.model.denoisers.items() if d.merger}
+        able = {c: d.profile for c, d in match.model.denoisers.items() if d.can_borrow}
         borrowing = choose_borrowing(planes, able, options.neighbours, monitor)
         if borrowing.sentence:
             monitor.note(borrowing.sentence)
+        as_saved = self if self.channels == planes.channels else self.for_each_site()
+        for channel in borrowing.patterns:
+            if (own := as_saved.denoisers[channel]).options.neighbours == "unlearned":
+                network = network_for_stacks(own, as_saved.samplers[channel], self.seed, options)
+                match = replace(match, model=match.model._with_network(channel, network))
         return Plan(match, planes, borrowing, options)
+
+    def _with_network(self, channel: Channel, network: nn.Module) -> "Model":
+        denoiser = replace(self.denoisers[channel], network=network)
+        return replace(self, denoisers=self.denoisers | {channel: denoiser})
 
     def apply(
         self,

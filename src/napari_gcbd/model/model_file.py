@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +21,8 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.model.model import Model
-from napari_gcbd.model.old_models import has_checksum, migrated
-from napari_gcbd.network.merger import Merger
-from napari_gcbd.network.trunk import widths_of
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.model.old_models import is_intact, migrated
+from napari_gcbd.network.unet import UNet, widths_of
 from napari_gcbd.noise import storing
 from napari_gcbd.paper.dncnn import DnCNN
 from napari_gcbd.presets import Paper
@@ -32,10 +30,9 @@ from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units
 from napari_gcbd.version import __version__
 
-FORMAT = 5
+FORMAT = 6
 MAX_BYTES = 2**30
 _ALTERED = "its numbers do not match its checksum"
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -125,26 +122,26 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
     ):
         raise ValueError(f"its channels are past the limit of {MAX_CHANNELS}")
     entries = description["denoisers"]
+    parts = [_under(f"{number}.", arrays) for number in range(len(entries))]
     denoisers, samplers, readings = {}, {}, {}
-    for number, stored in enumerate(entries):
+    for stored, own in zip(entries, parts, strict=True):
         channel = Channel(stored["index"], tuple(stored["samples"]))
         if channel.index not in range(channels) or not set(channel.samples) <= set(range(samples)):
             raise ValueError("it names a channel that it does not have")
-        entry, part = migrated(description, stored, _under(f"{number}.", arrays))
+        entry, part = migrated(description, stored, own)
         denoisers[channel] = ChannelDenoiser(
             _profile(part, len(channel.samples), entry["sparse"]),
             _network(entry["network"], len(channel.samples), _under("network.", part)),
             NetworkOptions(**entry["options"]),
-            _merger(_under("merger.", part)),
         )
         samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", part))
         if read := _under("read.", part):
             readings[channel] = _profile(read, len(channel.samples), entry["sparse"])
-    if has_checksum(description) and _checksum(entries, arrays) != description["checksum"]:
+    if not is_intact(description, parts, _checksum(entries, arrays)):
         raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
-    if model.fingerprint != description["fingerprint"]:
+    if description["format"] == FORMAT and model.fingerprint != description["fingerprint"]:
         raise ValueError(_ALTERED)
     return model.with_notes(description.get("notes", ""))
 
@@ -180,14 +177,5 @@ def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -
         else:
             within_limits = Paper(depth=entry["depth"], filters=entry["filters"])
             network = DnCNN(samples, within_limits.depth, within_limits.filters)
-    return _loaded(network, weights)
-
-
-def _merger(weights: dict[str, NDArray]) -> Merger | None:
-    with torch.device("meta"):
-        return _loaded(Merger(), weights) if weights else None
-
-
-def _loaded(network: Network, weights: dict[str, NDArray]) -> Network:
     network.load_state_dict({k: torch.from_numpy(w) for k, w in weights.items()}, assign=True)
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

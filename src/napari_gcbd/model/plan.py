@@ -115,13 +115,13 @@ class Plan:
     @property
     def _is_heavy(self) -> bool:
         grid = self.grid
-        if self.borrowing.windows:
+        if self.borrowing.patterns:
             return True
         sides = zip(grid.axes, grid.chunks, grid.halo, grid.shape, strict=True)
         values = math.prod(min(n + 2 * halo, most) for a, n, halo, most in sides if a in "YXS")
         if self.planes.is_mosaic:
             values //= 4
-        if self.borrowing.patterns or any(d.is_wide for d in self.worker.denoisers.values()):
+        if any(d.is_wide for d in self.worker.denoisers.values()):
             values *= 2
         return values > _LIGHT_VALUES
 

@@ -26,7 +26,6 @@ from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch, noise_in
 
 _SMALLEST_TILE = 64  # below this the halo is nearly all, so halving saves no memory
-_COLOUR_STACK_TILE = 640  # seven whole tiles of three samples would take over 2 GB
 _PLACING = Lock()
 
 
@@ -204,11 +203,8 @@ class TileWorker:
                 found[..., rows, columns] = self.operation(stretch.cut(*outer))[:, :, *crop]
             return found
 
-        largest = whole
-        if stretch.pattern is not None and samples > 1:
-            largest = min(whole, _COLOUR_STACK_TILE)
-        found, side = within_memory(in_tiles, self._side or largest, _SMALLEST_TILE)
-        if side < largest:
+        found, side = within_memory(in_tiles, self._side or whole, _SMALLEST_TILE)
+        if side < whole:
             self._side = side
         return found
 

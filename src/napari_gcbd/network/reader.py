@@ -13,8 +13,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_gcbd.arrays import bands
+from napari_gcbd.network.inputs import asinh
 from napari_gcbd.network.trunk import CONTEXT, Block
-from napari_gcbd.network.unet import asinh
 
 CELL = 4  # pixels along the side of each place that is read
 _BANDS = bands.BANDS**2

@@ -78,7 +78,7 @@ class PaperMethod:
     def train_gan(self, blocks: BlockSet, seed: int, run: Run) -> Sampler:
         return gan.train_dcgan(blocks, self.settings, seed, run)
 
-    def denoiser_steps(self, images: list[Planes]) -> int:
+    def denoiser_steps(self) -> int:
         return dncnn.steps_of(self.settings)
 
     def train_denoiser(self, data: TrainingData, run: Run) -> ChannelDenoiser:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.neighbours import REACH, moved, stack_axes
+from napari_gcbd.arrays.neighbours import moved, stack_axes
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.profile.measure import Measurement, measure
@@ -52,7 +52,7 @@ def _still_neighbour(window: Window, planes: Planes, channel: Channel) -> Window
 
 
 def _at_distances(window: Window, planes: Planes, axis: int) -> Iterator[Region]:
-    for offsets in ((1, -1), (REACH, -REACH, 2, -2, 1, -1)):
+    for offsets in ((1, -1), (3, -3, 2, -2, 1, -1)):
         yield next(filter(None, (moved(planes, window.region, axis, o) for o in offsets)))
 
 

@@ -1,14 +1,11 @@
 """Noise that is the same in every plane of a stack, which no mean of planes reduces."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.network.merger import StackConditioning
 
 
 class FixedPattern(NamedTuple):
@@ -37,14 +34,3 @@ class FixedPattern(NamedTuple):
         fixed = np.minimum(self.spectrum, spectrum)
         left = fixed + (spectrum - fixed) / planes
         return left / left.mean()
-
-
-def stack_conditioning(
-    spectra: NDArray, patterns: Sequence[FixedPattern], present: NDArray
-) -> StackConditioning:
-    """A row for each spectrum. `present` says which of its neighbours there are."""
-    fixed = np.array([[pattern.share] for pattern in patterns])
-    merger = np.hstack([bands.signature(spectra.mean(1, keepdims=True)), present, 3 * fixed])
-    left = np.stack(list(map(FixedPattern.left_in_mean, patterns, spectra, 1 + present.sum(1))))
-    parts = merger, fixed[..., None, None], bands.signature(left)
-    return StackConditioning(*(torch.tensor(part, dtype=torch.float32) for part in parts))

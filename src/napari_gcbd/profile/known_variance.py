@@ -12,7 +12,7 @@ from torch import Tensor
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
-from napari_gcbd.network.unet import local_mean
+from napari_gcbd.network.inputs import local_mean
 from napari_gcbd.profile.cells import in_cells, read_cells
 from napari_gcbd.profile.curve_fit import odd_stride
 from napari_gcbd.profile.field import on_pixels

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.network.unet import NoiseMaps
+from napari_gcbd.network.inputs import NoiseMaps
 from napari_gcbd.profile.noise_profile import NoiseProfile
 
 _ENTRIES = 2**15  # for each sample, so many that the nearest will do without interpolation

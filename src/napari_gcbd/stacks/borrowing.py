@@ -4,19 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.neighbours import REACH, stack_axes
+from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.network.unet import REACH
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.pattern import lasting_pattern, measure_pattern
 from napari_gcbd.stacks.runs import read_runs
 from napari_gcbd.stacks.similarity import Similarity, similarity
+from napari_gcbd.stacks.slab import Slabs
 from napari_gcbd.stacks.stretch import Movie
 from napari_gcbd.stacks.windows import Windows
 
 _SHORT, _LONG = 4, 16  # planes in a run
+_ENOUGH = 6  # neighbours. Between two axes that have so many, their likeness alone decides
 _CHEAP_TO_READ = 2**27  # pixels
 _SPECTRUM = 100  # planes, from which a stack along Z may well be a spectral cube
 _LEAST_SHARED = 0.3
@@ -24,8 +28,9 @@ _STEADY = 0.7  # of the structure shared. With less, the planes may be shaking
 _MOST_FIXED = 0.7
 # Things flash in time. Along another axis, features one plane thick are spectral lines.
 _MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.003
+_ONE_PLANE = Slabs(1, TILE)
 _ALONE = "Each plane is denoised alone"
-_REFIT = "A new fit can, unless its preset is paper or its noise is spiky."
+_REFIT = "A new fit can, unless its preset is paper."
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Borrowing:
     letter: str = ""
     patterns: dict[Channel, FixedPattern] = field(default_factory=dict)  # of those that borrow
     movies: dict[Channel, Movie] = field(default_factory=dict)  # unless the stack is too short
+    slabs: Slabs = _ONE_PLANE  # its tiles, unless it is a movie
 
     @property
     def windows(self) -> Windows | None:
@@ -45,7 +51,12 @@ class Borrowing:
     @property
     def length(self) -> int:
         """The planes in a tile."""
-        return self.windows.step if self.windows else 1
+        return self.windows.step if self.windows else self.slabs.length
+
+    @property
+    def side(self) -> int:
+        """Of a tile, at most."""
+        return self.windows.side if self.windows else self.slabs.side
 
     @property
     def reach(self) -> int:
@@ -113,12 +124,12 @@ def choose_borrowing(
 
     def worth(axis: int) -> float:
         alike = sum(finding.similarity.shared for finding in willing(axis).values())
-        return alike * min(planes.shape[axis] - 1, 2 * REACH)
+        return alike * min(planes.shape[axis] - 1, _ENOUGH)
 
     axis = max(axes, key=lambda axis: (bool(willing(axis)), worth(axis)))
     patterns = {c: f.pattern.at_most(_MOST_FIXED) for c, f in willing(axis).items()}
     asked = neighbours != "auto"
-    sentence = _sentence(found[axis], patterns, _name(planes, axis), asked)
+    sentence = _sentence(found[axis], patterns, planes, axis, asked)
     if not patterns:
         return Borrowing(sentence)
     movies = {
@@ -126,7 +137,7 @@ def choose_borrowing(
         for c, f in willing(axis).items()
         if f.windows
     }
-    return Borrowing(sentence, axis, planes.axes[axis], patterns, movies)
+    return Borrowing(sentence, axis, planes.axes[axis], patterns, movies, Slabs.of(planes, axis))
 
 
 def _measure(
@@ -147,17 +158,19 @@ def _measure(
     return replace(found, windows=None) if is_depth else found
 
 
-def _name(planes: Planes, axis: int) -> str:
-    return f"axis {axis}" if planes.axes[axis] == "Q" else planes.axes[axis]
-
-
 def _sentence(
-    found: dict[Channel, _Finding], patterns: dict[Channel, FixedPattern], name: str, asked: bool
+    found: dict[Channel, _Finding],
+    patterns: dict[Channel, FixedPattern],
+    planes: Planes,
+    axis: int,
+    asked: bool,
 ) -> str:
+    name = f"axis {axis}" if planes.axes[axis] == "Q" else planes.axes[axis]
     if not patterns:
         objections = dict.fromkeys(finding.objection for finding in found.values())
         return f"{_ALONE}: along {name}, {', or '.join(objections)}."
     most = max(f.windows.length - 1 if f.windows else 2 * REACH for f in found.values())
+    most = min(most, planes.shape[axis] - 1)
     ending = ", as asked." if asked else "."
     parts = [f"Each plane borrows from up to {most} neighbours along {name}{ending}"]
     parts += [

@@ -17,8 +17,7 @@ from napari_gcbd.devices import uploaded
 from napari_gcbd.keeping.detection import upper_skew
 from napari_gcbd.keeping.filters import CELL
 from napari_gcbd.keeping.light_curves import Templates, drawn, measured, spots_in, templates
-from napari_gcbd.keeping.plane import noise_alone
-from napari_gcbd.keeping.spreads import Spreads, spreads_of
+from napari_gcbd.keeping.spreads import spreads_of
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.stacks.filters import along_time, filter_matrix
 from napari_gcbd.stacks.scores import without_spikes
@@ -37,13 +36,6 @@ class Mean(NamedTuple):
     clean: Tensor
     sigma: Tensor
     spectrum: NDArray
-
-
-def mean_with_sources(mean: Mean) -> Mean:
-    """As for a single plane."""
-    raw, clean, sigma, spectrum = mean
-    good, spreads = torch.ones_like(raw), spreads_of(spectrum, raw.device)
-    return mean._replace(clean=raw - noise_alone(raw - clean, raw, sigma, good, spreads, ()))
 
 
 def lasting_sources(mean: Mean) -> Templates:
@@ -65,7 +57,7 @@ def keep_traces(changes: Tensor, denoised: Tensor, cells: Tensor) -> None:
 
 
 def brief_spots(
-    changes: Tensor, sigma: Tensor, gain: Tensor, spreads: Spreads
+    changes: Tensor, sigma: Tensor, gain: Tensor, spreads: Tensor
 ) -> list[tuple[range, Tensor]]:
     """The templates of spots that last a few frames, each with the frames to measure it on.
 
@@ -89,7 +81,7 @@ def brief_spots(
         means = padded(along_time(weights[at, near], changes[near])) / (share * sigma)
         means = (without_spikes(means) * share * sigma).flatten(0, 1)
         noise = (share * sigma).flatten(0, 1), (share * skew).flatten(0, 1)
-        found += spots_in(means, means, *noise, spreads.repeated(len(share))).split(len(sigma))
+        found += spots_in(means, means, *noise, spreads.tile(len(share), 1, 1)).split(len(sigma))
     return list(zip(frames, found, strict=True))
 
 

@@ -1,7 +1,5 @@
-"""Denoising a movie with all its frames: the low-rank model, and the merger where that fails."""
+"""Denoising a movie with all its frames: the low-rank model, and the network where that fails."""
 
-import math
-import zlib
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -9,38 +7,26 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 from torch import Tensor
 
-from napari_gcbd.arrays.tiles import PILE, extent, spans, widened, with_halo
+from napari_gcbd.arrays.tiles import PILE, spans, widened, with_halo
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.devices import CPU
-from napari_gcbd.keeping.filters import highest, highest_in_cells, ramp
-from napari_gcbd.keeping.plane import frame_noise
-from napari_gcbd.network.trunk import STRIDE, padded
+from napari_gcbd.devices import CPU, uploaded
+from napari_gcbd.keeping.filters import ramp
+from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.network.unet import REACH
 from napari_gcbd.stacks.changes import CONTEXT, unexplained
 from napari_gcbd.stacks.filters import chunks
 from napari_gcbd.stacks.scores import Scores
+from napari_gcbd.stacks.slab import noise_in_slab
 from napari_gcbd.stacks.window import ModelledWindow, chance, model_window
 from napari_gcbd.stacks.windows import FEWEST_FRAMES
 
 if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Movie, Stretch
 
-_NEGLIGIBLE = 0.02  # a weight of the merger that is not worth computing it for
-_SURROUNDINGS = 4  # cells of eight pixels that the merger is shown, beyond where it is needed
-_CALL_PIXELS = 80**2  # take as long as one more call of the merger does
+_NEGLIGIBLE = 0.02  # a weight of the network that is not worth computing it for
 _ALIKE = 0.75  # a ratio of variances. A choice: flicker and mild bleaching stay above it
-
-
-def _checksums(stretch: "Stretch", planes: range) -> dict[int, tuple[int, float]]:
-    """Of each plane that is not blank."""
-    checksums = {}
-    for plane in planes:
-        values = np.ascontiguousarray(stretch.values(plane))
-        if np.fmax.reduce(values, None) > np.fmin.reduce(values, None):
-            checksums[plane] = zlib.crc32(values.data), float(np.nansum(values))
-    return checksums
 
 
 def _modelled(
@@ -60,7 +46,7 @@ def _modelled(
     return window
 
 
-def _merger_share(frames: int, relative_variance: NDArray) -> NDArray:
+def _network_share(frames: int, relative_variance: NDArray) -> NDArray:
     """Even on a still scene. In a short movie, the two err about equally, and differently.
 
     The model weighs frames alike, so it is worth fewer to one much quieter or noisier than most.
@@ -73,12 +59,13 @@ def _merger_share(frames: int, relative_variance: NDArray) -> NDArray:
 def _low_rank_noise(
     stretch: "Stretch", movie: "Movie", planes: range, scores: Scores
 ) -> tuple[Tensor, Tensor, Tensor, NDArray]:
-    """The noise by the windows' models, its sigma, their spots, and the merger's least share."""
+    """The noise by the windows' models, its sigma, their spots, and the network's least share."""
     start, device = stretch.first, stretch.denoisers[0].device
     noise, sigma, spots = torch.zeros(3, len(planes), *stretch.planes[0].shape, device=device)
     least = np.zeros(len(planes))
     for window, shares in movie.windows.shares(range(start + planes.start, start + planes.stop)):
-        checksums = _checksums(stretch, range(window.start - start, window.stop - start))
+        inside = range(window.start - start, window.stop - start)
+        checksums = {plane: own for plane in inside if (own := stretch.checksums[plane])}
         distinct: dict[Hashable, int] = {}  # a repeat brings no new noise
         for plane, checksum in checksums.items():
             distinct.setdefault(checksum, plane)
@@ -88,7 +75,7 @@ def _low_rank_noise(
         elif rows:
             *found, relative = _modelled(stretch, movie, distinct, scores)
             frames = [list(distinct).index(checksums[planes[row]]) for row in rows]
-            least[rows] += shares[rows] * _merger_share(len(distinct), relative[frames])
+            least[rows] += shares[rows] * _network_share(len(distinct), relative[frames])
             for row, frame in zip(rows, frames, strict=True):
                 for part, total in enumerate((noise, sigma, spots)):
                     total[row].add_(found[part][frame], alpha=shares[row])
@@ -96,60 +83,57 @@ def _low_rank_noise(
     return noise, sigma, spots, least
 
 
-def _merged_where(stretch: "Stretch", plane: int, needed: Tensor) -> NDArray:
-    """The merger's noise, in boxes round where it is `needed`. Often that is a spot or two."""
-    cells = highest_in_cells(padded(needed.float()), STRIDE)
-    labels, _ = ndimage.label(download(highest(cells, 2 * _SURROUNDINGS + 1)[0]))
-    boxes = [
-        tuple(slice(STRIDE * span.start, STRIDE * span.stop) for span in box)
-        for box in ndimage.find_objects(labels)
-    ]
-    if sum(math.prod(extent(box)) + _CALL_PIXELS for box in boxes) >= needed.numel():
-        return stretch.noise_of(plane).astype(np.float32)
-    noise = np.zeros(stretch.planes[plane].shape, np.float32)
-    labels = labels.repeat(STRIDE, 0).repeat(STRIDE, 1)[: needed.shape[1], : needed.shape[2]]
-    for label, box in enumerate(boxes, 1):
-        np.copyto(noise[:, *box], stretch.cut(*box).noise_of(plane), where=labels[box] == label)
-    return noise
+def _weights(scores: Scores, noise: Tensor, sigma: Tensor, least: NDArray, own: slice) -> Tensor:
+    """Of the network's noise, at each pixel of the `own` frames."""
+    weights = torch.empty_like(noise[own, :1])
+    for at in chunks(noise[own]):
+        rows = slice(at.start + own.start, at.stop + own.start)
+        (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(noise),))
+        found = unexplained(scores, noise[outer] / sigma[outer].clamp(min=1e-30), inner)
+        share = uploaded(least[rows, None, None, None], noise.device)
+        weights[at] = ramp(share + (1 - share) * found, (_NEGLIGIBLE, 1))
+    return weights
+
+
+def _mend(stretch: "Stretch", movie: "Movie", noise: Tensor, weights: Tensor) -> None:
+    """Blends the network's noise into the model's, in runs of the frames that need it."""
+    needed = np.flatnonzero(download(weights.flatten(1).any(1)))
+    gaps = np.flatnonzero(np.diff(needed) > (REACH if movie.merges else 1))
+    for run in np.split(needed, gaps + 1) if len(needed) else ():
+        rows = slice(run[0], run[-1] + 1)
+        planes = stretch.wanted[rows]
+        if movie.merges:
+            found = noise_in_slab(stretch, planes)
+        else:
+            found = stretch.noise_apart(planes) / stretch.scales(planes)
+        noise[rows].lerp_(uploaded(found, noise.device), weights[rows])
 
 
 def _measurements_kept(
     stretch: "Stretch", planes: range, noise: Tensor, sigma: Tensor, spots: Tensor
 ) -> Tensor:
     """Each frame keeps its own light, place by place, and counts stay positive."""
-    denoisers = [stretch.denoisers[plane] for plane in planes]
-    values = [d.prepared(stretch.values(p))[0] for d, p in zip(denoisers, planes, strict=True)]
-    scales = np.stack([d.profile.units.scale for d in denoisers], dtype="f4")[..., None, None]
-    scale = upload(scales, noise.device)
-    parts = noise / scale, upload(np.stack(values), noise.device), sigma / scale, spots
-    piled, levels, sigmas, templates = (part.flatten(0, 1) for part in parts)
-    kept = frame_noise(piled, levels, sigmas, templates, denoisers[0].lattice or ())
+    values = np.stack([stretch.denoisers[p].prepared(stretch.values(p))[0] for p in planes])
+    parts = noise, upload(values, noise.device), sigma, sigma > 0, spots
+    piled, levels, sigmas, good, templates = (part.flatten(0, 1) for part in parts)
+    lattice = stretch.denoisers[planes[0]].lattice or ()
+    kept = noise_alone(piled, levels, sigmas, good, lattice, templates)
     modelled = sigma.flatten(1).any(1)[:, None, None, None]
-    return (scale * kept.unflatten(0, noise.shape[:2])).where(modelled, noise)
+    return kept.unflatten(0, noise.shape[:2]).where(modelled, noise)
 
 
 @torch.inference_mode()
 def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
-    """Each plane's is the same, whichever others are wanted with it."""
-    wanted, device = stretch.wanted, stretch.denoisers[0].device
+    """In each plane's working units. It is the same, whichever others are wanted with it."""
+    wanted = stretch.wanted
     around = widened(slice(wanted.start, wanted.stop), CONTEXT, len(stretch.planes))
     planes, scores = range(around.start, around.stop), Scores(chance(stretch.denoisers[0], 8, 128))
     noise, sigma, spots, least = _low_rank_noise(stretch, movie, planes, scores)
-    result, skipped = np.empty((len(wanted), *noise.shape[1:]), np.float32), planes.index(wanted[0])
-    for at in chunks(noise[skipped : skipped + len(wanted)]):
-        rows = slice(at.start + skipped, at.stop + skipped)
-        (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(planes),))
-        weights = unexplained(scores, noise[outer] / sigma[outer].clamp(min=1e-30), inner)
-        for pile in spans(len(weights), max(1, PILE // noise[0].numel())):
-            own = slice(rows.start + pile.start, rows.start + pile.stop)
-            found = noise[own].clone()  # the next chunk's context needs the model's own
-            for frame, plane, share, weight in zip(
-                found, planes[own], least[own], weights[pile], strict=True
-            ):
-                stretch.check()
-                weight = ramp(share + (1 - share) * weight, (_NEGLIGIBLE, 1))
-                if weight.any():
-                    frame.lerp_(upload(_merged_where(stretch, plane, weight > 0), device), weight)
-            found = _measurements_kept(stretch, planes[own], found, sigma[own], spots[own])
-            result[at][pile] = download(found)
+    own = slice(wanted.start - around.start, wanted.stop - around.start)
+    _mend(stretch, movie, noise[own], _weights(scores, noise, sigma, least, own))
+    result = np.empty((len(wanted), *noise.shape[1:]), np.float32)
+    for at in spans(len(wanted), max(1, PILE // noise[0].numel())):
+        stretch.check()
+        parts = (part[own][at] for part in (noise, sigma, spots))
+        result[at] = download(_measurements_kept(stretch, wanted[at], *parts))
     return result

@@ -1,19 +1,22 @@
 """Consecutive planes of one tile in one channel, and the noise to take from them."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.neighbours import OFFSETS
 from napari_gcbd.arrays.planes import as_floats, as_variance
-from napari_gcbd.denoiser.channel import ChannelDenoiser, NeighbourPlanes
+from napari_gcbd.arrays.tiles import PILE, spans
+from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.movie import noise_in_movie
+from napari_gcbd.stacks.slab import noise_in_slab
 from napari_gcbd.stacks.windows import Windows
 
 
@@ -50,18 +53,45 @@ class Stretch:
         variance = self.variances[plane]
         return None if variance is None else as_variance(variance)
 
-    def neighbours(self, plane: int) -> NeighbourPlanes | None:
-        if self.pattern is None or (self.movie and not self.movie.merges):
-            return None
-        beside = (plane + offset for offset in OFFSETS)
-        planes = [self.planes[i] if 0 <= i < len(self.planes) else None for i in beside]
-        return NeighbourPlanes(planes, self.pattern, seeks_spots=self.movie is None)
+    @cached_property
+    def checksums(self) -> list[tuple[int, float] | None]:
+        """None for a blank plane."""
+        found: list[tuple[int, float] | None] = []
+        for plane in range(len(self.planes)):
+            values = np.ascontiguousarray(self.values(plane))
+            is_blank = not np.fmax.reduce(values, None) > np.fmin.reduce(values, None)
+            found.append(None if is_blank else (zlib.crc32(values.data), float(np.nansum(values))))
+        return found
 
-    def noise_of(self, plane: int) -> NDArray:
-        """From the plane and its nearest neighbours alone."""
-        self.check()
-        denoiser, neighbours = self.denoisers[plane], self.neighbours(plane)
-        return denoiser.noise_in(self.values(plane), neighbours, self.variance(plane))
+    @cached_property
+    def originals(self) -> list[int]:
+        """For each plane, the first that has its values. A repeat brings no new noise."""
+        first: dict[object, int] = {}
+        return [first.setdefault(own or plane, plane) for plane, own in enumerate(self.checksums)]
+
+    def scales(self, planes: Sequence[int]) -> NDArray:
+        """From each plane's working units to the image's: (planes, samples, 1, 1)."""
+        return np.stack([self.denoisers[p].profile.units.scale for p in planes])[..., None, None]
+
+    def piles(self, planes: Sequence[int]) -> Iterator[list[int]]:
+        """Runs of small planes that share a denoiser. One whose noise has changed has its own."""
+        most = PILE // self.planes[0][0].size if self.variances[0] is None else 1
+        for _, group in groupby(planes, lambda plane: id(self.denoisers[plane])):
+            alike = list(group)
+            for at in spans(len(alike), max(1, most)):
+                self.check()
+                yield alike[at]
+
+    def noise_apart(self, planes: range) -> NDArray:
+        """Of each plane without its neighbours, in the image's units."""
+        noise = np.empty((len(planes), *self.planes[0].shape))
+        for pile in self.piles(sorted(planes, key=lambda plane: id(self.denoisers[plane]))):
+            denoiser, rows = self.denoisers[pile[0]], [planes.index(plane) for plane in pile]
+            if len(pile) == 1:
+                noise[rows] = denoiser.noise_in(self.values(pile[0]), self.variance(pile[0]))
+            else:
+                noise[rows] = denoiser.noise_in_each(np.stack([self.values(p) for p in pile]))
+        return noise
 
     def cut(self, rows: slice, columns: slice) -> "Stretch":
         return replace(
@@ -74,17 +104,9 @@ class Stretch:
 
 def noise_in(stretch: Stretch) -> NDArray:
     """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
-    if stretch.movie is not None:
-        return noise_in_movie(stretch, stretch.movie)
     wanted = stretch.wanted
-    if len(wanted) == 1 or stretch.pattern is not None or stretch.variances[0] is not None:
-        return np.stack([stretch.noise_of(plane) for plane in wanted])
-    sharing = defaultdict(list)  # a plane whose noise has changed has a denoiser of its own
-    for plane in wanted:
-        sharing[id(stretch.denoisers[plane])].append(plane)
-    noise = np.empty((len(stretch.planes), *stretch.planes[0].shape))
-    for planes in sharing.values():
-        stretch.check()
-        values = np.stack([stretch.values(plane) for plane in planes])
-        noise[planes] = stretch.denoisers[planes[0]].noise_in_each(values)
-    return noise[wanted]
+    if stretch.pattern is None:
+        return stretch.noise_apart(wanted)
+    if stretch.movie is None:
+        return noise_in_slab(stretch, wanted) * stretch.scales(wanted)
+    return noise_in_movie(stretch, stretch.movie) * stretch.scales(wanted)

@@ -13,11 +13,12 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.devices import mixed_precision
+from napari_gcbd.devices import mixed_precision, uploaded
 from napari_gcbd.keeping.filters import ramp
 from napari_gcbd.keeping.plane import noise_alone
+from napari_gcbd.keeping.spreads import spreads_of
+from napari_gcbd.network.inputs import NoiseMaps, local_mean
 from napari_gcbd.network.trunk import padded
-from napari_gcbd.network.unet import NoiseMaps, local_mean
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
@@ -29,7 +30,6 @@ from napari_gcbd.stacks.measurements import (
     brief_spots,
     keep_traces,
     lasting_sources,
-    mean_with_sources,
 )
 from napari_gcbd.stacks.scores import Scores
 
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 _FIELDS = 2  # frames on which the field is read; it belongs to the instrument, and hardly changes
 _STRENGTH_STEP = 1.5  # in sigma. A choice: a steady movie's frames all stay within half of it
 _MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
-_OUTLIER = (5.0, 8.0)  # sigmas beyond both frames beside it, and five photons, as in the merger
+_OUTLIER = (5.0, 8.0)  # sigmas beyond both frames beside it, and five photons
 _PHOTONS = 5.0
 _MIRRORS, _FRAMES_FOR_A_VIEW = ((), (2, 3), (2,), (3,)), 4
 _UNSEEN = 1e-4  # the weight of a filled pixel, which counts only if no frame has a good one there
@@ -56,7 +56,7 @@ class Frames(NamedTuple):
 class ModelledWindow(NamedTuple):
     """Each has an entry for each frame."""
 
-    noise: Tensor  # in the image's units, and zero on bad pixels
+    noise: Tensor  # in each frame's own working units, and zero on bad pixels
     sigma: Tensor  # likewise
     spots: Tensor  # their templates
     relative_variance: NDArray  # over the window's
@@ -175,8 +175,8 @@ def _mean_and_denoised(denoiser: ChannelDenoiser, frames: Frames, pattern: Fixed
         )
         for axes in _MIRRORS[: max(1, len(frames.good) // _FRAMES_FOR_A_VIEW)]
     ]
-    clean = torch.cat(views).mean(0)
-    return Mean(mean, clean, sigma, spectrum)
+    noise = noise_alone(mean - torch.cat(views).mean(0), mean, sigma, torch.ones_like(mean), ())
+    return Mean(mean, mean - noise, sigma, spectrum)
 
 
 def _drop_pattern(frames: Frames, denoiser: ChannelDenoiser, pattern: FixedPattern) -> None:
@@ -207,7 +207,7 @@ def _model(
     torch.where(good, values, mean, out=values)
     _drop_outliers(frames, gain)
     flashes = take_flashes(scores, values, _mean(values, good), sigma, gain / sigma, stretch.check)
-    still = mean_with_sources(_mean_and_denoised(denoiser, frames, movie.pattern))
+    still = _mean_and_denoised(denoiser, frames, movie.pattern)
     mean, clean, lasting = still.raw, still.clean, lasting_sources(still)
     result = denoised_changes(
         values.sub_(mean).mul_(good),
@@ -218,7 +218,8 @@ def _model(
         partial(_denoised_maps, denoiser),
         stretch.check,
     )
-    spots = Spots(lasting.spots, brief_spots(values, sigma, gain, denoiser.spreads))
+    spreads = spreads_of(denoiser.profile.spectrum, denoiser.device)
+    spots = Spots(lasting.spots, brief_spots(values, sigma, gain, spreads))
     keep_traces(values, result, lasting.cells)
     result += clean.lerp(mean, _kept_of_mean(movie.pattern, len(values), movie.windows.frames))
     return result, flashes, spots
@@ -234,7 +235,7 @@ def _less_flashes(
     """The network finds their light in a frame's residual. Faint ones, which it dims, get more."""
     told = (part[None] for part in (residual, sigma, torch.zeros_like(sigma)))
     noise = residual - _denoised(denoiser, denoiser.profile.spectrum, *told)[0]
-    noise = noise_alone(noise, residual, sigma, torch.ones_like(sigma), denoiser.spreads, ())
+    noise = noise_alone(noise, residual, sigma, torch.ones_like(sigma), ())
     found, faint = torch.stack(masks).unbind(1)
     noise = residual.lerp(noise, found.amax(0))
     # A bright, wide flash also passes for faint narrow ones.
@@ -272,6 +273,6 @@ def model_window(
             stretch.check()
             masks = [moved(flash.masks(), (-first - shifts[t]).round(), size) for flash in own]
             noise[t] = _less_flashes(denoiser, noise[t] * good[t], sigma[t], own, masks)
-    scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
+    scale = uploaded(stretch.scales(planes[:1]) / stretch.scales(planes), denoiser.device)
     noise, sigma = (part.mul_(good).mul_(scale) for part in (noise, sigma))
     return ModelledWindow(noise, sigma, templates, strengths / strengths.mean())

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import HALO, TILE
 
-FEWEST_FRAMES = 4  # with fewer, the merger sees them all, and outliers cannot be told
+FEWEST_FRAMES = 4  # with fewer, outliers cannot be told
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
 _SHORTEST = 30  # below this, tiles get smaller instead
 _MOST_VALUES = 16_500_000  # in a window; up to 80 bytes are held for each

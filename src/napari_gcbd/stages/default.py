@@ -6,28 +6,23 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import edits, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.novelty import novelty
-from napari_gcbd.blocks.spikes import spikiness
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
-from napari_gcbd.denoiser.crops import Levels
 from napari_gcbd.denoiser.pairs import TrainingData
 from napari_gcbd.denoiser.tuning import fine_tune, first_pass
 from napari_gcbd.devices import describe
-from napari_gcbd.errors import GCBDError
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_merger, base_network
+from napari_gcbd.network.base import base_network
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.differences import measure_differences, misjudged
 from napari_gcbd.profile.measure import ambiguity, measure
 from napari_gcbd.progress import Monitor
-from napari_gcbd.stacks.merger_tuning import merger_for
 
 # A network memorises a few blocks, so their share of its noise grows with their number.
 _MOST_EXTRACTED, _MANY_BLOCKS = 0.15, 1_000
@@ -70,13 +65,6 @@ class DefaultMethod:
                 "Neighbouring pixels share their noise, as after demosaicing or resampling. A "
                 "fine, even texture looks the same, so check that what is removed is not specimen."
             )
-        must_borrow = self.settings.must_borrow and _stacks(images)
-        if must_borrow and all(spikiness(blocks.examples[0].mean(1)) == 1 for blocks in sets):
-            raise GCBDError(
-                "The noise is mostly spikes, which are easier to remove before planes are mixed, "
-                "so these planes cannot borrow from their neighbours. Set neighbours to auto or "
-                "off."
-            )
 
     def edit_blocks(
         self,
@@ -101,33 +89,17 @@ class DefaultMethod:
     def train_gan(self, blocks: BlockSet, seed: int, run: Run) -> Sampler:
         return train_gan(blocks, self.settings.gan_steps, seed, run)
 
-    def denoiser_steps(self, images: list[Planes]) -> int:
-        if self.settings.tuning_steps and _stacks(images):
-            return self.settings.tuning_steps + self.settings.merger_steps
+    def denoiser_steps(self) -> int:
         return self.settings.tuning_steps
 
     def train_denoiser(self, data: TrainingData, run: Run) -> ChannelDenoiser:
-        settings, profile, stacks = self.settings, data.blocks.profile, _stacks(data.images)
-        options = NetworkOptions(settings.views, True)
-        network = base_network(len(profile.curves), settings.network)
-        if data.known and not settings.tune_on_movies:
-            # The base merger knows time series. Of a volume it can learn how the optics blur.
-            stacks = [s for s in stacks if any(s.axes[axis] != "T" for axis in stack_axes(s))]
-        if not settings.tuning_steps or (data.known and not (stacks and settings.merger_steps)):
-            run.monitor.skip(self.denoiser_steps(data.images))
-            return ChannelDenoiser(profile, network, options, base_merger())
-        count = int(data.blocks.pure.sum())
-        pairs = data.pairs(run.device, _MOST_EXTRACTED * count / (count + _MANY_BLOCKS))
-        passed = first_pass(profile, network.to(run.device), data.windows, run.monitor)
-        if data.known:
-            run.monitor.note("Training only how this stack's planes borrow from each other.")
+        settings, profile = self.settings, data.blocks.profile
+        network = base_network(len(profile.curves))
+        if data.known or not settings.tuning_steps:
             run.monitor.skip(settings.tuning_steps)
         else:
-            fine_tune(network, pairs, passed, data, settings, run)
-        levels = Levels.of(profile, passed, run.device)
-        merger = merger_for(network, levels, pairs, data.channel, stacks, settings, run)
-        return ChannelDenoiser(profile, network.cpu(), options, merger)
-
-
-def _stacks(images: list[Planes]) -> list[Planes]:
-    return [image for image in images if stack_axes(image)]
+            count = int(data.blocks.pure.sum())
+            pairs = data.pairs(run.device, _MOST_EXTRACTED * count / (count + _MANY_BLOCKS))
+            passed = first_pass(profile, network.to(run.device), data.windows, run.monitor)
+            fine_tune(network, pairs, passed, data.clean, settings, run, data.windows[0])
+        return ChannelDenoiser(profile, network.cpu(), NetworkOptions(settings.views, True))

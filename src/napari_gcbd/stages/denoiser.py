@@ -54,7 +54,7 @@ def train_denoiser(
         raise GCBDError("train_denoiser takes the result of train_noise_model. Call that first.")
     settings, seed = settings_for(preset, noise.settings), checked_seed(seed)
     method, blocks = method_for(settings), noise.blocks
-    steps = method.denoiser_steps(blocks.images)
+    steps = method.denoiser_steps()
     monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets))
     run = Run(choose_device(device), monitor, Checkpoints(noise.checkpoints))
     none_given = clean is None or (isinstance(clean, list | tuple) and not clean)
@@ -65,7 +65,6 @@ def train_denoiser(
             found,
             noise.samplers[channel],
             blocks.windows[channel],
-            blocks.images,
             content.users_clean(given, channel, settings.sample_pixels, monitor),
             seed,
             channel in blocks.known,

@@ -1,0 +1,119 @@
+"""Consecutive planes through the network together, each seeing those within its reach."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import HALO, PILE, widened
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
+from napari_gcbd.denoiser.transfer import download
+from napari_gcbd.devices import mixed_precision, uploaded
+from napari_gcbd.network.inputs import Exposure, Stack
+from napari_gcbd.network.trunk import padded
+from napari_gcbd.network.unet import REACH, UNet
+from napari_gcbd.profile.noise_profile import Units
+
+if TYPE_CHECKING:
+    from napari_gcbd.stacks.stretch import Stretch
+
+_SIDES = {1: 512, 3: 384}  # of a tile, by samples. The layers hold about twenty planes of it
+_MOST_VALUES = 26_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
+_LONGEST = 64  # planes, since the first is not shown before the last is done
+
+
+class Slabs(NamedTuple):
+    """How a stack is cut. It does not depend on the tiles that were asked for."""
+
+    length: int
+    side: int  # at most
+
+    @staticmethod
+    def of(planes: Planes, axis: int) -> "Slabs":
+        read = _SIDES[planes.samples] + 2 * HALO
+        values = min(planes.height, read) * min(planes.width, read) * planes.samples
+        count = -(-planes.shape[axis] // min(_MOST_VALUES // values - 2 * REACH, _LONGEST))
+        is_whole = max(planes.height, planes.width) <= read
+        return Slabs(-(-planes.shape[axis] // count), read if is_whole else read - 2 * HALO)
+
+
+class _Pile(NamedTuple):
+    """Planes that are prepared at once, since small ones are slow alone."""
+
+    denoiser: ChannelDenoiser
+    planes: list[int]
+    prepared: Prepared
+    all_good: bool
+
+
+def _pile(stretch: "Stretch", planes: list[int]) -> _Pile:
+    denoiser = stretch.denoisers[planes[0]]
+    known, good = denoiser.prepared(np.stack([stretch.values(plane) for plane in planes]))
+    prepared = denoiser.read(known, good, stretch.variance(planes[0]))
+    return _Pile(denoiser, planes, prepared, bool(good.all()))
+
+
+def _exposures(pile: _Pile, units: Units, shift: tuple[int, int]) -> list[Exposure]:
+    """In these units, so that the planes of different denoisers can be compared."""
+    own, device = pile.denoiser.profile.units, pile.denoiser.device
+    scale, offset = (
+        uploaded((part / units.scale)[:, None, None], device)
+        for part in (own.scale, own.offset - units.offset)
+    )
+    noisy, mean, maps, _ = pile.denoiser.exposure(pile.prepared, shift)
+    good = padded(pile.prepared.good, *shift).view(noisy.shape)
+    parts = noisy * scale + offset, mean * scale + offset, maps.sigma * scale, maps.slope, good
+    return [
+        Exposure(a, b, maps._replace(sigma=c, slope=d), None if pile.all_good else e.float())
+        for a, b, c, d, e in zip(*(part.split(1) for part in parts), strict=True)
+    ]
+
+
+def _view(
+    stretch: "Stretch", piles: list[_Pile], wanted: range, shift: tuple[int, int]
+) -> Iterator[Tensor]:
+    """For each wanted place in the piles, its noise over its sigma."""
+    first, (top, left) = stretch.denoisers[0], shift
+    places = [(i, j) for i, pile in enumerate(piles) for j in range(len(pile.planes))]
+    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(piles[i], first.profile.units, shift))
+    pattern = uploaded([stretch.pattern or (0, 0, 0)], first.device)
+    stack = Stack(lambda place: of_pile(places[place][0])[places[place][1]], len(places), pattern)
+    height, width = stretch.planes[0].shape[1:]
+    assert isinstance(first.network, UNet)
+    predicted = first.network.along(stack, wanted, max(1, PILE // (height * width)))
+    for place in wanted:
+        stretch.check()
+        with mixed_precision(first.device, first.bf16):
+            noise = next(predicted) / stack.exposure(place).maps.sigma
+        yield noise[0, :, top : top + height, left : left + width]
+
+
+@torch.inference_mode()
+def noise_in_slab(stretch: "Stretch", wanted: range) -> NDArray:
+    """(planes, samples, height, width), in working units. A repeated plane counts once."""
+    distinct = sorted(set(stretch.originals))
+    places = np.searchsorted(distinct, [stretch.originals[plane] for plane in wanted])
+    own = slice(int(places.min()), int(places.max()) + 1)
+    around = widened(own, REACH, len(distinct))
+    piles = [_pile(stretch, planes) for planes in stretch.piles(distinct[around])]
+    inner = range(own.start - around.start, own.stop - around.start)
+    views = [list(_view(stretch, piles, inner, s)) for s in stretch.denoisers[0].shifts]
+    in_sigmas = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
+    del views
+    noise = np.empty((len(inner), *stretch.planes[0].shape), np.float32)
+    for denoiser, planes, prepared, _ in piles:
+        if rows := [row for row, plane in enumerate(planes) if plane in in_sigmas]:
+            samples = noise.shape[1]
+            at = slice(rows[0] * samples, (rows[-1] + 1) * samples)
+            prepared = Prepared(*(part[at] for part in prepared))
+            found = torch.cat([in_sigmas.pop(planes[row]) for row in rows])
+            sigma = denoiser.sigma_of(prepared)
+            kept = denoiser.kept(found * sigma, sigma, prepared, denoiser.lattice or ())
+            start = distinct.index(planes[rows[0]]) - own.start
+            noise[start : start + len(rows)] = download(kept).reshape(-1, *noise.shape[1:])
+    return noise[places - own.start]

@@ -1,0 +1,112 @@
+"""The denoiser's network and its loss, apart from any image that a user gives."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import fft, ndimage
+
+from napari_gcbd.arrays import bands
+from napari_gcbd.denoiser.draws import Draws
+from napari_gcbd.denoiser.loss import invented, mismeasured
+from napari_gcbd.denoiser.objects import objects
+from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.network.base import base_network
+from napari_gcbd.network.far import FarNoise
+from napari_gcbd.network.inputs import Exposure, NoiseMaps, Stack, local_mean
+from napari_gcbd.network.unet import REACH
+
+WHITE = torch.zeros(1, bands.SIGNATURE_LENGTH)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return base_network(1).requires_grad_(False)
+
+
+def exposure(plane, signature=WHITE, far=None, good=None):
+    maps = NoiseMaps(torch.ones_like(plane), torch.zeros_like(plane), signature, far)
+    return Exposure(plane, local_mean(plane), maps, good)
+
+
+def along(network, exposures, wanted=None, at_once=99, **told):
+    stack = Stack(exposures.__getitem__, len(exposures), **told)
+    return torch.cat(list(network.along(stack, wanted or range(len(exposures)), at_once)))
+
+
+def planes(count, side=16):
+    return list(RandomSource(0).normal(count, 1, 1, side, side))
+
+
+@pytest.mark.parametrize("at_once", [1, 3])
+def test_streaming_changes_nothing_and_computes_each_plane_once(network, at_once):
+    exposures, seen = list(map(exposure, planes(20))), []
+    whole = along(network, exposures)
+    hook = network.encode[0].register_forward_pre_hook(lambda _, x: seen.append(len(x[0])))
+    streamed = along(network, exposures, at_once=at_once)
+    hook.remove()
+    torch.testing.assert_close(streamed, whole, atol=1e-4, rtol=0)
+    assert (sum(seen), max(seen)) == (20, at_once)
+    some = along(network, exposures, range(9, 12), at_once)
+    torch.testing.assert_close(some, whole[9:12], atol=1e-4, rtol=0)
+
+
+def test_a_plane_sees_as_far_as_the_reach_and_no_further(network):
+    exposures = list(map(exposure, planes(REACH + 2)))
+    changed = [exposure(30 * exposures[0].noisy), *exposures[1:]]
+    change = (along(network, changed, at_once=1) - along(network, exposures, at_once=1)).abs()
+    assert change[REACH].max() > 0
+    assert change[REACH + 1].max() == 0
+
+
+def test_nothing_is_borrowed_from_bad_pixels(network):
+    first, own, last = planes(3)
+    bad = torch.zeros_like(own)
+    among = along(network, [exposure(first, good=bad), exposure(own), exposure(last, good=bad)])
+    again = along(network, [exposure(last, good=bad), exposure(own), exposure(first, good=bad)])
+    torch.testing.assert_close(among[1], again[1], atol=1e-5, rtol=0)
+
+
+def test_a_guide_helps_with_what_stands_still(network):
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 3, (64, 64)), 1)
+    clean = torch.tensor(grain).float()[None, None]
+    exposures = [exposure(clean + noise) for noise in planes(5, 64)]
+    noise = torch.cat(planes(5, 64))
+    without, guided = (along(network, exposures, guide=g) - noise for g in (None, clean))
+    assert guided.std() < 0.8 * without.std()
+
+
+def test_streaks_go_if_the_network_is_told_of_them(network):
+    f = fft.fftfreq(128)
+    power = 0.5 + 10 * np.sinc(20 * (0.8 * f[:, None] + 0.6 * f)) ** 2
+    power /= power.mean()
+    white = np.random.default_rng(0).normal(size=power.shape)
+    noise = torch.tensor(fft.ifft2(fft.fft2(white) * np.sqrt(power)).real).float()[None, None]
+    signature = torch.from_numpy(bands.signature(bands.block_power(power)[None]))[None]
+    blind, told = (
+        (noise - network(*exposure(noise, signature, far)[:3])).std()
+        for far in (None, FarNoise.of(power))
+    )
+    assert told < min(1 / 3, blind)
+
+
+def test_white_noise_has_no_far_part():
+    assert not any(part.abs().max() > 1e-6 for part in FarNoise.of(np.ones((64, 64))))
+
+
+def test_a_measurable_object_costs_the_square_of_the_light_that_it_loses():
+    draws = Draws(400, 1, 64, RandomSource(0))
+    light, templates, strength = objects(draws, 1, torch.ones(64, 33), torch.tensor(1e9))
+    alone = (strength > 0).sum((1, 2, 3)) == 1
+    measurable = strength.amax((1, 2, 3)) >= 1
+    cost = mismeasured(light, templates, strength) / light.square().mean((1, 2, 3, 4))
+    assert (alone & measurable).sum() > 10
+    assert (light[alone & measurable].sum((1, 2, 3, 4)) < 0).any()
+    torch.testing.assert_close(cost[alone], measurable[alone].float(), atol=0.01, rtol=0)
+
+
+def test_only_detail_that_the_truth_lacks_is_invented():
+    y, x = np.indices((32, 32)) - 16
+    spot = torch.tensor(np.exp(-(y**2 + x**2) / 4)).float().view(1, 1, 1, 32, 32)
+    sigma = torch.ones_like(spot)
+    assert invented(spot, 0 * spot, sigma) == invented(-spot, 0 * spot, sigma) > 0
+    assert invented(-spot, spot, sigma) == invented(0.5 * spot, spot, sigma) == 0

@@ -1,0 +1,144 @@
+"""What the simulated detectors look at: clean crops and stacks, and how noisy each is to be."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from clean_images import micrographs, photographs, random_crop, surfaces
+from numpy.random import Generator
+from scipy import ndimage
+from textures import stippled, textured_scene
+from volumes import DEPTH, random_volume
+
+from napari_gcbd.denoiser.draws import Draws
+from napari_gcbd.denoiser.scenes import coloured_scene, log_uniform
+from napari_gcbd.denoiser.sequences import MARGIN, in_motion
+from napari_gcbd.learning.randomness import RandomSource
+
+_SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
+# The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
+_KINDS = {
+    "sky": ((9, 8, 8), (0.02, 0.5)),
+    "tissue": ((3, 2, 2), (0.03, 1.2)),
+    "scenes": ((13, 4, 12), (0.02, 0.5)),
+    "textures": ((1, 1, 1), (0.006, 0.15)),
+    "surfaces": ((2, 1, 1), (0.006, 0.15)),
+    "micrographs": ((8, 2, 5), (0.025, 0.4)),
+    "photographs": ((4, 22, 2), (0.005, 0.12)),
+    "volumes": ((0, 0, 15), (0.025, 0.7)),
+}
+# Dense, sharp detail with little noise. It is what the reader must not take for noise.
+_BUSY = {"busy": ((10, 4, 0), (0.0015, 0.04))}
+
+
+class Scene(NamedTuple):
+    clean: np.ndarray  # (planes, samples, side, side)
+    sigma: float
+    level: float  # at which that sigma holds
+
+
+def dim_tissue(rng: Generator, side: int) -> np.ndarray:
+    """Of unit variance: soft, round shapes with no edge, line or spot that could be measured."""
+    width = log_uniform(rng, 2, 14)
+    field = ndimage.gaussian_filter(rng.standard_normal((side, side), "f4"), width, mode="wrap")
+    field = (field - field.mean()) / field.std()
+    field = np.tanh(field * log_uniform(rng, 0.1, 1.5) + rng.uniform(-0.5, 0.5))
+    return (field - field.mean()) / field.std()
+
+
+class Content:
+    def __init__(self, folder: Path, channels: int, rng: Generator, reading: bool) -> None:
+        self.rng, self.channels = rng, channels
+        self.odds = _KINDS | (_BUSY if reading else {})
+        # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
+        scales = (1.6, 1, 0.8, 0.6, 0.4) if channels == 1 else (3, 2, 1.4, 1, 0.6)
+        self.made = {
+            "scenes": lambda: coloured_scene(rng, _SCENE_SIDE, channels),
+            "textures": lambda: textured_scene(rng, _TEXTURE_SIDE, channels),
+            "volumes": lambda: random_volume(rng),
+        }
+        counts = {"scenes": 400, "textures": 120, "volumes": _VOLUMES * (not reading)}
+        self.images = {
+            kind: [make() for _ in range(counts[kind] // channels)]
+            for kind, make in self.made.items()
+        } | {
+            "surfaces": surfaces(folder, channels),
+            "micrographs": micrographs(folder, channels),
+            "photographs": photographs(folder, channels, scales),
+        }
+
+    def renew_one(self) -> None:
+        kind = self.rng.choice(list(self.made), p=[0.7, 0.12, 0.18])
+        if images := self.images[kind]:
+            images[self.rng.integers(len(images))] = self.made[kind]()
+
+    def kinds(self, count: int, planes: int) -> np.ndarray:
+        """As near to their odds as so few can be."""
+        column = 2 if planes > 1 else int(self.channels == 3)
+        ends = np.cumsum([odds[column] for odds, _ in self.odds.values()])
+        places = (np.arange(count) + self.rng.random(count)) / count * ends[-1]
+        return np.array(list(self.odds))[np.searchsorted(ends, places, "right")]
+
+    def scene(self, kind: str, planes: int, side: int) -> Scene:
+        rng, (low, high) = self.rng, self.odds[kind][1]
+        if kind == "busy":
+            clean = self._busy(side) + 0.01
+            return Scene(clean[None], log_uniform(rng, low, high), clean.mean())
+        nearly_clean = kind != "micrographs" and rng.random() < 0.1
+        sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
+        if kind == "tissue":
+            contrast = min(0.3, sigma * log_uniform(rng, 0.04, 1.2)) * (rng.random() < 0.8)
+            return Scene((1 + contrast * self._stack(kind, planes, side)).clip(0.05), sigma, 1)
+        if kind == "sky":
+            sky = sigma * 10 ** rng.uniform(*((-0.9, 1) if rng.random() < 0.3 else (0.3, 2.3)))
+            under, height = [("tissue", 0), ("tissue", 0.4), ("scenes", 1), ("scenes", 5)][
+                rng.choice(4, p=[0.55, 0.2, 0.15, 0.1])
+            ]
+            ground = sigma * height * rng.uniform(0.2, 1) * self._stack(under, planes, side)
+            return Scene((sky + ground).clip(sky / 4), sigma, sky)
+        clean = self._stack(kind, planes, side).clip(0)
+        if kind != "photographs" and rng.random() < 0.15:  # bright-field, or haze
+            clean = 1 + rng.choice([1, -1 / max(clean.max(), 1)]) * clean
+        clean = clean + 10 ** rng.uniform(-2.5, -0.7)
+        level = max(clean.mean(), 0.1)
+        if kind != "photographs" and rng.random() < 0.06 * (1 + (planes > 1)):
+            sigma = level * log_uniform(rng, 1, 5)  # under one photon in a pixel
+        return Scene(clean, sigma, level)
+
+    def _stack(self, kind: str, planes: int, side: int) -> np.ndarray:
+        rng = self.rng
+        if kind == "volumes":
+            first = rng.integers(DEPTH - planes + 1)
+            stains = [random_crop(rng, self.images[kind], side) for _ in range(2)]
+            stains = np.stack(stains[: min(self.channels, 2)])[:, first : first + planes]
+            tints = rng.uniform(0.1, 1, (self.channels, len(stains)))
+            sections = np.einsum("cs,szyx->zcyx", tints / tints.sum(1).max(), stains)
+            return sections[:: rng.choice([1, -1])]
+        if planes == 1:
+            return self._still(kind, side)[None]
+        stills = [self._still(kind, side + 2 * MARGIN)[None] for _ in range(2)]
+        draws = Draws(1, planes, side, RandomSource.following(rng))
+        return in_motion(draws, *(torch.tensor(s.astype("f4")) for s in stills))[0].numpy()
+
+    def _still(self, kind: str, side: int) -> np.ndarray:
+        if kind == "tissue":
+            return dim_tissue(self.rng, side) * self.rng.uniform(0.6, 1, (self.channels, 1, 1))
+        crop = random_crop(self.rng, self.images[kind], side)
+        return crop[self.rng.permutation(self.channels)] if self.rng.random() < 0.5 else crop
+
+    def _busy(self, side: int) -> np.ndarray:
+        """The roughest of a few crops, with its tones bent. Some lie over another."""
+        rng = self.rng
+        if rng.random() < 0.25:
+            return stippled(rng, side, self.channels)
+        kinds = ["photographs", "surfaces", "textures", "micrographs", "scenes"]
+        kind = rng.choice(kinds, p=[0.3, 0.3, 0.2, 0.1, 0.1])
+        crops = [random_crop(rng, self.images[kind], side) for _ in range(rng.integers(1, 7))]
+        crop = max(crops, key=lambda each: np.sqrt(np.abs(np.diff(each[0, ::4]))).mean()).clip(0)
+        crop = (crop / max(crop.max(), 0.3)) ** log_uniform(rng, 0.6, 1.8)
+        if rng.random() < 0.25:
+            crop = 1 - crop
+        if rng.random() < 0.3:  # shadows, and objects' outlines
+            crop = crop * (0.1 + random_crop(rng, self.images["photographs"], side).clip(0))
+        return crop
