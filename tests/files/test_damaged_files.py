@@ -103,3 +103,11 @@ def test_without_the_extra_the_error_names_it(tmp_path, monkeypatch):
     (tmp_path / "a.nd2").touch()
     with pytest.raises(gcbd.GCBDError, match=r'pip install "\.\[formats\]"'):
         gcbd.read(tmp_path / "a.nd2")
+
+
+@pytest.mark.parametrize("name", ["m31.xisf", "m31"])
+def test_an_unknown_suffix_gets_one_sentence_with_what_to_export(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(gcbd.GCBDError, match=f"{name} .*export the image as FITS or OME-TIFF") as e:
+        gcbd.read(tmp_path / name)
+    assert str(e.value).replace(str(tmp_path / name), "").count(".") == 1

@@ -64,6 +64,15 @@ def test_the_third_axis(read, cards, length, axes, note):
     assert [note in sentence for sentence in image.notes] == ([True] if note else [])
 
 
+@pytest.mark.parametrize(
+    ("kinds", "axes"),
+    [(("WAVE", "RA---TAN", "DEC--TAN"), "YXZ"), (("GLON-CAR", "VRAD", "GLAT-CAR"), "YZX")],
+)
+def test_the_planes_are_the_sky_wherever_its_axes_stand(read, kinds, axes):
+    cards = {f"CTYPE{n}": kind for n, kind in enumerate(kinds, 1)}
+    assert read(primary((4, 5, 6), **cards))[0].axes == axes
+
+
 def test_stokes_planes_are_named_channels(read):
     cards = {"CTYPE3": "FREQ", "CTYPE4": "STOKES", "CRVAL4": -5, "CDELT4": -1, "CRPIX4": 1}
     (image,) = read(primary((2, 1, 4, 5), **cards))

@@ -78,3 +78,25 @@ def test_a_file_that_was_cut_short(tmp_path, pixels):
     path.write_bytes(path.read_bytes()[:-5])
     with pytest.raises(gcbd.GCBDError, match=r"cut short|file is whole"):
         gcbd.read(path)
+
+
+@pytest.mark.parametrize(
+    ("stored", "axes", "scale", "note"),
+    [
+        ("TCZX", "TCYX", (1.5, 1, 0.5, 0.1), "Z by X, so its Z is called Y."),
+        (
+            "YCZX",
+            "ZCYX",
+            (0.2, 1, 0.5, 0.1),
+            "Z by X, so its Y is called Z, and its Z is called Y.",
+        ),
+        ("CZX", "CYX", (1, 0.5, 0.1), "Z by X, so its Z is called Y."),
+        ("TCX", "YCX", (1.5, 1, 0.1), "T by X, so its T is called Y."),
+    ],
+)
+def test_the_planes_are_those_that_were_scanned(tmp_path, pixels, stored, axes, scale, note):
+    data = pixels([{"T": 3, "C": 2, "Y": 4, "Z": 8, "X": 9}[letter] for letter in stored])
+    (image,) = gcbd.read(write_lif(tmp_path / "a.lif", side=(data, stored)))
+    assert (image.axes, image.scale, image.channel_names) == (axes, scale, ("Green", "Red"))
+    assert image.notes == (f"Its planes are {note}",)
+    assert_array_equal(image.data, data)

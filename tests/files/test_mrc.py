@@ -89,3 +89,8 @@ def test_doubles_that_float32_would_flatten_are_refused(tmp_path):
     with pytest.raises(gcbd.GCBDError, match="only float32"):
         gcbd.write(tmp_path / "flat.mrc", gcbd.Image(values + 2**30, "YX"))
     assert [path.name for path in tmp_path.iterdir()] == ["fine.mrc"]
+
+
+def test_a_negative_cell_is_a_size(tmp_path, pixels):
+    mrcfile.write(tmp_path / "a.mrc", pixels((2, 8, 9), "i2"), voxel_size=(-1.5, 2, -3))
+    assert gcbd.read(tmp_path / "a.mrc")[0].scale == (3, 2, 1.5)

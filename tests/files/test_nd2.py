@@ -20,11 +20,11 @@ def read(tmp_path, pixels, monkeypatch):
             channels=[SimpleNamespace(time=structures.TimeStamp(0, 70.0 * frame))]
         )
 
-    def read(*phases):
+    def read(*phases, axes="TPYX"):
         data = pixels((5, 2, 8, 9))
         periods = [structures.Period(0, ms, 0, structures.PeriodDiff(), n) for n, ms in phases]
         file = SimpleNamespace(
-            sizes=dict(zip("TPYX", data.shape, strict=True)),
+            sizes=dict(zip(axes, data.shape, strict=True)),
             shape=data.shape,
             dtype=data.dtype,
             is_legacy=False,
@@ -32,7 +32,7 @@ def read(tmp_path, pixels, monkeypatch):
             attributes=SimpleNamespace(sequenceCount=10),
             metadata=SimpleNamespace(channels=None),
             voxel_size=lambda: (1, 1, 1),
-            read_frame=data.reshape(-1, 8, 9).__getitem__,
+            read_frame=data.reshape(-1, 8 if "Y" in axes else 1, 9).__getitem__,
             frame_metadata=stamp,
         )
         monkeypatch.setattr(nd2, "ND2File", lambda _: nullcontext(file))
@@ -55,3 +55,10 @@ def test_each_position_is_an_image(read, pixels):
 def test_a_time_loop_of_phases(read, phases, step, uneven):
     image = read(*phases)[0]
     assert (image.step("T"), bool(image.notes)) == ((step, "millisecond"), uneven)
+
+
+def test_a_side_view(read, pixels):
+    image = read((5, 500), axes="TPZX")[1]
+    assert (image.axes, image.step("T")) == ("TYX", (500, "millisecond"))
+    assert "Z by X" in image.notes[0]
+    assert_array_equal(image.data, pixels((5, 2, 8, 9))[:, 1])

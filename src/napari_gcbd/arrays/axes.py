@@ -28,26 +28,57 @@ def axes_from_names(
 ) -> str:
     """Letters for axis names such as xarray's or napari's, guessing those that say nothing.
 
-    `shown` is the pair of axes on screen, which is the best guess for Y and X.
+    `shown` is the pair of axes on screen, which is the best guess for Y and X. Planes are always
+    called Y by X, so in a side view or a line scan another axis takes the letter that is missing.
     """
-    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
-    named = [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
-    if "Y" in named and "X" in named:
+    named = _letters(names)
+    missing = [letter for letter in "YX" if letter not in named]
+    if not missing:
         return "".join(named)
     free = [axis for axis, letter in enumerate(named) if letter in "QYX"]
-    if len(free) < 2:
-        return guess_axes(shape, rgb)
     if len(shown) == 2 and all(axis in free and shape[axis] > 1 for axis in shown):
-        for axis in free:
-            named[axis] = "Q"
-        named[min(shown)], named[max(shown)] = "Y", "X"
+        free = list(shown)
+        named = ["Q" if a in "YX" and i not in shown else a for i, a in enumerate(named)]
+        missing = [letter for letter in "YX" if letter not in named]
         if rgb:
             named[-1] = "S"
+    elif len(missing) == 2 and len(free) > 1:
+        guessed = guess_axes([shape[axis] for axis in free], False if "S" in named else rgb)
+        for axis, letter in zip(free, guessed, strict=True):
+            named[axis] = letter
         return "".join(named)
-    guessed = guess_axes([shape[axis] for axis in free], False if "S" in named else rgb)
-    for axis, letter in zip(free, guessed, strict=True):
+    else:
+        if "S" not in named and named[-1] == "Q" and guess_axes(shape, rgb)[-1] == "S":
+            named[-1] = "S"
+        free = list(range(len(named)))
+
+    def fitness(axis: int) -> tuple[bool, bool, bool, int]:
+        return named[axis] not in "CS", shape[axis] > 1, named[axis] != "T", axis
+
+    best = sorted((axis for axis in free if named[axis] not in "YX"), key=fitness)[-len(missing) :]
+    for axis, letter in zip(sorted(best), missing, strict=True):
         named[axis] = letter
     return "".join(named)
+
+
+def _letters(names: Sequence[object]) -> list[str]:
+    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
+    return [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
+
+
+def own_letters(names: Sequence[object], axes: str) -> str:
+    """`axes` under the letters that their file gives them, which its spacings go by."""
+    return "".join(
+        new if old == "Q" else old for old, new in zip(_letters(names), axes, strict=True)
+    )
+
+
+def side_view_notes(names: Sequence[object], axes: str) -> tuple[str, ...]:
+    """What to tell the user, if the planes are not the file's Y by X."""
+    pairs = list(zip(own_letters(names, axes), axes, strict=True))
+    renamed = [f"its {old} is called {new}" for old, new in pairs if new not in (old, "Q")]
+    plane = " by ".join(old for old, new in pairs if new in "YX")
+    return (f"Its planes are {plane}, so {', and '.join(renamed)}.",) if renamed else ()
 
 
 def checked_axes(axes: str, shape: Sequence[int]) -> str:

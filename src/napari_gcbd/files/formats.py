@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_gcbd.arrays.axes import checked_axes
+from napari_gcbd.arrays.axes import axes_from_names, checked_axes, side_view_notes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours, numbered
 from napari_gcbd.files.claims import writing
@@ -95,7 +95,19 @@ def _completed(path: Path, image: Image, count: int) -> Image:
     """A reader names an image by what tells it from the file's others, and may give no origin."""
     check_shape(path, image.shape)
     name = f"{stem_of(path)} [{image.name}]" if count > 1 else stem_of(path)
-    return replace(image, name=name, origin=image.origin or Origin((path,), image.shape))
+    return replace(
+        _with_planes(image), name=name, origin=image.origin or Origin((path,), image.shape)
+    )
+
+
+def _with_planes(image: Image) -> Image:
+    """Formats that must have a Y hold a side view or a line scan as planes of one row."""
+    sides = zip(image.axes, image.shape, strict=True)
+    names = ["Q" if letter in "YX" and length == 1 else letter for letter, length in sides]
+    axes = axes_from_names(names, image.shape, rgb=False)
+    if any(image.shape[axes.index(letter)] == 1 for letter in "YX"):
+        return image
+    return replace(image, axes=axes, notes=(*side_view_notes(image.axes, axes), *image.notes))
 
 
 def _in_memory(image: Image) -> Image:
@@ -172,15 +184,17 @@ def _reader(path: Path) -> ModuleType:
         )
     if not suffix:
         raise GCBDError(
-            f"The format of {path} is not known from its name. Convert it, or give it the right "
-            f"suffix: {', '.join(READ_SUFFIXES)}."
+            f"The name of {path} is of no format that can be read: export the image as FITS or "
+            "OME-TIFF from the program that made it, or give the file its right suffix."
         )
     return _imported(READERS[suffix], suffix)
 
 
 def _writer(path: Path) -> ModuleType:
     if suffix_of(path) not in WRITERS:
-        raise GCBDError(f"Cannot write {path}. End its name in {', '.join(WRITE_SUFFIXES)}.")
+        raise GCBDError(
+            f"Cannot write {path}. End its name in .tif, .fits, .zarr, .h5, .mrc or .png."
+        )
     return _imported(WRITERS[suffix_of(path)], suffix_of(path))
 
 

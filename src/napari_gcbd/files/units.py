@@ -68,12 +68,16 @@ def ascii_symbol(unit: str) -> str:
 
 
 def calibration(axes: str, steps: Mapping[str, Step]) -> dict[str, Any]:
-    """An image's `scale` and `units`, from the steps that a header gives for some of its axes."""
-    return spacings(steps.get(letter, _UNKNOWN) for letter in axes)
+    """An image's `scale` and `units`, from the steps that a header gives for some of its axes.
+
+    A sign there tells which way the stage or the scan went, and would mirror the image on screen.
+    """
+    each = (steps.get(letter, _UNKNOWN) for letter in axes)
+    return spacings((size and abs(float(size)), unit) for size, unit in each)
 
 
 def spacings(steps: Iterable[Step]) -> dict[str, Any]:
-    """The same from a step for each axis. A size of None, zero or NaN says that none is known."""
+    """The same from a signed step for each axis. None, zero or NaN says that none is known."""
     known = [
         (float(size), unit_name(unit)) if size and 0 < abs(float(size)) < np.inf else _UNKNOWN
         for size, unit in steps

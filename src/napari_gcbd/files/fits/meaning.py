@@ -8,7 +8,7 @@ from astropy.io import fits
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
 from napari_gcbd.files.image import Provenance
-from napari_gcbd.files.units import Step, calibration
+from napari_gcbd.files.units import Step, spacings
 
 _CARD_TEXT = 72  # a card of 80 letters, less its keyword
 # Values of CTYPEn, less their algorithm code: the FITS standard's, then those of older software.
@@ -19,6 +19,7 @@ _SPECTRAL = {
     **{"ENER": "energy", "ENERGY": "energy", "WAVN": "wavenumber", "ZOPT": "redshift"},
 }
 _TIMES = ("TIME", "UTC", "UT1", "TAI", "TT", "TDB", "TCB", "TCG", "GPS", "LOCAL", "MJD", "JD")
+_SKY = re.compile(r"RA|DEC|.LON|.LAT|..LN|..LT")
 _COLOURS = ("RGB", "COLOR", "COLOUR")
 _STOKES = {
     **dict(enumerate("IQUV", 1)),
@@ -37,12 +38,12 @@ def description(
         axes, notes = axes_from_names(named, shape, rgb=False), list[str]()
     else:
         axes, notes = _axes(header, primary, shape)
-    mosaic = None
+    steps, mosaic = _steps(header, axes), None
     if "S" not in axes:  # debayering often leaves the cards behind
         mosaic = _mosaic(header, shape) or _mosaic(primary, shape)
     return {
         "axes": axes,
-        **calibration(axes, _steps(header, axes)),
+        **spacings(steps.get(letter, (None, "")) for letter in axes),
         "channel_names": _channel_names(header, axes, shape),
         "mosaic": mosaic,
         "notes": tuple(notes),
@@ -86,7 +87,11 @@ def _axes(
     header: fits.Header, primary: fits.Header, shape: tuple[int, ...]
 ) -> tuple[str, list[str]]:
     letters, notes = list(guess_axes(shape, rgb=False)), []
-    for n in range(3, len(shape) + 1):
+    numbers = range(1, len(shape) + 1)
+    sky = [n for n in numbers if _SKY.fullmatch(_kind(header, n)) and shape[-n] > 1]
+    if len(sky) == 2:  # some cubes have their spectral axis first
+        letters = [{sky[0]: "X", sky[1]: "Y"}.get(n, "Q") for n in reversed(numbers)]
+    for n in numbers:
         kind, length = _kind(header, n), shape[-n]
         letter = _letter(kind, length)
         if not kind and n == len(shape) and length == _value(primary, "NINTS"):

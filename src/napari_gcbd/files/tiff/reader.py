@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile
 
-from napari_gcbd.arrays.axes import axes_from_names, guess_axes
+from napari_gcbd.arrays.axes import axes_from_names, guess_axes, own_letters, side_view_notes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
@@ -81,8 +81,9 @@ def _image(
     path, series, page = files[0], stack.series, stack.series.keyframe
     if series.kind not in _WITH_LOOKUP_TABLES and not headers.imagej:
         _check_palette(path, page)
-    axes, hyperstack = _axes(stack, headers), headers.imagej
-    notes = [*file_notes, *headers.instrument.notes]
+    names, hyperstack = _axis_names(stack, headers), headers.imagej
+    axes = axes_from_names(names, stack.pixels.shape)
+    notes = [*file_notes, *side_view_notes(names, axes), *headers.instrument.notes]
     planar = (page.photometric, page.planarconfig) == (PHOTOMETRIC.RGB, PLANARCONFIG.SEPARATE)
     planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
     if planar_rgb and "axes" not in headers.shaped:
@@ -104,7 +105,7 @@ def _image(
     if stack.pixels.shape == series.shape:
         stacks += [stack_of(path, level) for level in series.levels[1:]]
     data, *levels = (_array(path, one, line or series.transform) for one in stacks)
-    fields = calibration(axes, _steps(stack, headers))
+    fields = calibration(own_letters(names, axes), _steps(stack, headers))
     fields["channel_names"] = _channel_names(headers, axes, data.shape)
     fields["channel_colours"] = _channel_colours(headers)
     fields |= {key: tuple(value) for key, value in headers.shaped.get("gcbd", {}).items()}
@@ -120,14 +121,14 @@ def _image(
     )
 
 
-def _axes(stack: Stack, headers: _Headers) -> str:
+def _axis_names(stack: Stack, headers: _Headers) -> str:
     letters, shape, series = stack.axes, stack.pixels.shape, stack.series
     if series.kind == "shaped" and "axes" not in headers.shaped and letters[-1] != "S":
         return guess_axes(shape, rgb=False)  # tifffile stores three frames as planar RGB
     frame_time, _ = headers.instrument.steps.get("T", (None, None))
     if frame_time and "T" not in letters and series.kind != "scanimage":
-        letters = letters.replace("I", "T", 1)
-    return axes_from_names(letters, shape)
+        return letters.replace("I", "T", 1)
+    return letters
 
 
 def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:

@@ -7,6 +7,7 @@ from typing import Any
 from liffile import LifFile
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.axes import axes_from_names, own_letters, side_view_notes
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import colours
@@ -30,25 +31,36 @@ def read(path: Path) -> list[Image]:
             series = file.images[number]
             fetch = _fetcher(path, number, series)
             tiles = list(by_position(path, series.sizes, series.dtype, fetch, "M"))
-            for tile, (data, axes) in enumerate(tiles):
+            for tile, data in enumerate(tiles):
                 label = f"{series.path}, tile {tile}" if len(tiles) > 1 else series.path
-                notes = (note,) if left_out and not images else ()
-                images.append(Image(data, axes, label, **_description(series, axes), notes=notes))
+                fields = _description(series, data.shape)
+                fields["notes"] += (note,) if left_out and not images else ()
+                images.append(Image(data, name=label, **fields))
         return images
 
 
-def _description(series: Any, axes: str) -> dict[str, Any]:
+def _axes(dimensions: list[str], shape: tuple[int, ...]) -> str:
+    """The two that were scanned fastest are the plane, which in an xzy scan is Z by X."""
+    axes = axes_from_names(dimensions, shape, rgb=False)
+    if axes.find("Z") > axes.index("Y"):
+        return axes.translate(str.maketrans("YZ", "ZY"))
+    return axes
+
+
+def _description(series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     """Coordinates are in meters and seconds. Channels are known by their lookup tables."""
-    steps = {}
-    for name, letter in zip((n for n in series.dims if n != "M"), axes, strict=True):
-        if name in "TZYX" and name in series.coords:
-            size = abs(series.coords[name][1] - series.coords[name][0])
-            steps[letter] = (f"{size:.9g}", "s") if name == "T" else (f"{size * 1e6:.9g}", "µm")
+    dimensions, steps = [name for name in series.dims if name != "M"], {}
+    axes = _axes(dimensions, shape)
+    for name in set("TZYX") & series.coords.keys():
+        size = series.coords[name][1] - series.coords[name][0]
+        steps[name] = (f"{size:.9g}", "s") if name == "T" else (f"{size * 1e6:.9g}", "µm")
     channels = sorted(series.xml_element.findall(_CHANNELS), key=lambda c: int(c.get("BytesInc")))
     names = tuple(channel.get("LUTName") for channel in channels)
     named = all(names) and len(names) == series.sizes.get("C")
     return {
-        **calibration(axes, steps),
+        "axes": axes,
+        **calibration(own_letters(dimensions, axes), steps),
+        "notes": side_view_notes(dimensions, axes),
         "channel_names": names if named else None,
         "channel_colours": colours.complete(map(colours.from_text, names)) if named else None,
     }

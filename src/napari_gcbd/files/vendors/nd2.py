@@ -9,6 +9,7 @@ import numpy as np
 from nd2 import ND2File
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.axes import axes_from_names, own_letters, side_view_notes
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import Image
@@ -24,11 +25,13 @@ def read(path: Path) -> list[Image]:
         rank = sum(letter in "CYXS" for letter in file.sizes)  # the axes within one frame
         fetch = partial(_fetch, path, file.shape, rank)
         parts = list(by_position(path, file.sizes, file.dtype, fetch, "P"))
-        fields = _description(file, parts[0][1])
-    return [Image(data, axes, str(number), **fields) for number, (data, axes) in enumerate(parts)]
+        fields = _description(file, parts[0].shape)
+    return [Image(data, name=str(number), **fields) for number, data in enumerate(parts)]
 
 
-def _description(file: ND2File, axes: str) -> dict[str, Any]:
+def _description(file: ND2File, shape: tuple[int, ...]) -> dict[str, Any]:
+    dimensions = [name for name in file.sizes if name != "P"]
+    axes = axes_from_names(dimensions, shape, rgb=False)
     channels = file.metadata.channels or []
     calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
     sizes = zip("XYZ", file.voxel_size(), calibrated, strict=True)
@@ -36,12 +39,13 @@ def _description(file: ND2File, axes: str) -> dict[str, Any]:
     steps["T"], notes = time_step(_intervals(file), "ms")
     names = tuple(channel.channel.name for channel in channels)
     return {
-        **calibration(axes, steps),
+        "axes": axes,
+        **calibration(own_letters(dimensions, axes), steps),
         "channel_names": names if any(names) else None,
         "channel_colours": colours.complete(
             colours.from_rgb(channel.channel.color[:3]) for channel in channels
         ),
-        "notes": notes,
+        "notes": (*side_view_notes(dimensions, axes), *notes),
     }
 
 

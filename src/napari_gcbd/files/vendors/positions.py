@@ -6,7 +6,6 @@ from pathlib import Path
 
 from numpy.typing import DTypeLike, NDArray
 
-from napari_gcbd.arrays.axes import axes_from_names
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.files.lazy import LazyArray
 
@@ -15,17 +14,14 @@ Fetch = Callable[[Box], NDArray]
 
 def by_position(
     path: Path, sizes: Mapping[str, int], dtype: DTypeLike, fetch: Fetch, position: str
-) -> Iterator[tuple[LazyArray, str]]:
-    """An array and its axes for each index along the dimension `position`, if there is one."""
-    names = [name for name in sizes if name != position]
-    shape = tuple(sizes[name] for name in names)
-    axes = axes_from_names(names, shape, rgb=False)
+) -> Iterator[LazyArray]:
+    """An array for each index along the dimension `position`, if there is one."""
+    shape = tuple(length for name, length in sizes.items() if name != position)
     if position not in sizes:
-        yield LazyArray(path, shape, dtype, fetch), axes
+        yield LazyArray(path, shape, dtype, fetch)
         return
     for index in range(sizes[position]):
-        fetch_one = partial(_at, fetch, list(sizes).index(position), index)
-        yield LazyArray(path, shape, dtype, fetch_one), axes
+        yield LazyArray(path, shape, dtype, partial(_at, fetch, list(sizes).index(position), index))
 
 
 def _at(fetch: Fetch, axis: int, index: int, box: Box) -> NDArray:
