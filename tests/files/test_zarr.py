@@ -112,6 +112,63 @@ def test_several_images_are_listed_and_described_in_ome_xml(tmp_path, pixels):
     assert [channel.name for channel in first.pixels.channels] == ["a", "b"]
 
 
+def write_0_6(path, data, version="0.6", **more):
+    axes = [{"name": "t", "type": "time", "unit": "second"}]
+    axes += [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    steps = [{"type": "scale", "scale": [2, 3, 0.5, 0.5]}]
+    steps += [{"type": "translation", "translation": [0, 0, 10, 20]}]
+    transform = {"type": "sequence", "transformations": steps}
+    transform |= {"input": {"path": "0"}, "output": {"name": "intrinsic"}}
+    systems = [{"name": "atlas", "axes": axes[1:]}, {"name": "intrinsic", "axes": axes}]
+    level = {"path": "0", "coordinateTransformations": [transform]}
+    pyramid = {"coordinateSystems": systems, "datasets": [level], **more}
+    attributes = {"ome": {"version": version, "multiscales": [pyramid]}}
+    zarr.create_group(path, attributes=attributes).create_array("0", data=data)
+    return path
+
+
+@pytest.mark.parametrize("version", ["0.6", "0.6rc0"])
+def test_version_0_6_is_read_and_written(tmp_path, pixels, version):
+    data, out = pixels((5, 4, 8, 9)), tmp_path / "out.zarr"
+    (image,) = gcbd.read(write_0_6(tmp_path / "a.zarr", data, version))
+    assert (image.axes, image.scale, image.translate) == ("TZYX", (2, 3, 0.5, 0.5), (0, 0, 10, 20))
+    assert (image.units, image.notes) == (("second", *["micrometer"] * 3), ())
+    for _ in range(2):
+        gcbd.write(out, image, overwrite=True)
+    (old,), (new,) = (ome_of(path)["multiscales"] for path in (tmp_path / "a.zarr", out))
+    assert (ome_of(out)["version"], new["datasets"]) == ("0.6", old["datasets"])
+    assert new["coordinateSystems"] == old["coordinateSystems"][1:]
+    assert_array_equal(gcbd.read(out)[0].data, data)
+
+
+def test_a_transform_that_is_not_read_is_named(tmp_path, pixels):
+    turn = {"type": "affine", "affine": np.eye(5)[1:4].tolist()}
+    turn |= {"input": {"name": "intrinsic"}, "output": {"name": "atlas"}}
+    write_0_6(tmp_path / "a.zarr", pixels((5, 4, 8, 9)), coordinateTransformations=[turn])
+    (image,) = gcbd.read(tmp_path / "a.zarr")
+    assert image.scale == (2, 3, 0.5, 0.5)
+    assert image.notes == ("Not read, and so not in a result: its affine transform.",)
+
+
+@pytest.mark.parametrize("version", ["0.7", "0.9.dev1", "0.10", "1.0"])
+def test_an_unknown_version_is_refused(tmp_path, pixels, version):
+    write_0_6(tmp_path / "a.zarr", pixels((5, 4, 8, 9)), version)
+    zarr.create_group(tmp_path / "b.zarr", attributes={"ome": {"version": version, "nodes": []}})
+    for name in ("a.zarr", "b.zarr"):
+        with pytest.raises(gcbd.GCBDError, match=f"is OME-Zarr '{version}', and only 0.1 to 0.6"):
+            gcbd.read(tmp_path / name)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((2, 3, 4, 8, 9), "TCZYX"), ((3, 4, 8, 9), "QQYX")])
+def test_unlisted_axes_have_names_only_as_the_first_versions_fix_them(
+    tmp_path, pixels, shape, axes
+):
+    attributes = {"multiscales": [{"version": "0.2", "datasets": [{"path": "0"}]}]}
+    group = zarr.create_group(tmp_path / "a.zarr", zarr_format=2, attributes=attributes)
+    group.create_array("0", data=pixels(shape))
+    assert gcbd.read(tmp_path / "a.zarr")[0].axes == axes
+
+
 FIELDS = ["A/1/0", "A/1/1", "B/2/0"]
 
 

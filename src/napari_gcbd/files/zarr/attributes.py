@@ -8,12 +8,14 @@ import numpy as np
 from napari_gcbd.files.image import NO_UNIT, Image
 
 ZarrFormat = Literal[2, 3]
+Version = Literal["0.4", "0.5", "0.6"]  # those that are written
+_SYSTEM = "intrinsic"
 _TYPES = {"T": "time", "C": "channel", "S": "channel"}
 _RGB = ("FF0000", "00FF00", "0000FF")
 
 
-def axis_name(letter: str) -> str:
-    return "c" if letter == "S" else letter.lower()
+def axis_name(letter: str) -> str | None:
+    return {"S": "c", "Q": None}.get(letter, letter.lower())
 
 
 def ome_part(attributes: Any) -> dict[str, Any]:
@@ -22,16 +24,36 @@ def ome_part(attributes: Any) -> dict[str, Any]:
     return dict(ome) if isinstance(ome, Mapping) else {}
 
 
-def versioned(ome: dict[str, Any], zarr_format: ZarrFormat) -> dict[str, Any]:
-    """OME-Zarr 0.5 goes with Zarr 3, and 0.4 with Zarr 2."""
-    if zarr_format == 3:
-        return {"ome": {"version": "0.5", **ome}}
+def zarr_format_of(version: Version) -> ZarrFormat:
+    return 2 if version == "0.4" else 3
+
+
+def versioned(ome: dict[str, Any], version: Version) -> dict[str, Any]:
+    """Attributes of the form that 0.4 and 0.5 share, as that version stores them."""
+    if version == "0.6" and "multiscales" in ome:
+        ome = ome | {"multiscales": [_with_a_system(pyramid) for pyramid in ome["multiscales"]]}
+    if version != "0.4":
+        return {"ome": {"version": version, **ome}}
     pyramids = [{**pyramid, "version": "0.4"} for pyramid in ome.get("multiscales", ())]
     layout = {kind: {**ome[kind], "version": "0.4"} for kind in ("plate", "well") if kind in ome}
     return ome | layout | ({"multiscales": pyramids} if pyramids else {})
 
 
-def multiscales(image: Image, order: Sequence[int], factors: Sequence[Any]) -> dict[str, Any]:
+def _with_a_system(pyramid: dict[str, Any]) -> dict[str, Any]:
+    """In 0.6 the axes belong to a coordinate system, and each level has one transform into it."""
+    datasets = []
+    for level in pyramid["datasets"]:
+        steps = level["coordinateTransformations"]
+        one = steps[0] if len(steps) == 1 else {"type": "sequence", "transformations": steps}
+        ends = {"input": {"path": level["path"]}, "output": {"name": _SYSTEM}}
+        datasets.append(level | {"coordinateTransformations": [one | ends]})
+    systems = [{"name": _SYSTEM, "axes": pyramid["axes"]}]
+    return {"name": pyramid["name"], "coordinateSystems": systems, "datasets": datasets}
+
+
+def multiscales(
+    image: Image, order: Sequence[int], names: Sequence[str | None], factors: Sequence[Any]
+) -> dict[str, Any]:
     """`factors` has, for each level, its pixel's size in pixels of the finest."""
     scale = np.array(image.scale or np.ones(len(image.axes)))[order]
     shift = np.array(image.translate or np.zeros(len(image.axes)))[order]
@@ -42,13 +64,13 @@ def multiscales(image: Image, order: Sequence[int], factors: Sequence[Any]) -> d
         if centre.any():
             transforms.append({"type": "translation", "translation": centre.tolist()})
         datasets.append({"path": str(level), "coordinateTransformations": transforms})
-    axes = [_axis(image, image.axes[axis]) for axis in order]
+    axes = [_axis(image, image.axes[axis], name) for axis, name in zip(order, names, strict=True)]
     return {"multiscales": [{"name": image.name, "axes": axes, "datasets": datasets}]}
 
 
-def _axis(image: Image, letter: str) -> dict[str, str]:
+def _axis(image: Image, letter: str, name: str | None) -> dict[str, Any]:
     _, unit = image.step(letter) or (1, NO_UNIT)
-    entry = {"name": axis_name(letter), "type": _TYPES.get(letter, "space")}
+    entry = {"name": name, "type": _TYPES.get(letter, "space")}
     return entry | ({} if unit == NO_UNIT else {"unit": unit})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.tiff import ome_xml
-from napari_gcbd.files.zarr.attributes import ZarrFormat, ome_part, versioned
+from napari_gcbd.files.zarr.attributes import Version, ome_part, versioned
 from napari_gcbd.files.zarr.reader import ZarrOrigin
 
 _LAYOUT_KEYS = ("ome", "plate", "well", "bioformats2raw.layout")
@@ -20,9 +20,9 @@ class Layout:
     files: dict[str, bytes] = field(default_factory=dict)
 
 
-def layout_of(images: Sequence[Image], zarr_format: ZarrFormat) -> Layout:
+def layout_of(images: Sequence[Image], version: Version) -> Layout:
     if origins := _fields_of_one_plate(images):
-        return _plate(origins, zarr_format)
+        return _plate(origins, version)
     if len(images) == 1:
         return Layout([""])
     places = [str(number) for number in range(len(images))]
@@ -32,7 +32,7 @@ def layout_of(images: Sequence[Image], zarr_format: ZarrFormat) -> Layout:
     }
     return Layout(
         places,
-        {place: versioned(ome, zarr_format) for place, ome in groups.items()},
+        {place: versioned(ome, version) for place, ome in groups.items()},
         {"OME/METADATA.ome.xml": ome_xml.without_pixels(images)},
     )
 
@@ -49,7 +49,7 @@ def _fields_of_one_plate(images: Sequence[Image]) -> list[ZarrOrigin]:
     return origins if listed and not taken_from_several else []
 
 
-def _plate(origins: list[ZarrOrigin], zarr_format: ZarrFormat) -> Layout:
+def _plate(origins: list[ZarrOrigin], version: Version) -> Layout:
     """The source's own groups, listing only the wells and fields that are written."""
     places = [origin.place for origin in origins]
     parents = {place: kept for origin in origins for place, kept in origin.parents.items()}
@@ -62,5 +62,5 @@ def _plate(origins: list[ZarrOrigin], zarr_format: ZarrFormat) -> Layout:
                 kept = [m for m, p in zip(entry[members], paths, strict=True) if str(p) in written]
                 ome[kind] = entry | {members: kept}
         others = {key: value for key, value in attributes.items() if key not in _LAYOUT_KEYS}
-        groups[place] = others | versioned(ome, zarr_format) if ome else others
+        groups[place] = others | versioned(ome, version) if ome else others
     return Layout(places, groups)

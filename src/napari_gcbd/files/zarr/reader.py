@@ -1,22 +1,21 @@
-"""Reading OME-Zarr (0.1 to 0.5) and bare Zarr arrays."""
+"""Reading OME-Zarr (0.1 to 0.6) and bare Zarr arrays."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import zarr
 
-from napari_gcbd.arrays.axes import axes_from_names
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.arrays.axes import axes_from_names, side_view_notes
+from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import colours
-from napari_gcbd.files.image import NO_UNIT, Image, Origin, Provenance
+from napari_gcbd.files.image import Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
 from napari_gcbd.files.limits import check_piece
-from napari_gcbd.files.units import spacings
-from napari_gcbd.files.zarr.attributes import ZarrFormat, ome_part
+from napari_gcbd.files.zarr import geometry
+from napari_gcbd.files.zarr.attributes import Version, ome_part
 from napari_gcbd.files.zarr.contents import count_chunks
 
 RECORD = "napari-gcbd"  # the attribute that holds the provenance
@@ -28,10 +27,12 @@ Parents = dict[str, dict[str, Any]]  # the attributes of the groups above an ima
 @dataclass(frozen=True)
 class ZarrOrigin(Origin):
     place: str  # of the image's group or bare array in the store
-    zarr_format: ZarrFormat
+    version: Version  # that a result is written in
     attributes: dict[str, Any]
     bare: bool
     parents: Parents
+    axes: str
+    names: Sequence[str | None]  # of those axes in the store; empty if it has none
 
     @property
     def folder(self) -> Path:
@@ -42,7 +43,7 @@ def read(path: Path) -> list[Image]:
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
         return [_bare(path, root)]
-    groups = list(_image_groups(root, {}))
+    groups = list(_image_groups(path, root, {}))
     if not groups:
         raise GCBDError(
             f"{path} holds no OME-Zarr image: no group in it has multiscales. If it has bare "
@@ -51,15 +52,18 @@ def read(path: Path) -> list[Image]:
     return [_ome(path, group, parents) for group, parents in groups]
 
 
-def _image_groups(group: zarr.Group, parents: Parents) -> Iterator[tuple[zarr.Group, Parents]]:
+def _image_groups(
+    path: Path, group: zarr.Group, parents: Parents
+) -> Iterator[tuple[zarr.Group, Parents]]:
     """The group itself, or the images of a plate or of a converted file with several."""
+    geometry.version_of(path, ome_part(group.attrs))  # a later one may list its images otherwise
     if "multiscales" in ome_part(group.attrs):
         yield group, parents
         return
     parents = parents | {group.path: group.attrs.asdict()}
     for name, child in sorted(group.groups(), key=lambda item: (len(item[0]), item[0])):
         if name != "labels":
-            yield from _image_groups(child, parents)
+            yield from _image_groups(path, child, parents)
 
 
 def _array(path: Path, array: Any) -> LazyArray:
@@ -82,58 +86,58 @@ def _missing_chunks(path: Path, array: Any) -> tuple[str, ...]:
 
 
 def _origin(
-    path: Path, node: zarr.Array | zarr.Group, shape: tuple[int, ...], parents: Parents
+    path: Path, node: Any, shape: tuple[int, ...], parents: Parents, axes: str, names: Sequence
 ) -> ZarrOrigin:
     bare, attributes = isinstance(node, zarr.Array), node.attrs.asdict()
-    return ZarrOrigin(
-        (path,), shape, node.path, node.metadata.zarr_format, attributes, bare, parents
-    )
+    version: Version = "0.4" if node.metadata.zarr_format == 2 else "0.5"
+    if not bare and geometry.version_of(path, ome_part(attributes)) == "0.6":
+        version = "0.6"
+    names = names if any(names) and (bare or all(names)) else ()
+    return ZarrOrigin((path,), shape, node.path, version, attributes, bare, parents, axes, names)
 
 
 def _bare(path: Path, array: zarr.Array) -> Image:
     data, attributes = _array(path, array), dict[str, Any](array.attrs)
     names = getattr(array.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
+    names = names or [None] * data.ndim
+    axes = axes_from_names(names, data.shape)
     return Image(
         data,
-        axes_from_names(names or "Q" * data.ndim, data.shape),
-        origin=_origin(path, array, data.shape, {}),
+        axes,
+        origin=_origin(path, array, data.shape, {}, axes, names),
         provenance=Provenance.parse(attributes.get(RECORD)),
-        notes=_missing_chunks(path, array),
+        notes=(*side_view_notes(names, axes), *_missing_chunks(path, array)),
     )
 
 
 def _ome(path: Path, group: zarr.Group, parents: Parents) -> Image:
     ome = ome_part(group.attrs)
-    pyramid = ome["multiscales"][0]
-    data, *levels = (_array(path, group[level["path"]]) for level in pyramid["datasets"])
-    listed = pyramid.get("axes", "tczyx"[-data.ndim :])  # names alone, or none, before 0.4
-    entries = [entry if isinstance(entry, dict) else {"name": entry} for entry in listed]
-    if len(entries) != data.ndim:
-        raise ValueError(f"it names {len(entries)} axes of {data.ndim}")
+    pyramid, *other_pyramids = ome["multiscales"]
+    arrays = [group[level["path"]] for level in pyramid["datasets"]]
+    data, *levels = (_array(path, array) for array in arrays)
+    entries = geometry.axes_of(pyramid, arrays[0])
     letters = [_TYPES.get(entry.get("type", ""), entry["name"]) for entry in entries]
+    axes = axes_from_names(letters, data.shape, rgb=False)
+    fields, omitted = geometry.placement(pyramid, entries)
+    unread = [f"its {kind} transform" for kind in omitted]
+    if any("scene" in ome_part(attributes) for attributes in parents.values()):
+        unread.append("its place in the scene")
+    if other_pyramids:
+        unread.append("its multiscales after the first")
+    notes = [*side_view_notes(letters, axes), *_missing_chunks(path, arrays[0])]
+    if unread:
+        notes.append(f"Not read, and so not in a result: {listed(unread)}.")
     channels = ome.get("omero", {}).get("channels", ())
-    names = tuple(str(channel.get("label", "")) for channel in channels)
-    units = tuple(entry.get("unit", NO_UNIT) for entry in entries)
+    labels = tuple(str(channel.get("label", "")) for channel in channels)
     return Image(
         data,
-        axes_from_names(letters, data.shape, rgb=False),
+        axes,
         group.path,
-        **_placement(pyramid, units),
-        channel_names=names if any(names) else None,
+        **fields,
+        channel_names=labels if any(labels) else None,
         channel_colours=colours.complete(colours.from_text(c.get("color")) for c in channels),
         levels=tuple(levels),
-        origin=_origin(path, group, data.shape, parents),
+        origin=_origin(path, group, data.shape, parents, axes, [e["name"] for e in entries]),
         provenance=Provenance.parse(group.attrs.get(RECORD)),
-        notes=_missing_chunks(path, group[pyramid["datasets"][0]["path"]]),
+        notes=tuple(notes),
     )
-
-
-def _placement(pyramid: dict[str, Any], units: tuple[str, ...]) -> dict[str, Any]:
-    """The finest level's transforms, and then those of the whole pyramid."""
-    scale, shift = np.ones(len(units)), np.zeros(len(units))
-    for holder in (pyramid["datasets"][0], pyramid):
-        for transform in holder.get("coordinateTransformations", ()):
-            factor = np.array(transform.get("scale", 1.0))
-            scale, shift = scale * factor, shift * factor + transform.get("translation", 0.0)
-    translate = tuple(shift.tolist()) if shift.any() else None
-    return spacings(zip(scale, units, strict=True)) | {"translate": translate}

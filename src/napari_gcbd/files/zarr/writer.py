@@ -15,7 +15,15 @@ from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import Computed, fill, reordered, without_unnamed
-from napari_gcbd.files.zarr.attributes import ZarrFormat, axis_name, multiscales, omero, versioned
+from napari_gcbd.files.zarr.attributes import (
+    Version,
+    ZarrFormat,
+    axis_name,
+    multiscales,
+    omero,
+    versioned,
+    zarr_format_of,
+)
 from napari_gcbd.files.zarr.layout import layout_of
 from napari_gcbd.files.zarr.reader import RECORD, ZarrOrigin
 from napari_gcbd.files.zarr.staging import Stage, check_replaceable, partial_folder, staged
@@ -35,14 +43,15 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     origin = images[0].origin_as(ZarrOrigin)
-    zarr_format: ZarrFormat = origin.zarr_format if origin else 3
+    version: Version = origin.version if origin else "0.5"
+    zarr_format = zarr_format_of(version)
     with staged(path, images, _ticket(images), overwrite) as stage:
         if _stays_bare(path, images):
             return _write_bare(stage, images[0], zarr_format)
         images = [without_unnamed(image, "OME-Zarr") for image in images]
-        layout = layout_of(images, zarr_format)
+        layout = layout_of(images, version)
         for number, (image, place) in enumerate(zip(images, layout.places, strict=True)):
-            _write_ome(stage, number, stage.store / place, image, zarr_format)
+            _write_ome(stage, number, stage.store / place, image, version)
         for place, attributes in layout.groups.items():
             _make_group(stage.store / place, attributes, zarr_format)
         for place, content in layout.files.items():
@@ -68,12 +77,25 @@ def _ome_order(image: Image) -> list[int]:
     return [image.axes.index(letter) for letter in letters if letter in image.axes]
 
 
+def _names(image: Image, order: Sequence[int], bare: bool) -> list[str | None]:
+    """The source's own, where they still hold: the Y of a side view is its z."""
+    origin = image.origin_as(ZarrOrigin)
+    if origin and origin.names and (origin.axes, origin.bare) == (image.axes, bare):
+        return [origin.names[axis] for axis in order]
+    return [axis_name(image.axes[axis]) for axis in order]
+
+
 def _create(
-    folder: Path, axes: str, shape: Sequence[int], dtype: Any, zarr_format: ZarrFormat
+    folder: Path,
+    axes: str,
+    names: Sequence[str | None],
+    shape: Sequence[int],
+    dtype: Any,
+    zarr_format: ZarrFormat,
 ) -> Any:
     options: dict[str, Any] = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
     if zarr_format == 3:
-        options = {"dimension_names": [None if a == "Q" else axis_name(a) for a in axes]}
+        options = {"dimension_names": names}
     return zarr.create_array(
         folder,
         shape=tuple(shape),
@@ -87,7 +109,13 @@ def _create(
 
 
 def _finest(
-    stage: Stage, number: int, folder: Path, image: Image, order: list[int], zarr_format: ZarrFormat
+    stage: Stage,
+    number: int,
+    folder: Path,
+    image: Image,
+    order: list[int],
+    names: Sequence[str | None],
+    zarr_format: ZarrFormat,
 ) -> Any:
     """Write the full-resolution array, or the tiles that it lacks."""
     axes, shape = "".join(image.axes[i] for i in order), [image.shape[i] for i in order]
@@ -95,7 +123,7 @@ def _finest(
     with suppress(FileNotFoundError, ValueError):  # there is none to resume
         array = zarr.open_array(folder, mode="r+").with_config(_EVERY_CHUNK)
     if not (start := stage.verified(number, array)):
-        array = _create(folder, axes, shape, image.data.dtype, zarr_format)
+        array = _create(folder, axes, names, shape, image.data.dtype, zarr_format)
     if not isinstance(image.data, Computed):
         fill(array, image, order)
         return array
@@ -112,27 +140,30 @@ def _other_attributes(image: Image) -> dict[str, Any]:
 
 
 def _write_bare(stage: Stage, image: Image, zarr_format: ZarrFormat) -> None:
-    array = _finest(stage, 0, stage.store, image, list(range(len(image.axes))), zarr_format)
+    order = list(range(len(image.axes)))
+    array = _finest(
+        stage, 0, stage.store, image, order, _names(image, order, bare=True), zarr_format
+    )
     array.attrs.update(_other_attributes(image))
 
 
-def _write_ome(
-    stage: Stage, number: int, folder: Path, image: Image, zarr_format: ZarrFormat
-) -> None:
+def _write_ome(stage: Stage, number: int, folder: Path, image: Image, version: Version) -> None:
     order, origin = _ome_order(image), image.origin_as(ZarrOrigin)
+    names, zarr_format = _names(image, order, bare=False), zarr_format_of(version)
     axes = "".join(image.axes[axis] for axis in order)
-    array = _finest(stage, number, folder / "0", image, order, zarr_format)
+    array = _finest(stage, number, folder / "0", image, order, names, zarr_format)
     factors = [np.ones(len(order))]
     for level, coarse in enumerate(image.levels, 1):
         shape, step = pyramid.plan_level(array.shape, [coarse.shape[axis] for axis in order])
-        fine, array = array, _create(folder / str(level), axes, shape, array.dtype, zarr_format)
+        fine = array
+        array = _create(folder / str(level), axes, names, shape, fine.dtype, zarr_format)
         pyramid.shrink(fine, array, axes, step)
         factors.append(factors[-1] * step)
-    if origin and origin.zarr_format == zarr_format and (origin.folder / "labels").is_dir():
+    if origin and origin.version == version and (origin.folder / "labels").is_dir():
         shutil.copytree(origin.folder / "labels", folder / "labels", dirs_exist_ok=True)
-    ome = multiscales(image, order, factors)
+    ome = multiscales(image, order, names, factors)
     ome |= omero(image, array, axes, origin.attributes if origin else {})
-    _make_group(folder, _other_attributes(image) | versioned(ome, zarr_format), zarr_format)
+    _make_group(folder, _other_attributes(image) | versioned(ome, version), zarr_format)
 
 
 def _make_group(folder: Path, attributes: dict[str, Any], zarr_format: ZarrFormat) -> None:
