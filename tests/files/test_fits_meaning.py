@@ -228,6 +228,84 @@ def test_bits_that_only_inform_are_not_bad(read, telescope, science, own, bad):
     assert bad_pixels(image) == bad
 
 
+RUBIN = ("NO_DATA", "INTERPOLATED", "COSMIC_RAY", "SATURATED", "DETECTION_EDGE", "DETECTED")
+
+
+def test_rubin_s_bits_go_by_their_names(read):
+    names = {f"MSKN{n:04d}": name for n, name in enumerate(RUBIN)}
+    mask = plane("MASK", flags(1, 2, 4, 8, 16, 33, *[32] * 12), **names)
+    (image,) = read(plane("IMAGE"), mask, plane("VARIANCE"))
+    assert (bad_pixels(image), image.notes) == ([0, 1, 2, 3, 5], ())
+
+
+@pytest.mark.parametrize("names", [{}, {"BIT2": "HOT", "BIT7": "OBJECT"}])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_an_unknown_bit_on_many_pixels_is_not_taken_for_bad(read, names, dtype):
+    (image,) = read(plane("SCI"), plane("MASK", flags(128, 4, 128, 1, dtype=dtype), **names))
+    assert bad_pixels(image) == [1, 3]
+    assert image.notes == (
+        "Extension MASK has bits of unknown meaning, which are taken to mark bad pixels, but for "
+        "those that are set on many (bit 7 on about 10%).",
+    )
+
+
+def test_rare_unknown_bits_get_a_note_and_a_plain_mask_none(read):
+    (bits,) = read(plane("SCI"), plane("DQ", flags(0, -(2**15), dtype="i2")))
+    assert (bad_pixels(bits), "taken to mark bad pixels." in bits.notes[0]) == ([1], True)
+    for value in (1, 255):
+        (plain,) = read(plane("SCI"), plane("MASK", flags(*[value] * 8)))
+        assert (bad_pixels(plain), plain.notes) == (list(range(8)), ())
+
+
+def test_rubin_s_index_gives_the_places_in_the_result(read, tmp_path):
+    columns = [fits.Column(name, "K", array=[0] * 4) for name in ("HDRADDR", "DATADDR", "DATSIZE")]
+    columns += [fits.Column("ZIMAGE", "L", array=[False, True, True, False])]
+    columns += [fits.Column("XTENSION", "8A", array=["IMAGE", *["BINTABLE"] * 3])]
+    images = read(
+        primary(INDXADDR=0, JSONADDR=0),
+        fits.CompImageHDU(np.ones((90, 90), "f4"), name="IMAGE"),
+        fits.CompImageHDU(np.zeros((90, 90), "i4"), name="MASK"),
+        fits.BinTableHDU(name="JSON"),
+        fits.BinTableHDU.from_columns(columns, name="INDEX"),
+    )
+    gcbd.write(tmp_path / "out.fits", images)
+    content, header = (tmp_path / "out.fits").read_bytes(), fits.getheader(tmp_path / "out.fits")
+    index = fits.BinTableHDU.fromstring(content[header["INDXADDR"] :]).data
+    assert fits.BinTableHDU.fromstring(content[header["JSONADDR"] :]).name == "JSON"
+    assert index["ZIMAGE"].tolist() == [False, False, True, False]
+    assert (index["XTENSION"][1], index["HDRADDR"][3]) == ("IMAGE", header["JSONADDR"])
+    assert_array_equal(index["HDRADDR"][1:], (index["DATADDR"] + index["DATSIZE"])[:-1])
+    assert_array_equal(np.frombuffer(content, ">f4", 8100, index["DATADDR"][1]), 1)
+
+
+def test_pypeit_s_science_has_its_variance_and_mask(read):
+    names = {"BIT00": "BPM", "BIT01": "CR", "BIT04": "OFFSLITS"}
+    others = (
+        "SKYMODEL",
+        "BKG_REDUX_SKYMODEL",
+        "OBJMODEL",
+        "IVARMODEL",
+        "TILTS",
+        "SCALEIMG",
+        "WAVEIMG",
+    )
+    hdus = []
+    for n in (1, 2):
+        hdus += [plane(f"DET0{n}-SCIIMG"), plane(f"DET0{n}-IVARRAW", n / SKY)]
+        hdus += [plane(f"DET0{n}-{name}") for name in others]
+        hdus += [plane(f"DET0{n}-BPMMASK", flags(0, n, *[16] * 6 * n, dtype="i2"), **names)]
+    first, second = read(*hdus)
+    assert (first.name, second.name, first.notes) == ("a [DET01-SCIIMG]", "a [DET02-SCIIMG]", ())
+    assert_allclose(second.variance, SKY / 2, 1e-6)
+    assert (bad_pixels(first), bad_pixels(second)) == ([*range(1, 8)], [*range(1, 14)])
+
+
+def test_unmarked_planes_of_several_kinds_are_science_with_a_note(read):
+    assert read(plane("CCD1"), plane("CCD2"))[0].notes == ()
+    first, _ = read(plane("FRAME"), plane("FRINGES"))
+    assert "FRAME, FRINGES are all taken for it" in first.notes[0]
+
+
 def test_blank_errors_and_a_mask_of_good_pixels_are_left_out_with_notes(read):
     (image,) = read(plane("SCI"), plane("ERR", 0 * SKY), plane("MASK", 1 - flags(1)))
     assert (image.variance, image.bad) == (None, None)

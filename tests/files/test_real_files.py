@@ -2,6 +2,7 @@
 
 import shutil
 
+import liffile
 import mrc
 import mrcfile
 import nd2
@@ -100,6 +101,41 @@ def test_instruments_tiff_files(shared_data, name, axes, shape, letter, step):
     (image,) = gcbd.read(path)
     assert (image.axes, image.shape, image.notes) == (axes, shape, ())
     assert image.step(letter) == (pytest.approx(step[0], rel=1e-4), step[1])
+
+
+def test_leica_s_side_views(shared_data):
+    path = shared_data / "files/vendors/leica_xzt.lif"
+    assert_reads_as(path, *(liffile.imread(path, number) for number in range(3)))
+    xzt, xzy, xz = gcbd.read(path)
+    assert [(image.axes, image.shape[:-2]) for image in (xzt, xzy, xz)] == [
+        ("TCYX", (20, 2)),
+        ("ZCYX", (23, 2)),
+        ("CYX", (2,)),
+    ]
+    assert xzt.scale == pytest.approx((0.53, 1, 0.14028, 0.14028), rel=1e-4)
+    assert xzy.scale == pytest.approx((0.22906, 1, 0.14028, 0.14028), rel=1e-4)
+
+
+def test_ome_zarr_0_6(shared_data):
+    (image,) = gcbd.read(shared_data / "files/vendors/ngff_0_6.ome.zarr")
+    assert (image.axes, image.shape, image.notes) == ("TZYX", (9, 4, 64, 64), ())
+    assert (image.scale, image.translate) == ((2, 2, 0.5, 0.5), (0, 0, 10, 10))
+    assert image.units == ("second", *["micrometer"] * 3)
+
+
+def test_rubin_s_detected_sources_are_not_bad(shared_data):
+    path = shared_data / "files/vendors/rubin_dp2.fits"
+    (image,) = gcbd.read(path)
+    assert (fits.getdata(path, "MASK").any(), image.bad.any(), image.notes) == (True, False, ())
+    assert_array_equal(image.variance, fits.getdata(path, "VARIANCE"))
+
+
+def test_a_microscope_s_mrc(shared_data):
+    (image,) = gcbd.read(shared_data / "files/vendors/haadf.mrc")
+    assert (image.shape, image.step("X")) == (
+        (16, 16),
+        (pytest.approx(56.79, abs=0.01), "angstrom"),
+    )
 
 
 def test_a_set_of_files_with_one_missing_is_refused(microscopy, tmp_path):

@@ -20,7 +20,8 @@ class Role(Enum):
     SIGMA = "ERR ERRS ERROR ERRORS UNC UNCERT UNCERTAINTY SIG SIGMA STD STDDEV RMS NOISE"
     OTHER = (
         "CON CTX SAMP TIME EXP EXPOSURE EXPMAP COV COVERAGE AREA PSF KERNEL WAVELENGTH SEG SEGMAP "
-        "IMARR WCSDVARR READNOISE RDNOISE GAIN APERTURE BKG BACKGROUND SKYFIT"
+        "IMARR WCSDVARR READNOISE RDNOISE GAIN APERTURE BKG BACKGROUND SKYFIT WAVE TILTS SCALE "
+        "SKYMODEL OBJMODEL IVARMODEL"
     )
     SCIENCE = "SCI SCIENCE"
     IMAGE = "DATA IMAGE FLUX"  # or no name at all
@@ -75,7 +76,10 @@ def _extension(index: int, hdu: Any) -> Extension:
 
 
 def _words(text: object) -> list[str]:
-    return re.findall(r"[A-Z]+|\d+", str(text).upper())
+    """Those for a role are often run together with another, as in SCIIMG and BPMMASK."""
+    words = re.findall(r"[A-Z]+|\d+", str(text).upper())
+    roots = ("MASK" if "MASK" in w else re.sub("(IMG|IMAGE|MAP|RAW)$", "", w) for w in words)
+    return [root if root in _ROLE_WORDS else word for root, word in zip(roots, words, strict=True)]
 
 
 def _role(name: Sequence[str], header: fits.Header) -> Role:
@@ -93,8 +97,6 @@ def _role(name: Sequence[str], header: fits.Header) -> Role:
 
 
 def _named(words: Sequence[str]) -> Role:
-    if any("MASK" in word for word in words):
-        return Role.FLAGS
     return next((role for role in Role if set(words) & set(role.value.split())), Role.UNKNOWN)
 
 

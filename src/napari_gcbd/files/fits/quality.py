@@ -11,15 +11,12 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.files.fits.extensions import Extension, Role, companion
+from napari_gcbd.files.fits.flags import bad_bits, flagged
 from napari_gcbd.files.fits.source import Unpacked, cut, fetch, has_blanks
 from napari_gcbd.files.lazy import LazyArray
 
 _POWERS = {Role.VARIANCE: 1, Role.SIGMA: 2, Role.WEIGHT: -1}  # to variance, the best first
-_ALL_BITS = -1
-_BIT_ZERO_SUMS_UP = ("JWST", "ROMAN", "EUCLID")  # their other bits only inform
-_RUBIN_BAD_BITS = ("MP_BAD", "MP_SAT", "MP_CR", "MP_INTRP", "MP_NO_DATA")
-_SAMPLE_ROWS = 16  # that show whether a plane is blank
-_MOST_FLAGGED = 0.5  # a mask that marks more may mark the good pixels
+_SAMPLE_ROWS = 32  # that show whether a plane is blank, and how common a flag is
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class _Plane:
     def bad(self, box: Box) -> NDArray:
         if self.role is not Role.FLAGS:
             return ~np.isfinite(self.variance(box))
-        return _flagged(fetch(self.unpacked, self.index, self.blanks, box), self.bits)
+        return flagged(fetch(self.unpacked, self.index, self.blanks, box), self.bits)
 
 
 def quality(
@@ -49,10 +46,16 @@ def quality(
     for role in (*_POWERS, Role.FLAGS):
         if (found := companion(image, role, extensions)) is None:
             continue
-        bits = _bad_bits(found.header, image.header, hdus[0].header)
-        if reason := _unusable(role, _sample(hdus[found.index]), bits):
-            notes.append(f"Extension {found.label} is not used, because {reason}.")
+        sample, bits = _sample(hdus[found.index]), 0
+        if role is Role.FLAGS:
+            bits, said = bad_bits(found.header, image.header, hdus[0].header, sample)
+        elif (np.isfinite(sample) & (sample > 0)).any():
+            said = ""
         else:
+            said = "is not used, because it appears to be blank"
+        if said:
+            notes.append(f"Extension {found.label} {said}.")
+        if bits or not said:
             planes[role] = _Plane(unpacked, found.index, has_blanks(found.header), role, bits)
     fields = {}
     noise = next((planes[role] for role in _POWERS if role in planes), None)
@@ -67,23 +70,6 @@ def _any_bad(planes: Any, box: Box) -> NDArray:
     return np.logical_or.reduce([plane.bad(box) for plane in planes])
 
 
-def _bad_bits(flags: fits.Header, science: fits.Header, primary: fits.Header) -> int:
-    telescope = str(science.get("TELESCOP") or primary.get("TELESCOP")).strip().upper()
-    if telescope in _BIT_ZERO_SUMS_UP:
-        return 1
-    named = [flags[key] for key in _RUBIN_BAD_BITS if isinstance(flags.get(key), int)]
-    if named:
-        return sum(1 << bit for bit in set(named))
-    serious = science.get("SDQFLAGS", flags.get("QUALMASK"))  # Hubble's and ESO's
-    return serious if isinstance(serious, int) and serious > 0 else _ALL_BITS
-
-
-def _flagged(flags: NDArray, bits: int) -> NDArray:
-    if bits == _ALL_BITS:
-        return flags != 0
-    return ~np.isfinite(flags) | (np.nan_to_num(flags, posinf=0).astype(np.int64) & bits != 0)
-
-
 def _sample(hdu: Any) -> NDArray:
     """Rows from all over a plane or cube."""
     *leading, width = hdu.shape
@@ -91,11 +77,3 @@ def _sample(hdu: Any) -> NDArray:
     rows = (np.unravel_index(number, leading) for number in numbers)
     boxes = ((*(slice(int(i), int(i) + 1) for i in row), slice(0, width)) for row in rows)
     return np.concatenate([cut(hdu, box).ravel() for box in boxes])
-
-
-def _unusable(role: Role, sample: NDArray, bits: int) -> str:
-    if role is not Role.FLAGS:
-        return "" if (np.isfinite(sample) & (sample > 0)).any() else "it appears to be blank"
-    if bits == _ALL_BITS and np.mean(sample != 0) > _MOST_FLAGGED:
-        return "it marks most pixels, and so may not mean that they are bad"
-    return ""

@@ -80,6 +80,13 @@ def _chosen(
         doubtful = [
             one.label for one in extensions if not one.role.describes and one not in science
         ]
+        kinds = {tuple(filter(str.isalpha, one.stem)) for one in science}
+        if science[0].role is Role.UNKNOWN and len(kinds) > 1:
+            return science, [
+                f"No extension is marked as science, so {listed([one.label for one in science])} "
+                "are all taken for it. To choose, name one (--dataset in the shell, dataset= in "
+                "Python)."
+            ]
         if not doubtful:
             return science, []
         return science, [

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
+from napari_gcbd.files.fits import rubin_index
 from napari_gcbd.files.fits.header import header_for, storage
 from napari_gcbd.files.fits.reader import FitsOrigin
 from napari_gcbd.files.fits.source import open_bytes, opened
@@ -63,6 +64,7 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
                     _copy(part, file)
                 else:
                     _append(part, file, plain)
+        rubin_index.update(plain)
         if packer:
             with plain.open("rb") as source, packer.open(scratch, "wb", compresslevel=6) as packed:
                 shutil.copyfileobj(source, packed)
