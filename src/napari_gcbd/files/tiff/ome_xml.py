@@ -9,20 +9,26 @@ import numpy as np
 
 from napari_gcbd.files import colours
 from napari_gcbd.files.image import NO_UNIT, Image
+from napari_gcbd.files.tiff.ome_kept import Source, keep
 from napari_gcbd.files.units import Step, is_known, is_time, symbol, time_step
 
 WIDER_TYPES = {"float16": "float32", "int64": "float64", "uint64": "float64"}  # OME lacks these
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+_OME_PREFIX = re.compile(r"^\{http://www\.openmicroscopy\.org/[^}]*\}")  # of any year's schema
 _STEPS = {"X": "PhysicalSizeX", "Y": "PhysicalSizeY", "Z": "PhysicalSizeZ", "T": "TimeIncrement"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def pixels_of(xml: str, names: Sequence[str]) -> list[Element | None]:
-    """Each series' Pixels element. tifffile leaves out an Image that has no data."""
-    images = ElementTree.fromstring(xml).findall("{*}Image")
-    if len(images) == len(names):
-        return [image.find("{*}Pixels") for image in images]
-    by_name = {image.get("Name"): image.find("{*}Pixels") for image in images}
+def sources(xml: str, names: Sequence[str]) -> list[Source | None]:
+    """That of each series. tifffile leaves out an Image that has no data."""
+    root = ElementTree.fromstring(xml)
+    images = root.iterfind("{*}Image")
+    found = [
+        Source(root, image, pixels) for image in images for pixels in image.findall("{*}Pixels")
+    ]
+    if len(found) == len(names):
+        return [*found]
+    by_name = {source.image.get("Name"): source for source in found}
     return [by_name.get(name) for name in names]
 
 
@@ -61,26 +67,17 @@ def channel_colours(pixels: Element) -> colours.Colours:
     )
 
 
-def completed(
-    xml: str | bytes, images: Sequence[Image], sources: Sequence[Element | None]
-) -> bytes:
+def completed(xml: str | bytes, images: Sequence[Image], kept: Sequence[Source | None]) -> bytes:
     """tifffile's XML with the images' descriptions. ElementTree keeps any name as text."""
-    root = ElementTree.fromstring(xml)
-    for element, image, source in zip(root.findall("{*}Image"), images, sources, strict=True):
-        element.set("Name", _NOT_XML.sub("?", image.name))
-        (pixels,) = element.findall("{*}Pixels")
-        if source is not None:
-            _keep(source, pixels)
-        _describe(image, pixels)
-    return _serialized(root)
+    return _described(ElementTree.fromstring(xml), images, kept)
 
 
-def without_pixels(images: Sequence[Image]) -> bytes:
+def without_pixels(images: Sequence[Image], kept: Sequence[Source | None]) -> bytes:
     """The XML of images whose pixels lie in a Zarr store, where colours are channels."""
     root = Element("OME")
     for number, image in enumerate(images):
-        name, dtype = _NOT_XML.sub("?", image.name), np.dtype(image.data.dtype).name
-        element = SubElement(root, "Image", ID=f"Image:{number}", Name=name)
+        dtype = np.dtype(image.data.dtype).name
+        element = SubElement(root, "Image", ID=f"Image:{number}")
         pixels = SubElement(element, "Pixels", ID=f"Pixels:{number}", DimensionOrder="XYZCT")
         dtype = WIDER_TYPES.get(dtype, dtype)
         pixels.set("Type", {"float32": "float", "float64": "double"}.get(dtype, dtype))
@@ -90,32 +87,18 @@ def without_pixels(images: Sequence[Image]) -> bytes:
         for channel in range(channels):
             SubElement(pixels, "Channel", ID=f"Channel:{number}:{channel}", SamplesPerPixel="1")
         SubElement(pixels, "MetadataOnly")
-        _describe(image, pixels)
-    return _serialized(root)
+    return _described(root, images, kept)
 
 
-def _serialized(root: Element) -> bytes:
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
+def _described(root: Element, images: Sequence[Image], kept: Sequence[Source | None]) -> bytes:
+    keep(root, kept)
+    for element, image in zip(root.findall("{*}Image"), images, strict=True):
+        element.set("Name", _NOT_XML.sub("?", image.name))
+        _describe(image, element.findall("{*}Pixels")[0])
+    for element in root.iter():  # an annotation may hold XML in a namespace of its own
+        element.tag = _OME_PREFIX.sub("", element.tag)
     root.set("xmlns", _NAMESPACE)
     return ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
-
-
-def _keep(source: Element, pixels: Element) -> None:
-    """Colours and wavelengths of channels, and the times and stage positions of planes."""
-    for key in (f"{step}{unit}" for step in _STEPS.values() for unit in ("", "Unit")):
-        if key in source.attrib:  # an axis of length one has a spacing too
-            pixels.set(key, source.attrib[key])
-    old, new = ({a: int(p.get(f"Size{a}", 1)) for a in "TZC"} for p in (source, pixels))
-    if old["C"] != new["C"] or any(new[letter] > old[letter] for letter in "TZ"):
-        return  # the axes were renamed
-    for kept, channel in zip(
-        source.findall("{*}Channel"), pixels.findall("{*}Channel"), strict=False
-    ):
-        channel.attrib = {**kept.attrib, **channel.attrib}
-    for plane in source.findall("{*}Plane"):
-        if all(int(plane.get(f"The{letter}", 0)) < new[letter] for letter in "TZ"):
-            pixels.append(Element("Plane", plane.attrib))
 
 
 def _describe(image: Image, pixels: Element) -> None:

@@ -1,10 +1,9 @@
 """Reading the TIFF family: plain, ImageJ, OME-TIFF and instruments' own kinds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +31,12 @@ class TiffOrigin(Origin):
     axes: str
     tags: dict[str, Any]  # as tifffile's writer names them
     imagej: dict[str, Any]
-    ome: Element | None  # the Pixels element
+    ome: ome_xml.Source | None
     planar_rgb: bool  # its last unnamed axis was stored as colours
+
+
+def ome_sources(images: Sequence[Image]) -> list[ome_xml.Source | None]:
+    return [origin.ome if (origin := image.origin_as(TiffOrigin)) else None for image in images]
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,14 @@ class _Headers:
 
     instrument: Acquisition
     imagej: dict[str, Any]
-    ome: Element | None
+    ome: ome_xml.Source | None
     shaped: dict[str, Any]  # the JSON of tifffile's writer, and of ours
 
 
 def read(path: Path) -> list[Image]:
     with TiffFile(path) as file:
         stacks, notes = stacks_of(path, file)
-        files, headers = _files(path, file, stacks), _headers(file)
+        files, headers = _files(path, file, stacks), _headers(file, stacks)
         return [_image(files, stack, headers[id(stack.series)], notes) for stack in stacks]
 
 
@@ -59,19 +62,25 @@ def _files(path: Path, file: TiffFile, stacks: list[Stack]) -> tuple[Path, ...]:
     return (path, *dict.fromkeys(map(file_of, pages)))
 
 
-def _headers(file: TiffFile) -> dict[int, _Headers]:
-    """By the id of each series."""
+def _headers(file: TiffFile, stacks: list[Stack]) -> dict[int, _Headers]:
+    """By the id of each stack's series."""
     all_series = file.series
     kind, hyperstack = all_series[0].kind, file.imagej_metadata or {}
-    instrument = Acquisition() if kind == "ome" else acquisition(file)
-    ome: list[Element | None] = [None] * len(all_series)
+    ome: list[ome_xml.Source | None] = [None] * len(all_series)
     if file.ome_metadata and kind == "ome":
-        ome = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
+        ome = ome_xml.sources(file.ome_metadata, [series.name for series in all_series])
         hyperstack = {}
     shaped: Any = (kind == "shaped" and file.shaped_metadata) or [{}] * len(all_series)
+    used = {id(stack.series) for stack in stacks}
     return {
-        id(series): _Headers(instrument, hyperstack, pixels, described)
-        for series, pixels, described in zip(all_series, ome, shaped, strict=False)
+        id(series): _Headers(
+            Acquisition() if kind == "ome" else acquisition(series.keyframe),
+            hyperstack,
+            source,
+            described,
+        )
+        for series, source, described in zip(all_series, ome, shaped, strict=False)
+        if id(series) in used
     }
 
 
@@ -136,7 +145,7 @@ def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:
     page = stack.series.keyframe
     steps = _from_resolution(page) | headers.instrument.steps
     if headers.ome is not None:
-        return ome_xml.steps(headers.ome)
+        return ome_xml.steps(headers.ome.pixels)
     if not headers.imagej or stack.series.kind == "mmstack":
         return steps
     described = imagej.steps(headers.imagej, page)
@@ -152,7 +161,7 @@ def _from_resolution(page: Page) -> dict[str, Step]:
 
 def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tuple[str, ...] | None:
     if headers.ome is not None:
-        return ome_xml.channel_names(headers.ome)
+        return ome_xml.channel_names(headers.ome.pixels)
     names = tuple(map(str, headers.instrument.channel_names))
     if "C" in axes and len(names) == shape[axes.index("C")]:
         return names
@@ -161,7 +170,7 @@ def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tupl
 
 def _channel_colours(headers: _Headers) -> tuple[str, ...] | None:
     if headers.ome is not None:
-        return ome_xml.channel_colours(headers.ome)
+        return ome_xml.channel_colours(headers.ome.pixels)
     return imagej.channel_colours(headers.imagej) or headers.instrument.channel_colours
 
 

@@ -1,7 +1,7 @@
 """Pixel size, frame time and channel names, from the instruments' tags that tifffile decodes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,11 @@ from tifffile import TIFF
 
 from napari_gcbd.files import colours
 from napari_gcbd.files.tiff import scanimage
+from napari_gcbd.files.tiff.pages import Page
 from napari_gcbd.files.units import Step, time_step
 
 File = Any  # a TiffFile, whose metadata is never None once its flag has been checked
+_MOST_PAGES = 16  # that are searched for tags, besides the last: each is parsed from the file
 
 
 @dataclass(frozen=True)
@@ -23,21 +25,34 @@ class Acquisition:
     channel_colours: colours.Colours = None
 
 
-def acquisition(file: File) -> Acquisition:
-    for flag, reader in _READERS.items():
-        if getattr(file, f"is_{flag}"):
-            try:
-                return reader(file)
-            except (LookupError, TypeError, ValueError):
-                return Acquisition(notes=("Its instrument's tags give no pixel size.",))
+def acquisition(own: Page) -> Acquisition:
+    """Of the image that begins with this page."""
+    for page in _describing(own):
+        for flag, reader in _READERS.items():
+            if getattr(page, f"is_{flag}"):
+                try:
+                    return reader(page)
+                except (AttributeError, LookupError, TypeError, ValueError):
+                    return Acquisition(notes=("Its instrument's tags give no pixel size.",))
     return Acquisition()
+
+
+def _describing(own: Page) -> Iterator[Page]:
+    """Some programs put a preview first, or write their tags with the last frame."""
+    pages = own.parent.pages
+    yield from (own, pages.first)
+    for number in (*range(1, min(len(pages) - 1, _MOST_PAGES)), len(pages) - 1):
+        page = pages.get(number).aspage()
+        if (page.imagelength, page.imagewidth) == (own.imagelength, own.imagewidth):
+            yield page
 
 
 def _pixel(x: Any, y: Any, unit: str, factor: float = 1.0) -> dict[str, Step]:
     return {"X": (float(x) * factor, unit), "Y": (float(y) * factor, unit)}
 
 
-def _micromanager(file: File) -> Acquisition:
+def _micromanager(page: Page) -> Acquisition:
+    file = page.parent
     summary, first = file.micromanager_metadata.get("Summary", {}), _plane_tags(file, 0)
     steps: dict[str, Step] = {"Z": (abs(float(summary.get("z-step_um", 0))), "µm")}
     if (size := first.get("PixelSizeUm", summary.get("PixelSize_um"))) is not None:
@@ -64,8 +79,8 @@ def _elapsed_per_frame(file: File) -> float:
     return (end - start) / int(planes[alike[-1], 2] - planes[0, 2])
 
 
-def _zeiss_lsm(file: File) -> Acquisition:
-    info = file.lsm_metadata
+def _zeiss_lsm(page: Page) -> Acquisition:
+    info = page.parent.lsm_metadata
     steps: dict[str, Step] = {a: (info[f"VoxelSize{a}"] * 1e6, "µm") for a in "XYZ"}
     intervals = np.diff(info.get("TimeStamps", ()))
     steps["T"], notes = time_step(intervals if intervals.size else [info["TimeIntervall"]], "s")
@@ -74,30 +89,30 @@ def _zeiss_lsm(file: File) -> Acquisition:
     return Acquisition(steps, channels.get("ColorNames", ()), notes, shown)
 
 
-def _zeiss_sem(file: File) -> Acquisition:
+def _zeiss_sem(page: Page) -> Acquisition:
     """Its pixel size is that of a screen 1024 wide, whatever the width of the stored image."""
-    meters = file.sem_metadata[""][3] * 1024 / file.pages.first.imagewidth
+    meters = page.tags.valueof("CZ_SEM")[""][3] * 1024 / page.imagewidth
     return Acquisition(_pixel(meters, meters, "nm", 1e9))
 
 
-def _fei(file: File) -> Acquisition:
-    scan = file.fei_metadata["Scan"]
+def _fei(page: Page) -> Acquisition:
+    scan = (page.tags.valueof("FEI_SFEG", {}) | page.tags.valueof("FEI_HELIOS", {}))["Scan"]
     return Acquisition(_pixel(scan["PixelWidth"], scan["PixelHeight"], "nm", 1e9))
 
 
-def _eer(file: File) -> Acquisition:
-    tags = file.eer_metadata
+def _eer(page: Page) -> Acquisition:
+    tags = page.eer_tags
     steps = _pixel(tags["sensorPixelSize.width"], tags["sensorPixelSize.height"], "nm", 1e9)
     return Acquisition(steps | {"T": (tags["exposureTime"] / (tags["numberOfFrames"] or 1), "s")})
 
 
-def _tvips(file: File) -> Acquisition:
-    header = file.tvips_metadata
+def _tvips(page: Page) -> Acquisition:
+    header = page.tags.valueof("TVIPS")
     return Acquisition(_pixel(header["PixelSizeX"], header["PixelSizeY"], "nm"))
 
 
-def _metamorph_stack(file: File) -> Acquisition:
-    tags = file.stk_metadata
+def _metamorph_stack(page: Page) -> Acquisition:
+    tags = page.parent.stk_metadata
     unit = tags.get("CalibrationUnits") if tags.get("SpatialCalibration") else None
     seconds = np.asarray(tags.get("TimeCreated", ())) / 1e3
     steps = {"T": time_step(np.diff(seconds), "s")[0]}
@@ -107,24 +122,25 @@ def _metamorph_stack(file: File) -> Acquisition:
     return Acquisition(steps)
 
 
-def _metamorph_series(file: File) -> Acquisition:
-    plane = file.metaseries_metadata["PlaneInfo"]
+def _metamorph_series(page: Page) -> Acquisition:
+    plane = page.parent.metaseries_metadata["PlaneInfo"]
     if not plane.get("spatial-calibration-state"):
         return Acquisition()
     x, y, unit = (plane[f"spatial-calibration-{key}"] for key in ("x", "y", "units"))
     return Acquisition(_pixel(x, y, unit))
 
 
-def _fluoview(file: File) -> Acquisition:
+def _fluoview(page: Page) -> Acquisition:
     steps: dict[str, Step] = {}
-    for name, _, _, step, unit in file.fluoview_metadata["Dimensions"]:
+    for name, _, _, step, unit in page.tags.valueof("MM_Header")["Dimensions"]:
         if (letter := TIFF.MM_DIMENSIONS.get(name.upper(), "Q")) in "XYZT":
             steps[letter] = (abs(step), unit)
     return Acquisition(steps)
 
 
-def _olympus_sis(file: File) -> Acquisition:
-    tags = file.sis_metadata
+def _olympus_sis(page: Page) -> Acquisition:
+    parts = (page.tags.valueof(name) for name in ("OlympusINI", "OlympusSIS"))
+    tags = {key: part[key] for part in parts if isinstance(part, dict) for key in part}
     steps: dict[str, Step] = {}
     if tags.get("pixelsizex", 1) != 1:  # one meter stands for no calibration
         steps = _pixel(tags["pixelsizex"], tags["pixelsizey"], "µm", 1e6)
@@ -132,8 +148,8 @@ def _olympus_sis(file: File) -> Acquisition:
     return Acquisition(steps, notes=notes)
 
 
-def _nih_image(file: File) -> Acquisition:
-    header = file.nih_metadata
+def _nih_image(page: Page) -> Acquisition:
+    header = page.tags.valueof("NIHImageHeader")
     steps: dict[str, Step] = {"T": (header["FrameInterval"], "s")}
     if header["XScale"] and header["XUnit"]:
         width = 1 / header["XScale"]
@@ -141,14 +157,14 @@ def _nih_image(file: File) -> Acquisition:
     return Acquisition(steps)
 
 
-def _pilatus(file: File) -> Acquisition:
-    tags = file.pilatus_metadata
+def _pilatus(page: Page) -> Acquisition:
+    tags = page.parent.pilatus_metadata
     x, y = tags["Pixel_size"]
     return Acquisition(_pixel(x, y, "µm", 1e6) | {"T": (tags.get("Exposure_period"), "s")})
 
 
-def _andor(file: File) -> Acquisition:
-    return Acquisition({"T": (file.andor_metadata.get("KineticCycleTime"), "s")})
+def _andor(page: Page) -> Acquisition:
+    return Acquisition({"T": (page.andor_tags.get("KineticCycleTime"), "s")})
 
 
 def _slide(pattern: str, text: Any, micrometers: float = 1.0) -> Acquisition:
@@ -158,9 +174,9 @@ def _slide(pattern: str, text: Any, micrometers: float = 1.0) -> Acquisition:
 
 
 # By tifffile's flag. Hamamatsu's, Leica's and Akoya's slides use TIFF's own resolution tags.
-_READERS: dict[str, Callable[[File], Acquisition]] = {
+_READERS: dict[str, Callable[[Page], Acquisition]] = {
     "micromanager": _micromanager,
-    "scanimage": lambda file: Acquisition(scanimage.steps(file.pages.first)),
+    "scanimage": lambda page: Acquisition(scanimage.steps(page)),
     "lsm": _zeiss_lsm,
     "sem": _zeiss_sem,
     "fei": _fei,
@@ -173,9 +189,9 @@ _READERS: dict[str, Callable[[File], Acquisition]] = {
     "nih": _nih_image,
     "pilatus": _pilatus,
     "andor": _andor,
-    "svs": lambda file: _slide(r"\|MPP = ", file.pages.first.description),
-    "bif": lambda file: _slide('ScanRes="', file.pages.first.tags.valueof("XMP")),
-    "philips": lambda file: _slide(
-        'DICOM_PIXEL_SPACING[^>]*>(?:&quot;|")', file.philips_metadata, 1e3
+    "svs": lambda page: _slide(r"\|MPP = ", page.parent.pages.first.description),
+    "bif": lambda page: _slide('ScanRes="', page.parent.pages.first.tags.valueof("XMP")),
+    "philips": lambda page: _slide(
+        'DICOM_PIXEL_SPACING[^>]*>(?:&quot;|")', page.parent.philips_metadata, 1e3
     ),
 }

@@ -17,7 +17,7 @@ from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space
 from napari_gcbd.files.stream import fill, without_unnamed
 from napari_gcbd.files.tiff import imagej, ome_xml
-from napari_gcbd.files.tiff.reader import TiffOrigin
+from napari_gcbd.files.tiff.reader import TiffOrigin, ome_sources
 
 _CLASSIC_BYTES = 2**32 - 2**26  # what 32-bit offsets reach, less room for the pages' headers
 _PAGE_BYTES = 256  # allowed for each page's header
@@ -44,10 +44,8 @@ def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
         with TiffWriter(scratch, bigtiff=large and flavour != "imagej", **kind) as file:  # type: ignore[arg-type]
             arrays = [_reserve(file, scratch, image, flavour, large) for image in images]
         if flavour == "ome":
-            sources = [
-                origin.ome if (origin := image.origin_as(TiffOrigin)) else None for image in images
-            ]
-            tiffcomment(scratch, ome_xml.completed(tiffcomment(scratch) or "", images, sources))
+            xml = tiffcomment(scratch) or ""
+            tiffcomment(scratch, ome_xml.completed(xml, images, ome_sources(images)))
         for array, image in zip(arrays, images, strict=True):
             as_floats = array.dtype.kind == "f"
             fill(

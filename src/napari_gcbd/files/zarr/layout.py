@@ -7,6 +7,7 @@ from typing import Any
 
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.tiff import ome_xml
+from napari_gcbd.files.tiff.reader import ome_sources
 from napari_gcbd.files.zarr.attributes import Version, ome_part, versioned
 from napari_gcbd.files.zarr.reader import ZarrOrigin
 
@@ -33,7 +34,7 @@ def layout_of(images: Sequence[Image], version: Version) -> Layout:
     return Layout(
         places,
         {place: versioned(ome, version) for place, ome in groups.items()},
-        {"OME/METADATA.ome.xml": ome_xml.without_pixels(images)},
+        {"OME/METADATA.ome.xml": ome_xml.without_pixels(images, ome_sources(images))},
     )
 
 
