@@ -274,3 +274,18 @@ def test_a_grey_palette_may_lend_entries_to_a_caption(tmp_path, pixels):
     )
     with pytest.raises(gcbd.GCBDError, match="palette"):
         gcbd.read(tmp_path / "shuffled.tif")
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("counts", ["images=3500", "images=3500\nframes=3500"])
+@pytest.mark.parametrize("shape", [(8, 9), (5, 8, 9)])
+def test_whole_pages_under_a_stale_imagej_count(tmp_path, pixels, shape, counts, compression):
+    options = {"compression": compression, "resolution": (4, 4), "metadata": None}
+    text = f"ImageJ=1.52\n{counts}\nunit=nm\n"
+    tifffile.imwrite(tmp_path / "a.tif", pixels(shape), description=text, **options)
+    (image,) = gcbd.read(tmp_path / "a.tif")
+    assert_array_equal(image.data, pixels(shape), strict=True)
+    assert image.step("X") == (0.25, "nanometer")
+    assert "lists 3500 images" in image.notes[0]
+    gcbd.write(tmp_path / "out.tif", image)
+    assert gcbd.read(tmp_path / "out.tif")[0].notes == ()

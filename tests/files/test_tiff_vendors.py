@@ -93,11 +93,12 @@ def test_micromanager_stopped_early_or_killed(stack_file, pixels, stop, lost_byt
     assert "6 of its 10 planned planes" in image.notes[0]
 
 
-def write_scanimage(path, pages, settings):
+def write_scanimage(path, pages, settings, first_frame=None):
     software = "\n".join(f"SI.{name} = {value}" for name, value in settings.items())
     with tifffile.TiffWriter(path, bigtiff=True) as file:
-        for page in pages:
-            file.write(page, software=software, metadata=None)
+        for number, page in enumerate(pages):
+            text = first_frame and f"frameNumberAcquisition = {first_frame + number // 2}\n"
+            file.write(page, software=software, description=text, metadata=None)
     return path
 
 
@@ -132,6 +133,75 @@ def test_scanimage_s_pages_take_their_axes(tmp_path, pixels, settings, pages, ax
     assert image.step("T") == (pytest.approx(seconds), "second")
     assert (image.step("X"), image.step("Y")) == ((2, "micrometer"), (1, "micrometer"))
     assert image.step("Z") == ((5, "micrometer") if "Z" in axes else None)
+
+
+def write_split(folder, data, settings, numbered=True):
+    """Files of five frames, each of two channels."""
+    settings = SCAN | settings | {"hScan2D.logFramesPerFile": 5}
+    return [
+        write_scanimage(
+            folder / f"m_00001_{n + 1:05}.tif",
+            data[10 * n : 10 * n + 10],
+            settings,
+            5 * n + 1 if numbered else None,
+        )
+        for n in range(-(-len(data) // 10))
+    ]
+
+
+@pytest.mark.parametrize("numbered", [True, False])
+@pytest.mark.parametrize(
+    ("settings", "axes", "shape"), [(VOLUMES, "TZCYX", (4, 3, 2)), (SLICES, "ZTCYX", (3, 4, 2))]
+)
+def test_a_recording_split_inside_a_volume_is_read_whole(
+    tmp_path, pixels, lazy, settings, axes, shape, numbered
+):
+    data = pixels((24, 8, 9), "int16")
+    files = write_split(tmp_path, data, settings, numbered)
+    (tmp_path / "m_00001_00004.tif").touch()
+    for file in files:
+        (image,) = gcbd.read(file, lazy=lazy)
+        assert (image.axes, sorted(image.origin.files)) == (axes, files)
+        assert image.notes == ("It is one of the 3 files of a recording, which is read whole.",)
+        assert_array_equal(image.data, data.reshape(*shape, 8, 9))
+
+
+def test_a_recording_without_its_first_file_begins_at_a_whole_volume(tmp_path, pixels):
+    data = pixels((24, 8, 9), "int16")
+    first, second, _ = write_split(tmp_path, data, VOLUMES)
+    first.unlink()
+    (image,) = gcbd.read(second)
+    assert_array_equal(image.data, data.reshape(4, 3, 2, 8, 9)[2:])
+    assert "first 2 planes are left out" in image.notes[1]
+
+
+def test_files_that_do_not_follow_on_or_need_not_are_read_alone(tmp_path, pixels):
+    data = pixels((20, 8, 9), "int16")
+    for file, part in zip(write_split(tmp_path, data, {}), np.split(data, 2), strict=True):
+        assert_array_equal(gcbd.read(file)[0].data, part.reshape(5, 2, 8, 9))
+    settings = SCAN | VOLUMES | {"hScan2D.logFramesPerFile": 1000}
+    files = [write_scanimage(tmp_path / f"day1_00{n}.tif", data[:6], settings, 1) for n in (1, 2)]
+    assert [gcbd.read(file)[0].origin.files for file in files] == [(file,) for file in files]
+
+
+@pytest.mark.parametrize(("frames", "lost_bytes"), [(4, 0), (5, 0), (12, 0), (12, 20)])
+def test_a_classic_scanimage_file_with_each_header_before_its_pixels(
+    tmp_path, pixels, frames, lost_bytes
+):
+    data, text = pixels((frames, 8, 9), "<u2"), b"state.acq.frameRate=8\r\0\0"
+    content = b"II*\0" + struct.pack("<I", 8)
+    for number, plane in enumerate(data, 1):
+        at = len(content) + 102
+        tags = [(256, 4, 1, 9), (257, 4, 1, 8), (258, 3, 1, 16), (262, 3, 1, 1)]
+        tags += [(270, 2, len(text), at), (273, 4, 1, at + len(text)), (278, 4, 1, 8)]
+        tags += [(279, 4, 1, plane.nbytes)]
+        following = at + len(text) + plane.nbytes if number < frames else 0
+        content += struct.pack("<H", 8) + b"".join(struct.pack("<HHII", *tag) for tag in tags)
+        content += struct.pack("<I", following) + text + plane.tobytes()
+    (tmp_path / "a.tif").write_bytes(content[: len(content) - lost_bytes])
+    (image,) = gcbd.read(tmp_path / "a.tif")
+    assert (image.axes, bool(image.notes)) == ("TYX", bool(lost_bytes))
+    assert_array_equal(image.data, data[:-1] if lost_bytes else data)
 
 
 def text_tag(code, text):
@@ -184,6 +254,41 @@ def test_pixel_size_and_frame_time_come_from_the_instrument_s_tags(tmp_path, pix
     assert image.step("X") == image.step("Y") == (size and (pytest.approx(size[0]), size[1]))
     assert (image.axes, image.scale[0]) == (("TYX", time) if time else ("QYX", 1))
     assert_array_equal(image.data, pixels((5, 8, 9)))
+
+
+@pytest.mark.parametrize("vendor", ["FEI", "Zeiss SEM", "NIH Image"])
+@pytest.mark.parametrize("place", [1, 29])
+def test_an_instrument_s_tags_on_a_later_page(tmp_path, pixels, vendor, place):
+    options, size, _ = VENDORS[vendor]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        for number, page in enumerate(pixels((30, 8, 9))):
+            file.write(page, metadata=None, **(options if number == place else {}))
+    (image,) = gcbd.read(tmp_path / "a.tif")
+    assert (image.shape, image.step("X")) == ((30, 8, 9), (pytest.approx(size[0]), size[1]))
+
+
+def test_each_image_of_a_file_has_its_own_tags(tmp_path, pixels):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(pixels((5, 7, 3), "uint8"), metadata=None)
+        for shape, size in (((8, 9), 3), ((11, 10), 4)):
+            text = f"[Scan]\nPixelWidth={size}e-009\nPixelHeight={size}e-009"
+            file.write(pixels(shape), metadata=None, **text_tag(34682, text))
+    scales = [image.scale for image in gcbd.read(tmp_path / "a.tif")]
+    assert scales == [None, pytest.approx((3, 3)), pytest.approx((4, 4))]
+
+
+def test_olympus_puts_a_colour_preview_before_the_page_with_its_tag(tmp_path, pixels):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(pixels((8, 9, 3), "uint8"), metadata=None)
+        file.write(pixels((8, 9)), metadata=None, extratags=[(33560, "B", 180, bytes(180), True)])
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        at = file.pages[1].tags[33560].valueoffset
+    with (tmp_path / "a.tif").open("r+b") as file:
+        file.seek(at)
+        file.write(struct.pack("<4s6x5h6x32sH", b"SIS0", 0, 0, 1, 0, 100, b"", 1))
+        file.write(struct.pack("<hhI10xhdd", 1, 1, at + 68, -9, 250, 250))
+    sizes = [image.step("X") for image in gcbd.read(tmp_path / "a.tif")]
+    assert sizes == [(pytest.approx(0.25), "micrometer")] * 2
 
 
 def test_a_slide_gives_its_pixel_size_and_not_its_thumbnail(tmp_path, pixels):

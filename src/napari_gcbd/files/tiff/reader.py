@@ -92,7 +92,7 @@ def _image(
         _check_palette(path, page)
     names, hyperstack = _axis_names(stack, headers), headers.imagej
     axes = axes_from_names(names, stack.pixels.shape)
-    notes = [*file_notes, *side_view_notes(names, axes), *headers.instrument.notes]
+    notes = [*file_notes, *stack.notes, *side_view_notes(names, axes), *headers.instrument.notes]
     planar = (page.photometric, page.planarconfig) == (PHOTOMETRIC.RGB, PLANARCONFIG.SEPARATE)
     planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
     if planar_rgb and "axes" not in headers.shaped:

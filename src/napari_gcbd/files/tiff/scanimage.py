@@ -13,10 +13,7 @@ from napari_gcbd.files.units import Step
 
 def layout(page: Page, pages: int) -> dict[str, int]:
     """The lengths of the axes that the pages run along, slowest first."""
-    channels = _number(page, "numberOfChannelsSave") or np.size(_setting(page, "channels?Save"))
-    frames, slices = -(-pages // int(channels)), _slices(page)
-    per_slice = _number(page, "framesPerSlice", "acqNumFrames", "numberOfFrames") or math.inf
-    per_slice /= _averaged(page)
+    frames, slices, per_slice = -(-pages // channels(page)), _slices(page), _per_slice(page)
     lengths = {"I": frames}
     if slices == 1:
         lengths = {"T": frames}
@@ -25,7 +22,33 @@ def layout(page: Page, pages: int) -> dict[str, int]:
             lengths = {"T": -(-frames // per_volume), "Z": per_volume}
     elif per_slice.is_integer() and frames <= slices * per_slice:
         lengths = {"Z": slices, "T": int(per_slice)}
-    return lengths | {"C": int(channels)}
+    return lengths | {"C": channels(page)}
+
+
+def channels(page: Page) -> int:
+    return int(_number(page, "numberOfChannelsSave") or np.size(_setting(page, "channels?Save")))
+
+
+def cycle(page: Page) -> int:
+    """The frames of a volume, or of a slice where each is finished before the next. Else 1."""
+    if _slices(page) == 1:
+        return 1
+    if _scans_volumes(page):
+        return _frames_per_volume(page) or 1
+    return int(_per_slice(page)) if _per_slice(page).is_integer() else 1
+
+
+def frames_before(page: Page, part: int) -> int:
+    """Those of its recording that precede a file. `part` is the file's number, by its name."""
+    if found := re.search(r'frameNumberAcquisition"? ?[=:] *(\d+)', page.description):
+        return max(int(found[1]) - 1, 0) // int(_averaged(page))
+    return max(part - 1, 0) * frames_per_file(page)
+
+
+def frames_per_file(page: Page) -> int:
+    """Zero if a recording is one file."""
+    most = _number(page, "logFramesPerFile", "loggingFramesPerFile", "framesPerFile")
+    return int(most // _averaged(page)) if math.isfinite(most) else 0
 
 
 def steps(page: Page) -> dict[str, Step]:
@@ -56,6 +79,11 @@ def _number(page: Page, *names: str) -> float:
 
 def _averaged(page: Page) -> float:
     return _number(page, "logAverageFactor", "acqNumAveragedFrames", "numAvgFramesSave") or 1.0
+
+
+def _per_slice(page: Page) -> float:
+    taken = _number(page, "framesPerSlice", "acqNumFrames", "numberOfFrames") or math.inf
+    return taken / _averaged(page)
 
 
 def _slices(page: Page) -> int:

@@ -11,7 +11,7 @@ from tifffile import TiffFile, TiffPageSeries
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_holds, check_shape
-from napari_gcbd.files.tiff import ome_xml, scanimage
+from napari_gcbd.files.tiff import ome_xml, recordings, scanimage
 from napari_gcbd.files.tiff.pages import Page, PageGrid, check_page, end_of
 
 _POSITION_AXES = {"mmstack": "R", "ndtiff": "R", "lsm": "MP"}
@@ -19,6 +19,7 @@ _SLIDES = ("svs", "qpi", "ndpi", "bif", "philips", "avs")
 _BESIDE_A_SLIDE = ("Thumbnail", "Label", "Macro", "Map", "Overview", "Probability")
 # These write as they acquire, so a run that is killed leaves a file that ends abruptly.
 _STREAMED = ("mmstack", "scanimage")
+_PADDING = 16  # bytes: what a writer may add to end on a round offset
 _WHY_SHORT = "The acquisition stopped early, or the rest was not copied."
 
 
@@ -28,11 +29,12 @@ class Stack:
     axes: str  # in tifffile's letters
     pixels: RawArray | PageGrid
     label: str = ""  # tells it from the file's other stacks
+    notes: tuple[str, ...] = ()
 
 
 def stacks_of(path: Path, file: TiffFile) -> tuple[list[Stack], list[str]]:
     """The stacks that hold whole frames, and notes on how they were read."""
-    notes = _check_end(path, file)
+    notes = _set_aside_stale_count(file) + _check_end(path, file)
     if not file.series:
         raise ValueError("it has no pages")
     if _written_frame_by_frame(file.series):
@@ -70,7 +72,9 @@ def stack_of(path: Path, series: TiffPageSeries) -> Stack:
     if series.dataoffset is not None and not series.is_multifile and not rearranged:
         stored = np.dtype(key.dtype).newbyteorder(key.parent.byteorder)
         return Stack(series, axes, RawArray(path, series.dataoffset, shape, stored).checked())
-    pages = list(series)
+    pages, notes = list[Page](series), tuple[str, ...]()
+    if series.kind == "scanimage":
+        pages, notes = recordings.pages_of(path, series)
     if series.kind in _STREAMED:
         pages = [page if _is_written(page) else None for page in pages]
     if series.kind == "scanimage":
@@ -79,7 +83,7 @@ def stack_of(path: Path, series: TiffPageSeries) -> Stack:
         axes, shape = "".join(lengths) + key.axes, (*lengths.values(), *key.shape)
         check_shape(path, shape)
         pages += [None] * (int(np.prod([*lengths.values()])) - len(pages))
-    return Stack(series, axes, PageGrid.of(pages, shape, key.size))
+    return Stack(series, axes, PageGrid.of(pages, shape, key.size), notes=notes)
 
 
 def _is_preview(series: TiffPageSeries) -> bool:
@@ -90,6 +94,27 @@ def _is_written(page: Page) -> bool:
     return page is not None and 0 < end_of(page) <= page.parent.filehandle.size
 
 
+def _set_aside_stale_count(file: TiffFile) -> list[str]:
+    """A program that saves some pages of ImageJ's stack may copy the description of them all.
+
+    A large stack also has fewer pages than images, but there the other pixels follow its one page.
+    """
+    described, count = file.imagej_metadata, len(file.pages)
+    if not described or file.is_ome or file.is_micromanager:
+        return []
+    first, listed = file.pages.first, described.get("images", 1)
+    if listed <= count * (first.samplesperpixel if described.get("channels") else 1):
+        return []
+    ends = [tag.valueoffset + tag.valuebytecount for tag in first.tags]
+    end = max(end_of(first), (file.pages.next_page_offset or 0) + file.tiff.offsetsize, *ends)
+    if count == 1 and file.filehandle.size > end + _PADDING:
+        return []
+    # tifffile then goes by the pages. It has cached the description, which gives the pixel size.
+    file.is_imagej = False  # type: ignore[attr-defined]
+    described.pop("Labels", None)
+    return [f"Its ImageJ description lists {listed} images, but it holds {count}. Those are read."]
+
+
 def _check_end(path: Path, file: TiffFile) -> list[str]:
     """tifffile reads the pages that are left of a file that was cut short, and only logs it."""
     handle, count = file.filehandle, len(file.pages)
@@ -98,7 +123,7 @@ def _check_end(path: Path, file: TiffFile) -> list[str]:
     if following >= handle.size and file.series and file.series[0].kind in _STREAMED:
         return [f"It ends abruptly, and is read up to there. {_WHY_SHORT}"]
     check_holds(path, following + 1, handle.size)
-    if file.imagej_metadata and file.series[0].kind == "generic":
+    if file.is_imagej and file.imagej_metadata and file.series[0].kind == "generic":
         plane = file.pages.first.nbytes
         check_holds(path, file.imagej_metadata.get("images", 1) * plane, count * plane)
     return []
