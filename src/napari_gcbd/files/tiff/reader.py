@@ -1,16 +1,15 @@
 """Reading the TIFF family: plain, ImageJ, OME-TIFF and instruments' own kinds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile
 
-from napari_gcbd.arrays.axes import axes_from_names, guess_axes
+from napari_gcbd.arrays.axes import axes_from_names, guess_axes, own_letters, side_view_notes
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import Image, Origin, Provenance
 from napari_gcbd.files.lazy import LazyArray
@@ -32,8 +31,12 @@ class TiffOrigin(Origin):
     axes: str
     tags: dict[str, Any]  # as tifffile's writer names them
     imagej: dict[str, Any]
-    ome: Element | None  # the Pixels element
+    ome: ome_xml.Source | None
     planar_rgb: bool  # its last unnamed axis was stored as colours
+
+
+def ome_sources(images: Sequence[Image]) -> list[ome_xml.Source | None]:
+    return [origin.ome if (origin := image.origin_as(TiffOrigin)) else None for image in images]
 
 
 @dataclass(frozen=True)
@@ -42,14 +45,14 @@ class _Headers:
 
     instrument: Acquisition
     imagej: dict[str, Any]
-    ome: Element | None
+    ome: ome_xml.Source | None
     shaped: dict[str, Any]  # the JSON of tifffile's writer, and of ours
 
 
 def read(path: Path) -> list[Image]:
     with TiffFile(path) as file:
         stacks, notes = stacks_of(path, file)
-        files, headers = _files(path, file, stacks), _headers(file)
+        files, headers = _files(path, file, stacks), _headers(file, stacks)
         return [_image(files, stack, headers[id(stack.series)], notes) for stack in stacks]
 
 
@@ -59,19 +62,25 @@ def _files(path: Path, file: TiffFile, stacks: list[Stack]) -> tuple[Path, ...]:
     return (path, *dict.fromkeys(map(file_of, pages)))
 
 
-def _headers(file: TiffFile) -> dict[int, _Headers]:
-    """By the id of each series."""
+def _headers(file: TiffFile, stacks: list[Stack]) -> dict[int, _Headers]:
+    """By the id of each stack's series."""
     all_series = file.series
     kind, hyperstack = all_series[0].kind, file.imagej_metadata or {}
-    instrument = Acquisition() if kind == "ome" else acquisition(file)
-    ome: list[Element | None] = [None] * len(all_series)
+    ome: list[ome_xml.Source | None] = [None] * len(all_series)
     if file.ome_metadata and kind == "ome":
-        ome = ome_xml.pixels_of(file.ome_metadata, [series.name for series in all_series])
+        ome = ome_xml.sources(file.ome_metadata, [series.name for series in all_series])
         hyperstack = {}
     shaped: Any = (kind == "shaped" and file.shaped_metadata) or [{}] * len(all_series)
+    used = {id(stack.series) for stack in stacks}
     return {
-        id(series): _Headers(instrument, hyperstack, pixels, described)
-        for series, pixels, described in zip(all_series, ome, shaped, strict=False)
+        id(series): _Headers(
+            Acquisition() if kind == "ome" else acquisition(series.keyframe),
+            hyperstack,
+            source,
+            described,
+        )
+        for series, source, described in zip(all_series, ome, shaped, strict=False)
+        if id(series) in used
     }
 
 
@@ -81,8 +90,9 @@ def _image(
     path, series, page = files[0], stack.series, stack.series.keyframe
     if series.kind not in _WITH_LOOKUP_TABLES and not headers.imagej:
         _check_palette(path, page)
-    axes, hyperstack = _axes(stack, headers), headers.imagej
-    notes = [*file_notes, *headers.instrument.notes]
+    names, hyperstack = _axis_names(stack, headers), headers.imagej
+    axes = axes_from_names(names, stack.pixels.shape)
+    notes = [*file_notes, *stack.notes, *side_view_notes(names, axes), *headers.instrument.notes]
     planar = (page.photometric, page.planarconfig) == (PHOTOMETRIC.RGB, PLANARCONFIG.SEPARATE)
     planar_rgb = planar and axes.endswith("QYX") and stack.pixels.shape[-3:] == page.shape
     if planar_rgb and "axes" not in headers.shaped:
@@ -104,7 +114,7 @@ def _image(
     if stack.pixels.shape == series.shape:
         stacks += [stack_of(path, level) for level in series.levels[1:]]
     data, *levels = (_array(path, one, line or series.transform) for one in stacks)
-    fields = calibration(axes, _steps(stack, headers))
+    fields = calibration(own_letters(names, axes), _steps(stack, headers))
     fields["channel_names"] = _channel_names(headers, axes, data.shape)
     fields["channel_colours"] = _channel_colours(headers)
     fields |= {key: tuple(value) for key, value in headers.shaped.get("gcbd", {}).items()}
@@ -120,14 +130,14 @@ def _image(
     )
 
 
-def _axes(stack: Stack, headers: _Headers) -> str:
+def _axis_names(stack: Stack, headers: _Headers) -> str:
     letters, shape, series = stack.axes, stack.pixels.shape, stack.series
     if series.kind == "shaped" and "axes" not in headers.shaped and letters[-1] != "S":
         return guess_axes(shape, rgb=False)  # tifffile stores three frames as planar RGB
     frame_time, _ = headers.instrument.steps.get("T", (None, None))
     if frame_time and "T" not in letters and series.kind != "scanimage":
-        letters = letters.replace("I", "T", 1)
-    return axes_from_names(letters, shape)
+        return letters.replace("I", "T", 1)
+    return letters
 
 
 def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:
@@ -135,7 +145,7 @@ def _steps(stack: Stack, headers: _Headers) -> dict[str, Step]:
     page = stack.series.keyframe
     steps = _from_resolution(page) | headers.instrument.steps
     if headers.ome is not None:
-        return ome_xml.steps(headers.ome)
+        return ome_xml.steps(headers.ome.pixels)
     if not headers.imagej or stack.series.kind == "mmstack":
         return steps
     described = imagej.steps(headers.imagej, page)
@@ -151,7 +161,7 @@ def _from_resolution(page: Page) -> dict[str, Step]:
 
 def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tuple[str, ...] | None:
     if headers.ome is not None:
-        return ome_xml.channel_names(headers.ome)
+        return ome_xml.channel_names(headers.ome.pixels)
     names = tuple(map(str, headers.instrument.channel_names))
     if "C" in axes and len(names) == shape[axes.index("C")]:
         return names
@@ -160,7 +170,7 @@ def _channel_names(headers: _Headers, axes: str, shape: tuple[int, ...]) -> tupl
 
 def _channel_colours(headers: _Headers) -> tuple[str, ...] | None:
     if headers.ome is not None:
-        return ome_xml.channel_colours(headers.ome)
+        return ome_xml.channel_colours(headers.ome.pixels)
     return imagej.channel_colours(headers.imagej) or headers.instrument.channel_colours
 
 
