@@ -43,6 +43,18 @@ def _checksums(stretch: "Stretch", planes: range) -> dict[int, tuple[int, float]
     return checksums
 
 
+def _unit(stretch: "Stretch") -> NDArray:
+    """Of all the noise here, since float32 may not hold the image's own. A power of two."""
+    return 2 ** np.log2(stretch.denoisers[0].profile.units.scale).round()[:, None, None]
+
+
+def _scale(stretch: "Stretch", plane: int) -> Tensor:
+    """A plane's working unit, in that one."""
+    denoiser = stretch.denoisers[plane]
+    scale = denoiser.profile.units.scale[:, None, None] / _unit(stretch)
+    return upload(scale.astype(np.float32), denoiser.device)
+
+
 def _modelled(
     stretch: "Stretch", movie: "Movie", planes: dict[Hashable, int], scores: Scores
 ) -> ModelledWindow:
@@ -89,9 +101,11 @@ def _low_rank_noise(
             *found, relative = _modelled(stretch, movie, distinct, scores)
             frames = [list(distinct).index(checksums[planes[row]]) for row in rows]
             least[rows] += shares[rows] * _merger_share(len(distinct), relative[frames])
+            scale = _scale(stretch, min(distinct.values()))
             for row, frame in zip(rows, frames, strict=True):
-                for part, total in enumerate((noise, sigma, spots)):
-                    total[row].add_(found[part][frame], alpha=shares[row])
+                noise[row].addcmul_(found[0][frame], scale, value=shares[row])
+                sigma[row].addcmul_(found[1][frame], scale, value=shares[row])
+                spots[row].add_(found[2][frame], alpha=shares[row])
             del found  # the next window needs the room
     return noise, sigma, spots, least
 
@@ -105,8 +119,8 @@ def _merged_where(stretch: "Stretch", plane: int, needed: Tensor) -> NDArray:
         for box in ndimage.find_objects(labels)
     ]
     if sum(math.prod(extent(box)) + _CALL_PIXELS for box in boxes) >= needed.numel():
-        return stretch.noise_of(plane).astype(np.float32)
-    noise = np.zeros(stretch.planes[plane].shape, np.float32)
+        return stretch.noise_of(plane)
+    noise = np.zeros(stretch.planes[plane].shape)
     labels = labels.repeat(STRIDE, 0).repeat(STRIDE, 1)[: needed.shape[1], : needed.shape[2]]
     for label, box in enumerate(boxes, 1):
         np.copyto(noise[:, *box], stretch.cut(*box).noise_of(plane), where=labels[box] == label)
@@ -119,8 +133,7 @@ def _measurements_kept(
     """Each frame keeps its own light, place by place, and counts stay positive."""
     denoisers = [stretch.denoisers[plane] for plane in planes]
     values = [d.prepared(stretch.values(p))[0] for d, p in zip(denoisers, planes, strict=True)]
-    scales = np.stack([d.profile.units.scale for d in denoisers], dtype="f4")[..., None, None]
-    scale = upload(scales, noise.device)
+    scale = torch.stack([_scale(stretch, plane) for plane in planes])
     parts = noise / scale, upload(np.stack(values), noise.device), sigma / scale, spots
     piled, levels, sigmas, templates = (part.flatten(0, 1) for part in parts)
     kept = frame_noise(piled, levels, sigmas, templates, denoisers[0].lattice or ())
@@ -135,7 +148,7 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
     around = widened(slice(wanted.start, wanted.stop), CONTEXT, len(stretch.planes))
     planes, scores = range(around.start, around.stop), Scores(chance(stretch.denoisers[0], 8, 128))
     noise, sigma, spots, least = _low_rank_noise(stretch, movie, planes, scores)
-    result, skipped = np.empty((len(wanted), *noise.shape[1:]), np.float32), planes.index(wanted[0])
+    result, skipped = np.empty((len(wanted), *noise.shape[1:])), planes.index(wanted[0])
     for at in chunks(noise[skipped : skipped + len(wanted)]):
         rows = slice(at.start + skipped, at.stop + skipped)
         (outer,), (inner,) = with_halo((rows,), (CONTEXT,), (len(planes),))
@@ -149,7 +162,8 @@ def noise_in_movie(stretch: "Stretch", movie: "Movie") -> NDArray:
                 stretch.check()
                 weight = ramp(share + (1 - share) * weight, (_NEGLIGIBLE, 1))
                 if weight.any():
-                    frame.lerp_(upload(_merged_where(stretch, plane, weight > 0), device), weight)
+                    merged = _merged_where(stretch, plane, weight > 0) / _unit(stretch)
+                    frame.lerp_(upload(merged.astype(np.float32), device), weight)
             found = _measurements_kept(stretch, planes[own], found, sigma[own], spots[own])
-            result[at][pile] = download(found)
+            result[at][pile] = download(found) * _unit(stretch)
     return result

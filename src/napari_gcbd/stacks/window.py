@@ -56,7 +56,7 @@ class Frames(NamedTuple):
 class ModelledWindow(NamedTuple):
     """Each has an entry for each frame."""
 
-    noise: Tensor  # in the image's units, and zero on bad pixels
+    noise: Tensor  # in the working units of the first frame, and zero on bad pixels
     sigma: Tensor  # likewise
     spots: Tensor  # their templates
     relative_variance: NDArray  # over the window's
@@ -272,6 +272,6 @@ def model_window(
             stretch.check()
             masks = [moved(flash.masks(), (-first - shifts[t]).round(), size) for flash in own]
             noise[t] = _less_flashes(denoiser, noise[t] * good[t], sigma[t], own, masks)
-    scale = upload(denoiser.profile.units.scale.astype(np.float32)[:, None, None], denoiser.device)
-    noise, sigma = (part.mul_(good).mul_(scale) for part in (noise, sigma))
-    return ModelledWindow(noise, sigma, templates, strengths / strengths.mean())
+    return ModelledWindow(
+        noise.mul_(good), sigma.mul_(good), templates, strengths / strengths.mean()
+    )
