@@ -12,6 +12,7 @@ from napari_gcbd.profile.curve import UNREAD
 
 Entry = dict[str, Any]
 Arrays = dict[str, NDArray]
+_GUESSED = 0.3  # an uncertainty at which matching takes a level for one that the model has not seen
 
 
 def has_checksum(description: Entry) -> bool:
@@ -43,8 +44,10 @@ def _for_matching(arrays: Arrays, samples: int) -> Arrays:
     unread = np.full((samples, bands.BANDS, bands.BANDS), UNREAD)
     new: Arrays = {"spectrum_uncertainty": unread}
     for s in range(samples):
-        levels = arrays[f"curve.{s}"][0]
-        new[f"uncertainty.{s}"] = np.full(len(levels), UNREAD)
+        levels, variances = arrays[f"curve.{s}"]
+        # Where nothing bright was smooth, that estimator went on flat from the background, at 0.
+        guessed = (variances[-1] == variances[-2]) & (levels > 3 * np.sqrt(variances))
+        new[f"uncertainty.{s}"] = np.where(guessed, _GUESSED, UNREAD)
         new[f"tails.{s}"] = np.full(len(levels), np.nan)
         if (read_at := arrays.get(f"reading.{s}.level")) is None:
             continue
