@@ -151,12 +151,15 @@ class TileWorker:
 
     def _channels(self, piece: Piece, device: torch.device) -> NDArray:
         """(planes, samples, height, width)."""
-        stored = (piece.planes[i].values[:, *piece.crop] for i in piece.wanted)
+        stored = [piece.planes[i].values[:, *piece.crop] for i in piece.wanted]
         result = np.stack([self.operation.start(plane) for plane in stored])
         for stretch in self.stretches(piece, device):
             found = self._within_memory(stretch)
             self.operation.update(result[:, stretch.channel.span], found[..., *piece.crop])
-        return cast(result, self.dtype)
+        made = cast(result, self.dtype)
+        if self.dtype.kind != "f" and self.dtype.itemsize == 8:  # which float64 has rounded
+            np.copyto(made, given := np.array(stored), where=result == given)
+        return made
 
     def stretches(self, piece: Piece, device: torch.device) -> Iterator[Stretch]:
         """One for each denoiser of the piece's channel. Of a mosaic, give it a `Piece.site`."""
