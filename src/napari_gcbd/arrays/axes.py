@@ -20,6 +20,12 @@ def guess_axes(shape: Sequence[int], rgb: bool | None = None) -> str:
     return "".join(letters)
 
 
+def letters_of(names: Sequence[object]) -> list[str]:
+    """With Q for each name that says nothing."""
+    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
+    return [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
+
+
 def axes_from_names(
     names: Sequence[object],
     shape: Sequence[int],
@@ -30,8 +36,7 @@ def axes_from_names(
 
     `shown` is the pair of axes on screen, which is the best guess for Y and X.
     """
-    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
-    named = [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
+    named = letters_of(names)
     if "Y" in named and "X" in named:
         return "".join(named)
     free = [axis for axis, letter in enumerate(named) if letter in "QYX"]

@@ -103,6 +103,7 @@ class Image:
     variance: Any = None  # of each pixel's noise, up to a factor
     bad: Any = None  # true where the file flags a pixel
     channel_colours: tuple[str, ...] | None = None  # to show each channel in, as "#rrggbb"
+    axes_named: bool = True  # false where the file names none, and they are told from the shape
 
     @property
     def shape(self) -> tuple[int, ...]:
