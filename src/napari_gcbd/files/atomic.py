@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,6 @@ _conditions: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("conditions
 
 
 def check_free(path: Path, overwrite: bool) -> None:
-    check_no_loop(path)
     place = place_of(path)
     if os.path.lexists(place) and not overwrite:
         raise GCBDError(
@@ -26,18 +26,28 @@ def check_free(path: Path, overwrite: bool) -> None:
 
 
 def check_folder(path: Path) -> None:
+    check_no_loop(path)
     folder = nearest_existing(path)
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise GCBDError(f"Cannot write in {folder}. Choose another folder.")
+    for name in place_of(path).relative_to(folder).parts:
+        try:
+            (folder / name).lstat()  # each as if it lay there, since a missing folder would hide it
+        except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:
+                raise GCBDError(
+                    f"Cannot write {path}: a name of {len(os.fsencode(name))} bytes is too long "
+                    "for its disk. Choose a shorter one."
+                ) from error
 
 
 def check_writable(path: Path, overwrite: bool) -> None:
     """Refuse now what could not be written later."""
     with writing(path):
+        check_folder(path)
         if place_of(path).is_dir():
             raise GCBDError(f"{path} is a folder. Give a file name.")
         check_free(path, overwrite)
-        check_folder(path)
 
 
 @contextmanager

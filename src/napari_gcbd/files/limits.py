@@ -4,6 +4,7 @@ import errno
 import math
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -48,6 +49,19 @@ def check_holds(path: Path, claimed: int, held: int) -> None:
 
 
 def check_space(path: Path, needed: int) -> None:
+    """For one file."""
+    check_free_space(path, needed)
+    if sys.platform != "win32":
+        import resource
+
+        if 0 <= (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) < needed:
+            raise GCBDError(
+                f"{path} needs {decimal(needed)}, and files are limited to {decimal(limit)} here "
+                "(ulimit -f). Raise that limit, or write .ome.zarr, which is many small files."
+            )
+
+
+def check_free_space(path: Path, needed: int) -> None:
     if needed > (free := shutil.disk_usage(nearest_existing(path)).free):
         raise GCBDError(
             f"{path} needs {decimal(needed)}, and its disk has "
