@@ -125,6 +125,10 @@ def check(path: Path, images: Image | Sequence[Image], *, overwrite: bool) -> li
     images = [_tidied(image) for image in (images if isinstance(images, Sequence) else [images])]
     if not images:
         raise GCBDError(f"There is no image to write to {path}. Pass at least one.")
+    if suffix_of(path) not in FITS and any(np.dtype(i.data.dtype).itemsize > 8 for i in images):
+        raise GCBDError(
+            f"{path} cannot hold long doubles. Convert the image to float64, or write a .fits file."
+        )
     check_not_a_source(path, [f for image in images if image.origin for f in image.origin.files])
     writer.check(path, images, overwrite)
     return images

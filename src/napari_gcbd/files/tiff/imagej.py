@@ -84,7 +84,8 @@ def options(image: Image, source: dict[str, Any], same_axes: bool) -> dict[str, 
             metadata[key] = _unit(step[1])
     metadata |= {key: step[0] for key, step in (("spacing", z), ("finterval", t)) if step}
     if image.channel_names:
-        metadata["Labels"] = [*image.channel_names] * math.prod(map(image.length, "TZ"))
+        names = [name.encode(errors="replace").decode() for name in image.channel_names]
+        metadata["Labels"] = names * math.prod(map(image.length, "TZ"))
     if image.channel_colours and image.channel_colours != channel_colours(metadata):
         ramps = (np.linspace(0, colours.to_rgb(c), 256).T.round() for c in image.channel_colours)
         metadata["LUTs"] = [ramp.astype(np.uint8) for ramp in ramps]

@@ -34,8 +34,9 @@ def check_replaceable(path: Path, images: Sequence[Image], overwrite: bool) -> N
     place, partial = place_of(path), partial_folder(path)
     origins = [image.origin for image in images if image.origin]
     check_not_a_source(partial, [file for origin in origins for file in origin.files])
-    check_free(path, overwrite)
     check_folder(path)
+    check_folder(partial)  # whose name is longer
+    check_free(path, overwrite)
     if _is_foreign(place, ZARR_METADATA):
         raise GCBDError(f"{path} is not a Zarr store, and is left alone. Choose another name.")
     sources = [origin.folder for origin in origins if isinstance(origin, ZarrOrigin)]

@@ -13,7 +13,7 @@ from napari_gcbd.arrays.tiles import tile_shape
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import pyramid
 from napari_gcbd.files.image import Image
-from napari_gcbd.files.limits import check_space, size_in_bytes
+from napari_gcbd.files.limits import check_free_space, size_in_bytes
 from napari_gcbd.files.stream import Computed, fill, reordered, without_unnamed
 from napari_gcbd.files.zarr.attributes import ZarrFormat, axis_name, multiscales, omero, versioned
 from napari_gcbd.files.zarr.layout import layout_of
@@ -27,7 +27,7 @@ _EVERY_CHUNK: Any = {"write_empty_chunks": True}  # or one of zeros looks like o
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     check_replaceable(path, images, overwrite)
     if not partial_folder(path).exists():  # noisy pixels seldom compress to less than half
-        check_space(path, sum(size_in_bytes(image.data) for image in images) // 2)
+        check_free_space(path, sum(size_in_bytes(image.data) for image in images) // 2)
     if not _stays_bare(path, images):
         for image in images:
             _ome_order(without_unnamed(image, "OME-Zarr"))
