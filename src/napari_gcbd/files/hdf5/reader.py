@@ -13,9 +13,10 @@ from napari_gcbd.arrays.tiles import Box
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.datasets import named, only
 from napari_gcbd.files.hdf5 import attributes, nwb
+from napari_gcbd.files.hdf5.storage import checked_files
 from napari_gcbd.files.image import Image, Origin
 from napari_gcbd.files.lazy import LazyArray
-from napari_gcbd.files.limits import check_piece
+from napari_gcbd.files.watch import Watch
 
 _NARROWEST = 8  # a choice: anything narrower is taken for a table, unless it is asked for by name
 
@@ -23,7 +24,8 @@ _NARROWEST = 8  # a choice: anything narrower is taken for a table, unless it is
 @dataclass(frozen=True)
 class Hdf5Origin(Origin):
     dataset: str
-    attributes: dict[str, dict[str, Any]]  # of the data set and the groups above it, by name
+    attributes: dict[str, dict[str, attributes.Attribute]]  # of it and the groups above it, by name
+    fill_value: NDArray | None
 
 
 def read(path: Path, dataset: str | None = None) -> list[Image]:
@@ -77,50 +79,27 @@ def _likely_images(file: h5py.File) -> list[str]:
 
 def _image(path: Path, file: h5py.File, name: str) -> Image:
     dataset = file[name]
-    if dataset.chunks:
-        check_piece(path, dataset.chunks, dataset.dtype.itemsize)
-    _check_filters(path, dataset)
+    files = tuple(dict.fromkeys([path, *checked_files(path, dataset)]))
     meaning = nwb if nwb.is_nwb(file) and nwb.is_image(dataset) else attributes
     parts = name.split("/")
     places = ["/" + "/".join(parts[:depth]) for depth in range(len(parts) + 1)]
-    kept = {place: _plain_attributes(file[place]) for place in places}
-    origin = Hdf5Origin(_files(path, dataset), dataset.shape, places[-1], kept)
-    data = LazyArray(path, dataset.shape, dataset.dtype, partial(_fetch, path, name))
-    return Image(data, name=name, **meaning.description(dataset), origin=origin)
+    kept = {place: attributes.plain_attributes(file[place]) for place in places}
+    fill, bad = attributes.fill_value(dataset), None
+    origin = Hdf5Origin(files, dataset.shape, places[-1], kept, fill)
+    fetch = partial(_fetch, path, name, Watch(files[1:]))
+    data = LazyArray(path, dataset.shape, dataset.dtype, fetch)
+    if fill is not None and np.isfinite(fill):
+        bad = LazyArray(path, dataset.shape, bool, partial(_is_fill, data, fill))
+    return Image(data, name=name, **meaning.description(dataset), origin=origin, bad=bad)
 
 
-def _check_filters(path: Path, dataset: h5py.Dataset) -> None:
-    properties = dataset.id.get_create_plist()
-    for code, *_ in map(properties.get_filter, range(properties.get_nfilters())):
-        if not h5py.h5z.filter_avail(code):
-            raise GCBDError(
-                f"{path} is compressed with HDF5 filter {code}, which is not installed. Set "
-                "HDF5_PLUGIN_PATH to a folder that holds it (the package hdf5plugin has most)."
-            )
+def _is_fill(data: LazyArray, fill: NDArray, box: Box) -> NDArray:
+    return data[box] == fill
 
 
-def _files(path: Path, dataset: h5py.Dataset) -> tuple[Path, ...]:
-    """All that hold the pixels. HDF5 would give zeros for a virtual source that is missing."""
-    holder = Path(dataset.file.filename)
-    sources = dataset.virtual_sources() if dataset.is_virtual else []
-    files = [path, holder]
-    for name in dict.fromkeys(source.file_name for source in sources if source.file_name != "."):
-        places = (holder.parent / name, holder.parent / Path(name).name, Path(name).absolute())
-        if (found := next(filter(Path.exists, places), None)) is None:
-            raise GCBDError(f"{path} takes pixels from {name}, which is missing. Put it beside it.")
-        files.append(found)
-    return tuple(dict.fromkeys(files))
-
-
-def _plain_attributes(item: h5py.HLObject) -> dict[str, Any]:
-    """Numbers and text. References would point at nothing in another file."""
-
-    def is_plain(dtype: np.dtype) -> bool:
-        return not dtype.hasobject or h5py.check_string_dtype(dtype) is not None
-
-    return {key: item.attrs[key] for key in item.attrs if is_plain(item.attrs.get_id(key).dtype)}
-
-
-def _fetch(path: Path, name: str, box: Box) -> NDArray:
-    with h5py.File(path, "r") as file:
-        return file[name][box]
+def _fetch(path: Path, name: str, others: Watch, box: Box) -> NDArray:
+    try:
+        with h5py.File(path, "r") as file:
+            return file[name][box]
+    finally:
+        others.check()

@@ -8,14 +8,14 @@ import numpy as np
 
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.hdf5 import nwb
-from napari_gcbd.files.hdf5.attributes import ABOUT_AXES, describe
+from napari_gcbd.files.hdf5.attributes import ABOUT_AXES, FILL_VALUE, describe
 from napari_gcbd.files.hdf5.reader import Hdf5Origin
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.lazy import RawArray
 from napari_gcbd.files.limits import check_space, size_in_bytes
 from napari_gcbd.files.stream import fill
 
-_STALE = (*ABOUT_AXES, *nwb.IDENTITY, "_FillValue", "IMAGE_MINMAXRANGE")
+_STALE = (*ABOUT_AXES, *nwb.IDENTITY, FILL_VALUE, "IMAGE_MINMAXRANGE")
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -25,7 +25,8 @@ def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
 
 def write(path: Path, images: Sequence[Image], overwrite: bool) -> None:
     with whole_file(path, overwrite) as scratch:
-        with h5py.File(scratch, "w") as file:
+        # The format of 1.8 is the first in which an attribute may be over 64 kB.
+        with h5py.File(scratch, "w", libver=("v108", "v108")) as file:
             datasets = [_create(file, *pair) for pair in zip(_names(images), images, strict=True)]
             arrays = [RawArray(scratch, d.id.get_offset(), d.shape, d.dtype) for d in datasets]
         # Outside h5py, whose one lock would otherwise make a worker that reads HDF5 wait.
@@ -54,6 +55,14 @@ def _create(file: h5py.File, name: str, image: Image) -> h5py.Dataset:
         for place, attributes in origin.attributes.items():
             if place == origin.dataset or name == origin.dataset:
                 holder = dataset if place == origin.dataset else file[place]
-                holder.attrs.update({k: v for k, v in attributes.items() if k not in _STALE})
+                for key in (key for key in attributes if key not in _STALE):
+                    holder.attrs.create(key, attributes[key].value, dtype=attributes[key].dtype)
+        _keep_fill_value(dataset, origin)
     describe(dataset, image)
     return dataset
+
+
+def _keep_fill_value(dataset: h5py.Dataset, origin: Hdf5Origin) -> None:
+    """Those pixels were copied. It must have the data set's type, which may be a new one."""
+    if (fill := origin.fill_value) is not None and np.can_cast(fill.dtype, dataset.dtype):
+        dataset.attrs[FILL_VALUE] = fill.astype(dataset.dtype)
