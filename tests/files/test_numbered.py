@@ -71,3 +71,27 @@ def test_a_folder_is_a_stack_only_on_request(folder):
         gcbd.read(folder)
     with pytest.raises(gcbd.GCBDError, match="no numbered images"):
         gcbd.read(folder, stack=True)
+
+
+@pytest.mark.parametrize(
+    ("names", "shape"),
+    [
+        ("z_-10 z_-4 z_-2", (3,)),
+        ("z_-4 z_-2 z_0 z_2", (4,)),
+        ("z-4 z-2 z0 z+2", (4,)),
+        ("-2 -1 0 1", (4,)),
+        ("cell-2 cell-4 cell-10", (3,)),
+        ("2024-01-08 2024-01-09 2024-01-10", (3,)),
+        ("z_0.25um z_0.5um z_0.75um z_1um z_1.25um", (5,)),
+        ("z_0.25um z_0.75um z_1.25um z_1.75um", (4,)),
+        ("z_-1.5 z_-1.0 z_-0.5 z_0.0 z_0.5", (5,)),
+        ("s1.8 s1.9 s1.10 s1.11", (4,)),
+        ("s1.1 s1.2 s2.1 s2.2", (2, 2)),
+        ("t1_z-0.5 t1_z0.5 t2_z-0.5 t2_z0.5", (2, 2)),
+    ],
+)
+def test_signs_and_decimals_are_read_where_they_are_meant(folder, names, shape):
+    for place, name in enumerate(names.split()):
+        np.save(folder / f"{name}.npy", np.full((2, 2), place))
+    (image,) = gcbd.read(folder, stack=True)
+    assert_array_equal(image.data[..., 0, 0], np.arange(np.prod(shape)).reshape(shape), strict=True)

@@ -2,11 +2,10 @@
 
 import glob
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,8 @@ import numpy as np
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import NO_UNIT, Image, Origin
 from napari_gcbd.files.lazy import LazyArray, by_plane
+from napari_gcbd.files.numerals import NUMBER, read_numbers
 from napari_gcbd.files.suffixes import stem_of, suffix_of
-
-_NUMBER = re.compile(r"(\d+)")
 
 
 def is_collection(source: Path) -> bool:
@@ -34,7 +32,8 @@ def _files_of(sources: Sequence[Path]) -> list[Path]:
         files |= _members(source) if is_collection(source) else {source}
     if not files:
         raise GCBDError("A stack needs files. Give a folder, a pattern or a list of them.")
-    return sorted(files, key=lambda file: (_natural(file), file))
+    names = read_numbers(list(map(str, files)))
+    return sorted(files, key=lambda file: (names[str(file)].order, file))
 
 
 def _name_of(files: Sequence[Path]) -> str:
@@ -89,7 +88,7 @@ def stacked(sources: Sequence[Path], read: Callable[[Path], list[Image]]) -> Ima
 
 def _members(source: Path) -> set[Path]:
     if source.is_dir():
-        found = [file for file in source.iterdir() if _NUMBER.search(stem_of(file))]
+        found = [file for file in source.iterdir() if NUMBER.search(stem_of(file))]
     elif source.parent.is_dir():  # whose own name may hold brackets
         found = list(source.parent.glob(source.name))
     else:
@@ -97,7 +96,7 @@ def _members(source: Path) -> set[Path]:
     files = {file for file in found if suffix_of(file) and not file.name.startswith(".")}
     if not files:
         raise GCBDError(f"There are no numbered images in {source}. Check the name.")
-    patterns = sorted({_NUMBER.sub("*", stem_of(f)) + suffix_of(f) for f in files})
+    patterns = sorted({NUMBER.sub("*", stem_of(f)) + suffix_of(f) for f in files})
     if source.is_dir() and len(patterns) > 1:
         raise GCBDError(
             f"{source} holds several series of images, such as {patterns[0]} and {patterns[1]}. "
@@ -106,17 +105,13 @@ def _members(source: Path) -> set[Path]:
     return files
 
 
-def _natural(file: Path) -> list[Any]:
-    """Text and numbers by turns, text first."""
-    return [int(p) if i % 2 else p for i, p in enumerate(_NUMBER.split(str(file).casefold()))]
-
-
 def _arrangement(files: Sequence[Path]) -> tuple[tuple[int, ...], list[str]]:
     """The lengths of the new axes, and notes on what the names leave in doubt."""
-    names = [_natural(file) for file in files]
-    if len({tuple(name[::2]) for name in names}) > 1:
+    names = read_numbers(list(map(str, files))).values()
+    if len({name.texts for name in names}) > 1:
         return (len(files),), ["Their names differ in more than a number. Check the order."]
-    columns = (sorted(set(column)) for column in zip(*(n[1::2] for n in names), strict=True))
+    rows = (chain.from_iterable(name.numbers) for name in names)
+    columns = (sorted(set(column)) for column in zip(*rows, strict=True))
     counters = [numbers for numbers in columns if len(numbers) > 1]
     lengths = tuple(map(len, counters))
     if math.prod(lengths) != len(files):
