@@ -20,6 +20,7 @@ from napari_gcbd.progress import Monitor
 Outcome = Literal["different", "adapted", "same", "busy", "small", "unchecked"]
 
 FEWEST_PIXELS = 12 * bands.SIZE**2  # twelve blocks, the fewest from which tails are measured
+_FAR = 1e4  # working units, at which float32 rounds by a thousandth of the noise
 
 
 class _Allowance(NamedTuple):
@@ -46,6 +47,23 @@ def as_window(values: NDArray, sparse: bool = False) -> Window:
 
 def compare(model: NoiseProfile, values: NDArray) -> Finding:
     """Of (samples, height, width) in the image's units, with NaN where bad."""
+    found = _compare_noise(model, values)
+    return replace(found, adaptations=found.adaptations or _offsets(model, values))
+
+
+def _offsets(model: NoiseProfile, values: NDArray) -> tuple[Adaptation, ...]:
+    """Whatever its noise, an image so far from the model's levels would lose it in float32."""
+    known = values[:, ~np.isnan(values).any(0)]
+    if not known.size:
+        return ()
+    moved = np.median(known, axis=1) - model.units.offset
+    reach = max(np.abs(curve.levels).max() for curve in model.curves) + _FAR
+    if (np.abs(moved) < reach * model.units.scale).all():
+        return ()
+    return tuple(Adaptation(offset=float(own)) for own in moved)
+
+
+def _compare_noise(model: NoiseProfile, values: NDArray) -> Finding:
     if model.curves[0].is_assumed:
         return Finding("unchecked")
     window = as_window(values, model.sparse)
@@ -69,27 +87,27 @@ def compare(model: NoiseProfile, values: NDArray) -> Finding:
     return Finding("adapted" if adaptations else "same", adaptations)
 
 
-def _in_units_of(model: NoiseProfile, image: NoiseProfile, sample: int) -> Curve:
-    curve, scale = image.curves[sample], model.units.scale[sample]
-    ratio = image.units.scale[sample] / scale
-    shift = (image.units.offset[sample] - model.units.offset[sample]) / scale
-    return replace(curve, levels=curve.levels * ratio + shift, variances=curve.variances * ratio**2)
+def _from_zero(profile: NoiseProfile, sample: int, scale: float) -> Curve:
+    """Less the model's offset, a far fainter image's levels would all be rounded to one."""
+    curve, units = profile.curves[sample], profile.units
+    ratio = units.scale[sample] / scale
+    levels = curve.levels * ratio + units.offset[sample] / scale
+    return replace(curve, levels=levels, variances=curve.variances * ratio**2)
 
 
 def _compare_sample(
     model: NoiseProfile, image: NoiseProfile, sample: int
 ) -> tuple[Adaptation, str]:
     """The change that suits best, and the difference that it leaves, if any."""
-    curve, colour = model.curves[sample], len(model.curves) > 1
     offset, scale = model.units.offset[sample], model.units.scale[sample]
-    allowed = _ALLOWED[len(model.curves)]
-    fit = CurveFit(_in_units_of(model, image, sample), curve, allowed.tolerance, -offset / scale)
+    curve, allowed = _from_zero(model, sample, scale), _ALLOWED[len(model.curves)]
+    fit = CurveFit(_from_zero(image, sample, scale), curve, allowed.tolerance)
     change = fit.best_change()
     gain, shift, strength = map(float, change)
-    moved = float(shift * scale + (1 - gain) * offset)
-    if abs(moved) < 1e-9 * abs((1 - gain) * offset):  # only rounding
-        moved = 0.0
-    adaptation = Adaptation(gain, moved, strength, None if colour else fit.extended_curve(change))
+    extended = None if len(model.curves) > 1 else fit.extended_curve(change)
+    if extended:
+        extended = replace(extended, levels=extended.levels - offset / scale)
+    adaptation = Adaptation(gain, float(shift * scale), strength, extended)
     if fit.has_other_shape(change):
         return adaptation, "another curve of noise against brightness"
     known = fit.known(change)

@@ -19,8 +19,10 @@ _OTHER_SHAPE = 0.15  # in log sigma, beyond the tolerance
 _END_SLACK = np.array([0, 0.25])  # backgrounds agree better between images than peaks do
 _BEND = 0.3  # in log sigma: how far a curve may stray, one span beyond its known levels
 _KNOWN_BEYOND = 0.1  # spans past the model's levels, and a sigma more, that still count as known
+_ELSEWHERE = 100  # sigmas past them, and a span more, from where a flat curve agrees only by chance
 _OTHER_SHARE = 0.25  # of the known levels, that must be off for the shape to be another
 _FEWEST = 2  # levels that a conclusion rests on
+_MOST_STRENGTH = 1e3  # a ratio of noise levels, past which the units must be others
 _FACTOR_REACH = 1.5  # the search's, in log sigma either side of the ratio of the medians
 # Its reach in spans, for a shift alone and with a factor. With two parameters, a short stretch of
 # any curve would pass for any other.
@@ -28,7 +30,7 @@ _SHIFT_REACH, _SHIFT_REACH_WITH_FACTOR = 0.5, 0.1
 
 
 class Change(NamedTuple):
-    """In working units: level = gain × the model's + shift. Arrays hold candidates."""
+    """In the model's scale: level = gain × the model's + shift. Arrays hold candidates."""
 
     gain: NDArray | float = 1.0
     shift: NDArray | float = 0.0
@@ -38,7 +40,7 @@ class Change(NamedTuple):
 class _Family(NamedTuple):
     """Changes made from a factor and from where the darkest level lands; and which they use."""
 
-    make: Callable[[NDArray, NDArray], Change]
+    make: Callable[[NDArray | float, NDArray | float], Change]
     scales: bool = False
     shifts: bool = False
 
@@ -50,14 +52,14 @@ def _well_read(curve: Curve) -> Curve:
 
 
 class CurveFit:
-    """An image's curve against the model's, in the model's working units, where 0 is at `zero`."""
+    """An image's curve against the model's, both in the model's scale and from a value of 0."""
 
-    def __init__(self, image: Curve, model: Curve, tolerance: float, zero: float) -> None:
-        self.image, self.model = _well_read(image), model
-        self.tolerance, self.zero = tolerance, zero
+    def __init__(self, image: Curve, model: Curve, tolerance: float) -> None:
+        self.image, self.model, self.tolerance = _well_read(image), model, tolerance
         self.ends = _well_read(model).levels[[0, -1]]
         self.sigma = float(np.sqrt(model.variances[1:-1].min()))
         self.span = float(np.ptp(self.ends)) + self.sigma
+        self._log_ratio = np.log(np.median(self.image.variances) / np.median(model.variances)) / 2
 
     def levels(self, change: Change) -> NDArray:
         """The image's, as the model would know them."""
@@ -89,6 +91,8 @@ class CurveFit:
     def _agrees(self) -> bool:
         """A curve may turn beyond the model's levels, so the known ones decide if there are any."""
         (gap, error), known = self._gaps(Change()), self.known(Change())
+        if self._beyond(Change()).min() > 1 + _ELSEWHERE * self.sigma / self.span:
+            return False
         if known.sum() >= min(_FEWEST, len(known)):
             gap, error = gap[known], error[known]
         allowed = self.tolerance + np.minimum(error, SURE) / 2
@@ -131,19 +135,21 @@ class CurveFit:
 
     def _families(self) -> list[_Family]:
         darkest = self.image.levels[0]
-        return [
-            _Family(lambda factor, _: Change(factor, self.zero * (1 - factor)), scales=True),
+        families = [
+            _Family(lambda factor, _: Change(gain=factor), scales=True),
             _Family(lambda factor, _: Change(strength=factor), scales=True),
             _Family(lambda _, lands: Change(shift=darkest - lands), shifts=True),
             _Family(lambda factor, lands: Change(factor, darkest - factor * lands), True, True),
             _Family(lambda factor, lands: Change(1.0, darkest - lands, factor), True, True),
         ]
+        if abs(self._log_ratio) < np.log(_MOST_STRENGTH):
+            return families
+        return [family for family in families if family.make(np.e, 0).gain != 1]
 
     def _search(self, family: _Family) -> tuple[float, Change]:
         """The family's best change on ever finer grids, after its cost."""
         make, scales, shifts = family
-        ratio = np.median(self.image.variances) / np.median(self.model.variances)
-        centre = np.array([np.log(ratio) / 2, 0.0])
+        centre = np.array([self._log_ratio, 0.0])
         spans = _SHIFT_REACH_WITH_FACTOR if scales else _SHIFT_REACH
         widest = np.arcsinh(4 * (spans * self.span / self.sigma + 1))
         reach = np.array([_FACTOR_REACH if scales else 0, widest if shifts else 0])

@@ -152,7 +152,8 @@ def shifted_rows(readings: Sequence[Reading]) -> Finding | None:
         noisy, removed = (planes.mean(0) for planes in reading.grey[:2])
         slope = np.gradient(ndimage.gaussian_filter(noisy - removed, 1.5), axis=1)
         slope[1::2] *= -1
-        if np.sum(slope * removed) ** 2 > _SHIFTED * np.sum(slope**2) * np.sum(removed**2):
+        sizes = np.linalg.norm(slope) * np.linalg.norm(removed)
+        if abs(np.sum(slope * removed)) > np.sqrt(_SHIFTED) * sizes:
             return Finding(
                 Outcome.DOUBTFUL,
                 "Every other row is shifted, as in a two-way scan, and the result blends the two "
