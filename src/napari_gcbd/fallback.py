@@ -11,7 +11,7 @@ import torch
 
 from napari_gcbd import devices
 from napari_gcbd.devices import CPU, MPS_TURN, DeviceFailure, choose_device
-from napari_gcbd.progress import Monitor
+from napari_gcbd.progress import Monitor, is_from_callback
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,6 +24,8 @@ _said: set[str] = set()
 
 
 def _failed(device: torch.device, error: Exception) -> str:
+    if is_from_callback(error):
+        raise error
     devices.distrust(device)
     return f"The GPU ({device}) failed: {devices.cause_of(error)}. The CPU takes over, more slowly."
 
@@ -115,8 +117,8 @@ class TileDevice:
                 with _turn_on(device) as free:
                     return work(free)
             except _FAILURES as error:
-                self._has_failed = True
-                self._note(_failed(device, error))
+                sentence, self._has_failed = _failed(device, error), True
+                self._note(sentence)
         return work(CPU)
 
     def _note(self, sentence: str) -> None:

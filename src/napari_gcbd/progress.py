@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from napari_gcbd.errors import Cancelled
 
 # Control codes, marks that reverse the text, and the bytes of a name that is not valid Unicode.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FROM_CALLBACK = "It was raised by the progress or stop callback."
 
 
 def printable(text: str) -> str:
@@ -38,6 +40,21 @@ Progress = Callable[[Update], None]
 Stop = Callable[[], bool]
 
 
+@contextmanager
+def _calling_back() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_from_callback(error):
+            error.add_note(_FROM_CALLBACK)
+        raise
+
+
+def is_from_callback(error: Exception) -> bool:
+    """Such an error is the caller's own, and no fault of a GPU or a file."""
+    return _FROM_CALLBACK in getattr(error, "__notes__", ())
+
+
 @dataclass
 class Monitor:
     """A stage's line to its caller. Without a `progress` callback, notes go to standard error."""
@@ -49,14 +66,17 @@ class Monitor:
     done: int = field(default=0, init=False)
 
     def check(self) -> None:
-        if self.stop is not None and self.stop():
+        with _calling_back():
+            stopped = self.stop is not None and self.stop()
+        if stopped:
             raise Cancelled("Cancelled.")
 
     def note(self, sentence: str) -> None:
         if self.progress is None:
             print(f"gcbd: {printable(sentence)}", file=sys.stderr)
         else:
-            self.progress(Update(self.stage, note=sentence))
+            with _calling_back():
+                self.progress(Update(self.stage, note=sentence))
 
     def skip(self, steps: int) -> None:
         """Count steps that turned out not to be needed."""
@@ -70,7 +90,8 @@ class Monitor:
         self.check()
         self.done += 1
         if self.progress is not None:
-            self.progress(Update(self.stage, self.done, self.total, loss=loss, preview=preview))
+            with _calling_back():
+                self.progress(Update(self.stage, self.done, self.total, loss=loss, preview=preview))
 
 
 def duration(seconds: float) -> str:
