@@ -1,10 +1,10 @@
 """The one door to an image: any kind of array, in any axis order, read a window at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import islice
+from itertools import islice, tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import checked_axes, guess_axes
 from napari_gcbd.arrays.containers import computed, is_layer, is_xarray, known_of, unwrap
+from napari_gcbd.arrays.fill_values import FillValues, level_and_step
 from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
 from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
@@ -19,7 +20,7 @@ from napari_gcbd.errors import GCBDError
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
-_MOST_MOSAIC_WINDOWS = 16
+_MOST_FIRST_WINDOWS = 16
 
 
 class Region(NamedTuple):
@@ -47,7 +48,7 @@ class Planes:
         An array, xarray, `Image` or napari layer. The last two may supply what is left out below.
     variance
         Of each pixel's noise, up to a factor. It has the shape of the image or of one plane, or
-        broadcasts to the image's.
+        broadcasts to the image's. An `Image` or xarray goes by the names of its axes.
     bad
         Shaped likewise. Where it is not zero, pixels are copied, and no other depends on them.
     mosaic
@@ -95,12 +96,16 @@ class Planes:
         self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it
         if bad is None:
             bad = self._if_current(known.bad, "bad", image)
-        self.bad = None if bad is None else pixel_map(bad, "mask", "buif", self.shape, self.axes)
+        self.bad = None if bad is None else self._map(bad, "mask", "buif")
         self.variance: PixelMap | None = None
         if variance is not None:
             self.variance = self._given_variance(variance)
         elif (own := self._if_current(known.variance, "variance", image)) is not None:
-            self.variance = pixel_map(own, "variance", "uif", self.shape, self.axes)
+            self.variance = self._map(own, "variance", "uif")
+
+    def _map(self, given: Any, noun: str, kinds: str) -> PixelMap:
+        dims = self.template.dims if is_xarray(self.template) else ()
+        return pixel_map(given, noun, kinds, self.shape, self.axes, dims)
 
     def _if_current(self, own: Any, name: str, image: Any) -> Any:
         """napari hands a layer's metadata on to the layers that are cut or projected from it."""
@@ -112,7 +117,7 @@ class Planes:
         return own
 
     def _given_variance(self, variance: Any) -> PixelMap:
-        given = pixel_map(variance, "variance", "uif", self.shape, self.axes)
+        given = self._map(variance, "variance", "uif")
         check_is_positive(given)
         return given
 
@@ -124,16 +129,33 @@ class Planes:
     @cached_property
     def is_mosaic(self) -> bool:
         """Where nothing declares it, this reads a few windows."""
-        from napari_gcbd.arrays.sampling import spread_windows  # which imports this module
-
         if self.samples > 1 or min(self.height, self.width) < 2:
             return False
         if self.declared_mosaic is not None:
             return bool(self.declared_mosaic)
         if SITES * self.channels > MAX_CHANNELS or min(self.height, self.width) < BLOCK:
             return False
-        regions = islice(spread_windows([self], 0, 0, 2), _MOST_MOSAIC_WINDOWS)
-        return shows_mosaic(self.read(region)[0] for region in regions)
+        first, again = tee(self._first_windows(0))  # so that none is read twice
+        self.fill_values = fills = self._fill_values(first)
+        return shows_mosaic(self._floats(fills.masked(*window))[0] for window in again)
+
+    @cached_property
+    def fill_values(self) -> FillValues:
+        """This reads a window of each channel, or a few if they are blank."""
+        return self._fill_values(self._first_windows(0))
+
+    def _fill_values(self, first: Iterator[tuple[NDArray, Box]]) -> FillValues:
+        channels = first, *map(self._first_windows, range(1, self.channels))
+        found = [level_and_step(self._floats(part) for part, _ in own) for own in channels]
+        order = (1, 0, 2) if self.axes.find("C") < self.axes.find("S") else (1, 2, 0)
+        shape = [n if a in "CS" else 1 for a, n in zip(self.axes, self.shape, strict=True)]
+        return FillValues(self.axes, *np.transpose(found, order).reshape(2, *shape))
+
+    def _first_windows(self, channel: int) -> Iterator[tuple[NDArray, Box]]:
+        from napari_gcbd.arrays.sampling import spread_windows  # which imports this module
+
+        regions = islice(spread_windows([self], channel, 0, 2), _MOST_FIRST_WINDOWS)
+        return ((self.given(box), box) for box in map(self.slices, regions))
 
     @property
     def sites(self) -> "Planes":
@@ -191,14 +213,22 @@ class Planes:
         """The index of a box's first plane."""
         return tuple(box[axis].start for axis in self.plane_axes)
 
-    def fetch(self, index: tuple[slice, ...]) -> NDArray:
+    def given(self, index: tuple[slice, ...]) -> NDArray:
         """Part of the array, as it is stored; masked if the array is, or has bad pixels."""
         part = computed(self.data[index])
         return part if self.bad is None else flagged(part, self.bad[index])
 
+    def fetch(self, index: tuple[slice, ...]) -> NDArray:
+        """`given`, with fill values masked too. A mosaic has masked those of its sites."""
+        part = self.given(index)
+        return part if self._mosaic else self.fill_values.masked(part, index)
+
     def read(self, region: Region) -> NDArray:
         """A region as float64 (samples, height, width), with NaN for each bad pixel."""
-        return as_floats(to_samples_first(self.fetch(self.slices(region)), self.axes))
+        return self._floats(self.fetch(self.slices(region)))
+
+    def _floats(self, part: NDArray) -> NDArray:
+        return as_floats(to_samples_first(part, self.axes))
 
     def read_variance(self, region: Region) -> NDArray | None:
         """Like `read`, with NaN where it is unknown. None if the image has no variance."""
@@ -211,7 +241,7 @@ class Planes:
         if self.dtype.kind != "f" and self.bad is None and not np.ma.isMaskedArray(self.data):
             return True
         tiles = boxes(self.shape, tile_shape(self.axes, self.shape))
-        return any(not np.isnan(as_floats(self.fetch(box))).all() for box in tiles)
+        return any(not np.isnan(as_floats(self.given(box))).all() for box in tiles)
 
 
 def region_of(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:

@@ -22,4 +22,4 @@ def read(path: Path) -> list[Image]:
     else:
         stored = RawArray(path, mapped.offset, mapped.T.shape, mapped.dtype)
         data = LazyArray(path, mapped.shape, mapped.dtype, lambda box: stored[box[::-1]].T)
-    return [Image(data, guess_axes(data.shape))]
+    return [Image(data, guess_axes(data.shape), axes_named=False)]

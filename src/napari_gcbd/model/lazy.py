@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.containers import rewrap
+from napari_gcbd.arrays.fill_values import FillValues
 from napari_gcbd.arrays.pixel_maps import PixelMap, known_values
 from napari_gcbd.arrays.planes import Planes, as_floats, flagged, to_samples_first
 from napari_gcbd.matching.following import PlaneAdapter
@@ -30,7 +31,7 @@ def lazy_result(
         data = da.map_blocks(flagged, data, _broadcast(planes.bad, data), meta=masked)
     tile_planes = da.map_blocks(
         _tile_plane,
-        _with_halo(data, grid),
+        _without_fills(_with_halo(data, grid), planes),
         planes.variance and _with_halo(_broadcast(planes.variance, data), grid),
         adapter and _adaptations(data, planes, adapter),
         planes.axes,
@@ -76,6 +77,7 @@ def _adaptations(data: da.Array, planes: Planes, adapter: PlaneAdapter) -> da.Ar
     for letter, spans in zip("YX", sample_spans(planes), strict=True):
         axis = planes.axes.index(letter)
         data = _side_by_side(data, axis, spans).rechunk({axis: -1})
+    data = _without_fills(data, planes)
     return data.map_blocks(_follow, dask.delayed(adapter, traverse=False), **_objects(data))
 
 
@@ -84,6 +86,17 @@ def _follow(sample: NDArray, adapter: PlaneAdapter, block_id: tuple) -> NDArray:
     plane = tuple(at for at, letter in zip(block_id, axes, strict=True) if letter not in "YXS")
     adaptations = adapter.follow_lazily(plane, as_floats(to_samples_first(sample, axes)))
     return _holding(adaptations, len(axes))
+
+
+def _without_fills(data: da.Array, planes: Planes) -> da.Array:
+    """Of blocks that hold one channel and all its samples."""
+    fills = dask.delayed(planes.fill_values, traverse=False)
+    return data.map_blocks(_fills_masked, fills, meta=np.ma.empty((0,) * data.ndim, data.dtype))
+
+
+def _fills_masked(block: NDArray, fills: FillValues, block_id: tuple) -> NDArray:
+    index = (slice(at, at + length) for at, length in zip(block_id, block.shape, strict=True))
+    return fills.masked(block, tuple(index))
 
 
 def _with_halo(data: da.Array, grid: Grid) -> da.Array:
@@ -111,8 +124,7 @@ def _broadcast(pixel_map: PixelMap, like: da.Array) -> da.Array:
     pairs = zip(pixel_map.along, pixel_map.data.shape, strict=True)
     data = _chunked(pixel_map.data, tuple(like.chunks[axis] if n > 1 else 1 for axis, n in pairs))
     data = data.map_blocks(known_values, meta=np.empty((0,) * data.ndim, data.dtype))
-    index = tuple(slice(None) if axis in pixel_map.along else None for axis in range(like.ndim))
-    return da.broadcast_to(data[index], like.shape, like.chunks)
+    return da.broadcast_to(pixel_map.aligned(data, like.ndim), like.shape, like.chunks)
 
 
 def _objects(like: da.Array) -> dict[str, Any]:

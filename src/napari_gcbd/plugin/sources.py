@@ -124,6 +124,8 @@ def _pixel_map(layers: Layers, key: str, chosen: Any) -> Any:
         )
     if isinstance(chosen, Image):
         check_usable(chosen)
+        if chosen.ndim < layers[0].ndim:  # its names say which axes it lacks
+            return chosen
     if isinstance(chosen, Image | Labels):
         chosen = unwrap(chosen.data)
     if chosen is IGNORED:

@@ -125,7 +125,7 @@ def judge(noisy: Any, result: Any, axes: str | None = None, *, stop: Stop | None
             f"The result has shape {made.shape}, and the noisy image {image.shape}. Give the noisy "
             "image first, and then what was made from it."
         )
-    return verdict_on(image, Result(made.fetch), Monitor("report", stop=stop))
+    return verdict_on(image, Result(made.given), Monitor("report", stop=stop))
 
 
 def verdict_on(
