@@ -1,7 +1,7 @@
 """The choices of a run. They mean the same in Python, the shell and napari."""
 
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from napari_gcbd.arrays.tiles import TILE
@@ -49,7 +49,7 @@ class RunOptions:
             raise GCBDError(
                 f"strength runs from 0 (the input) to 1 (the whole result), not {self.strength!r}."
             )
-        if not isinstance(self.tile, int) or self.tile < _SMALLEST_TILE:
+        if not isinstance(self.tile, Integral) or self.tile < _SMALLEST_TILE:
             raise GCBDError(
                 f"tile must be a whole number of pixels from {_SMALLEST_TILE} up, "
                 f"not {self.tile!r}."

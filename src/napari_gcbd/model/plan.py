@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
+from itertools import product, tee
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
+from napari_gcbd.arrays.storage import may_share_pixels
 from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
 from napari_gcbd.denoiser.precision import is_worth_checking
 from napari_gcbd.devices import CPU
@@ -42,6 +44,11 @@ _LAZY = (
 )
 _LIGHT_VALUES = (TILE + 2 * HALO) ** 2  # two such tiles, and the base network, stay under 2 GB
 _SMALL_FRAME = 128**2  # pixels. Its movie is quick to read, and a second thread only slows torch
+_KEPT_BYTES = 2**27  # two tiles of a movie, or more
+
+
+def _corner(box: Box) -> tuple[int, ...]:
+    return tuple(span.start for span in box)
 
 
 class Plan:
@@ -53,7 +60,7 @@ class Plan:
         self.match, self.planes, self.borrowing = match, planes.stored, borrowing
         self.options, self.shape = options, self.planes.shape
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
-        self.grid = Grid.of(self.planes, options.tile, borrowing)
+        self.grid = Grid.of(self.planes, int(options.tile), borrowing)
         self.reader = TileReader(self.planes, self.grid.axis, match.adapter(planes))
         whole = max(self.planes.height, self.planes.width) <= options.tile
         apart = borrowing.axis is None and (whole or options.neighbours == "off")
@@ -69,6 +76,7 @@ class Plan:
             stop=options.stop,
         )
         self.worker.device.relayed = True
+        self._judged: dict[tuple[int, ...], NDArray] = {}  # tiles by their corners, until written
         self._say = options.monitor("apply").note
 
     def computing(self, operation: Operation, tile: int, stop: Stop | None) -> "Plan":
@@ -77,6 +85,7 @@ class Plan:
         Planes that borrow nothing have a tile each, since the report takes a tile's to be alike.
         """
         plan = copy(self)
+        plan._judged = {}
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
         plan.grid = Grid.of(self.planes, tile, self.borrowing, piles=False)
         plan.reader = TileReader(self.planes, plan.grid.axis, self.reader.adapter)
@@ -102,6 +111,12 @@ class Plan:
 
     def results(self, boxes: Iterable[Box]) -> Generator[NDArray, None, None]:
         """`compute` for each, overlapped with reading and the caller's writing. Close it after."""
+        ready, (boxes, ahead) = set(self._judged), tee(boxes)
+        with closing(self._results(box for box in ahead if _corner(box) not in ready)) as fresh:
+            for box in boxes:
+                yield self._judged.pop(_corner(box)) if _corner(box) in ready else next(fresh)
+
+    def _results(self, boxes: Iterable[Box]) -> Generator[NDArray, None, None]:
         small = self.planes.height * self.planes.width <= _SMALL_FRAME
         if len(self.grid) == 1 or (small and self.borrowing.windows and self._device == CPU):
             yield from map(self.compute, boxes)
@@ -143,7 +158,7 @@ class Plan:
 
     def verdict(self, result: Any = None) -> Verdict:
         """Without the result, the few boxes that are tested are computed here."""
-        read = self._computed if result is None else Planes(result, self.planes.axes).fetch
+        read = self._computed if result is None else Planes(result, self.planes.axes).given
         made = Result(read, result is not None, self.borrowing.axis, self.borrowing.length)
         options = self.options
         return verdict_on(
@@ -151,12 +166,25 @@ class Plan:
         )
 
     def _computed(self, box: Box) -> NDArray:
-        """Any box, where `compute` takes only the planes of one tile."""
-        values = np.empty(extent(box), self.dtype)
-        for part in self.grid.parts(box):
+        """Any box of the result. A movie's pixels depend on their tile, so that is made whole."""
+        values, grid = np.empty(extent(box), self.dtype), self.grid
+        compute, parts = self.compute, grid.parts(box)
+        if self.borrowing.windows:
+            spans = zip(box, grid.chunks, strict=True)
+            indices = product(*(range(s.start // n, -(-s.stop // n)) for s, n in spans))
+            compute, parts = self._kept, map(grid.box, indices)
+        for part in parts:
             pairs = zip(box, part, strict=True)
             shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
-            values[within(shared, box)] = self.compute(part)[within(shared, part)]
+            values[within(shared, box)] = compute(part)[within(shared, part)]
+        return values
+
+    def _kept(self, box: Box) -> NDArray:
+        """`compute` for a whole tile, which `results` need not then repeat."""
+        if (values := self._judged.get(_corner(box))) is None:
+            values = self.compute(box)
+            if sum(kept.nbytes for kept in self._judged.values()) < _KEPT_BYTES:
+                self._judged[_corner(box)] = values
         return values
 
     def array(self, out: Any, monitor: Monitor) -> Any:
@@ -189,10 +217,12 @@ class Plan:
             ) from error
 
     def checked_output(self, out: Any) -> Any:
-        source = self.planes.data
-        both_numpy = isinstance(out, np.ndarray) and isinstance(source, np.ndarray)
-        if out is source or (both_numpy and np.may_share_memory(out, source)):
-            raise GCBDError("`out` is the input itself, whose tiles overlap. Pass another array.")
+        planes = self.planes
+        for name, read in ("input", planes), ("variance", planes.variance), ("mask", planes.bad):
+            if read is not None and may_share_pixels(out, read.data):
+                raise GCBDError(
+                    f"`out` is the {name} itself, whose tiles overlap. Pass another array."
+                )
         if tuple(out.shape) != self.shape or not np.can_cast(self.dtype, out.dtype, "same_kind"):
             raise GCBDError(
                 f"`out` must have shape {self.shape} and a type that holds {self.dtype}. "
