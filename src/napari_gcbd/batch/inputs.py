@@ -1,7 +1,12 @@
 """Opening a batch's inputs, and setting aside those that fail."""
 
+import os
+import re
+import traceback
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +16,17 @@ from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.known import KnownPixels
 from napari_gcbd.batch.options import BatchOptions, FileUpdate
-from napari_gcbd.errors import GCBDError
+from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.limits import size_in_bytes
 from napari_gcbd.files.numbered import is_collection
-from napari_gcbd.files.paths import check_no_loop, identity
+from napari_gcbd.files.paths import check_no_loop, folded, identity
+from napari_gcbd.files.suffixes import stem_of
 from napari_gcbd.matching import wording
-from napari_gcbd.progress import Monitor
+from napari_gcbd.progress import Monitor, is_from_callback
+
+_WORD = re.compile(r"[^_*?\[\]:/\\]+")  # of a path or a pattern
 
 
 @dataclass(eq=False)
@@ -62,6 +70,7 @@ class Batch:
         self._known = KnownPixels(options)
         self.each(self._open)
         self._drop_members()
+        self._name_stacks_apart()
         self.each(self._apply_axes)
         self._say_notes()
 
@@ -72,6 +81,10 @@ class Batch:
                     work(item)
             except GCBDError as error:
                 self.fail(item, error)
+            except Exception as error:  # whatever one file does to a library, the others go on
+                if isinstance(error, Cancelled) or is_from_callback(error):
+                    raise
+                self.fail(item, _unexpected(error))
 
     def fail(self, item: Item, error: GCBDError) -> None:
         if item in self.items:
@@ -102,6 +115,20 @@ class Batch:
                 sentence = f"It is denoised with {owner.source.name}."
                 self.options.on_file(FileUpdate(item.source, "in a set", sentence))
 
+    def _name_stacks_apart(self) -> None:
+        """Those whose files have the same names are named by where they lie."""
+        by_name = defaultdict(list)
+        for item in self.items:
+            if item.parts:
+                by_name[folded(Path(item.images[0].name))].append(item)
+        for alike in (alike for alike in by_name.values() if len(alike) > 1):
+            paths = [Path(os.path.normpath(item.source.absolute())).parts for item in alike]
+            levels = zip(*(path[:-1] for path in paths), strict=False)
+            shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+            for item, (*folders, last) in zip(alike, paths, strict=True):
+                words = _WORD.findall("_".join([*folders[shared:], stem_of(Path(last))]))
+                item.images = [replace(item.images[0], name="_".join(words))]
+
     def _say_notes(self) -> None:
         """Each once. A note that all of a file's images carry is about the file."""
         about: dict[str, list[str]] = {}
@@ -115,10 +142,20 @@ class Batch:
             self.options.say(f"{wording.listed(names)}: {note}")
 
     def _apply_axes(self, item: Item) -> None:
+        in_file = [image.axes for image in item.images]
         if self.options.axes is not None:
             item.images = [_with_axes(image, self.options.axes) for image in item.images]
-        item.images, item.map_files = self._known.added_to(item.images), self._known.files
+        item.images, item.map_files = self._known.added_to(item.images, in_file), self._known.files
         item.planes = [Planes(image) for image in item.images]
+
+
+def _unexpected(error: Exception) -> GCBDError:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return GCBDError(
+        f"It met an unexpected {type(error).__name__} ({str(error)[:200]}) in "
+        f"{Path(place.filename).name}, line {place.lineno}. Try another format for the input or "
+        "the output, and please report this."
+    )
 
 
 def _try_reading(image: Image) -> None:

@@ -25,23 +25,30 @@ class KnownPixels:
         origins = (image.origin for images in self._maps.values() for image in images)
         self.files = {file for origin in origins if origin for file in origin.files}
 
-    def added_to(self, images: list[Image]) -> list[Image]:
-        return [self._added(image, number, len(images)) for number, image in enumerate(images)]
+    def added_to(self, images: list[Image], in_file: list[str]) -> list[Image]:
+        """`in_file` holds their axes as they were read, before --axes."""
+        each = enumerate(zip(images, in_file, strict=True))
+        return [self._added(image, axes, number, len(images)) for number, (image, axes) in each]
 
-    def _added(self, image: Image, number: int, count: int) -> Image:
+    def _added(self, image: Image, in_file: str, number: int, count: int) -> Image:
         options, shape = self.options, image.shape
+
+        def map_in(path: Path) -> Image:
+            """A map that was labelled as the input was is renamed with it."""
+            own = self._map(path, number, count)
+            return replace(own, axes=image.axes) if own.axes == in_file else own
+
         if options.mosaic is not None:  # a pattern that the header names is kept
             image = replace(image, mosaic=options.mosaic and (image.mosaic or True))
         if path := options.variance:
-            own = self._map(path, number, count)
+            own = map_in(path)
             if own.variance is not None:  # a science frame, with its own error plane
                 own = replace(own, data=own.variance)
             variance = pixel_map(own, f"variance in {path}", "uif", shape, image.axes)
             check_is_positive(variance)
             image = replace(image, variance=LazyArray(path, shape, float, variance.__getitem__))
         if path := options.mask:
-            own = self._map(path, number, count)
-            mask = pixel_map(own, f"mask in {path}", "buif", shape, image.axes)
+            mask = pixel_map(map_in(path), f"mask in {path}", "buif", shape, image.axes)
             image = replace(image, bad=LazyArray(path, shape, bool, partial(_bad, image, mask)))
         return image
 

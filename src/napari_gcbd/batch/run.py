@@ -1,6 +1,7 @@
 """The three commands on files. Each checks what it can first, and gives the inputs that failed."""
 
 import math
+import os
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -152,7 +153,7 @@ def _is_finished(item: Item, record: Record, options: BatchOptions) -> bool:
         options.say(f"{item.output} was finished earlier. {verdict}".strip())
         options.on_file(FileUpdate(item.source, "done earlier", verdict, item.output))
         return True
-    if item.output.exists() and not options.overwrite:
+    if os.path.lexists(item.output) and not options.overwrite:
         raise GCBDError(
             f"{item.output} exists, but not as the result of this input with these settings. "
             "Move it away, choose another folder, or ask to overwrite it (--overwrite)."
