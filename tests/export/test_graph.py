@@ -96,3 +96,17 @@ def test_a_trace_runs_on_the_device_of_its_input():
         traced = torch.jit.trace(shifted, torch.zeros(3), check_trace=False)
     weights.follow_input_device(traced.graph)
     assert traced(torch.zeros(3, device="meta")).is_meta
+
+
+@pytest.mark.parametrize("padding", ["symmetric", "reflect"])
+def test_either_way_of_mirroring_a_border_gives_our_result(grey_model, padding):
+    image, graph = noisy(blobs((120, 128))), PlaneGraph(grey_model)
+    result = through(graph, np.pad(image, graph.halo, padding)[None])[0]
+    inside = slice(graph.halo, -graph.halo)
+    assert_agrees(result[inside, inside], grey_model.apply(image, check="off"))
+
+
+def test_fill_values_are_copied_and_not_spread(grey_model):
+    image = noisy(blobs((64, 64))).astype("f4")
+    image[0, 9], image[30:32, 40], image[50, 7] = -9999, -1e30, 1e20
+    assert_agrees(through(PlaneGraph(grey_model), image[None])[0], grey_model.apply(image))

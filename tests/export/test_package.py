@@ -47,7 +47,7 @@ def test_it_passes_bioimageio_test_and_agrees_with_our_result(package, grey_mode
     """One test, since each worker of a parallel run would export again."""
     description = core.load_description_and_test(package)
     assert description.validation_summary.status == "passed"
-    assert description.weights.onnx.opset_version == 18
+    assert description.weights.onnx.opset_version == 17
 
     tile = description.inputs[0].axes[2].size.get_size(12)
     for engine, shape, tiles in (("torchscript", (70, 101), None), ("onnx", (tile, tile + 8), 12)):

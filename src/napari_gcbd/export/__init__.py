@@ -1,1 +1,1 @@
-"""A model as a BioImage.IO package, for Fiji, ilastik and QuPath."""
+"""A model as a BioImage.IO package, for Fiji and ilastik."""

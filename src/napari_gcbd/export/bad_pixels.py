@@ -4,6 +4,7 @@ Every image is (samples, height, width). A test holds the two to the same answer
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,7 @@ from napari_gcbd.arrays.bad_pixels import (
     PLATEAU_SHAPES,
     SPARSE_PLATEAU_SHAPES,
 )
+from napari_gcbd.arrays.fill_values import ABOVE, BELOW, KIN
 from napari_gcbd.arrays.sliding import sliding
 
 _HUGE = 1e38  # stands in for NaN, on which the engines' maxima differ
@@ -46,6 +48,15 @@ def _flat(values: Tensor, finite: Tensor, shape: tuple[int, int]) -> Tensor:
 
 def _near(pixels: Tensor, shape: tuple[int, int]) -> Tensor:
     return _around(torch.maximum, pixels, shape) > 0
+
+
+def fill_values(heights: Tensor) -> Tensor:
+    """Of an image in working units, which stand in for its own usual level and step."""
+    lone, beside = (heights < -BELOW) | (heights > ABOVE), F.pad(heights, (1, 1, 1, 1))
+    for rows, columns in product((slice(-2), slice(1, -1), slice(2, None)), repeat=2):
+        ratio = beside[:, rows, columns] / heights
+        lone = lone & ~((ratio != 1) & (ratio > 1 / KIN) & (ratio < KIN))
+    return lone
 
 
 def good_pixels(values: Tensor, sparse: bool, drops: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from napari_gcbd.arrays.tiles import HALO
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.export.bad_pixels import filled, good_pixels
+from napari_gcbd.export.bad_pixels import fill_values, filled, good_pixels
 from napari_gcbd.model.model import Model
 from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.profile.cells import reader_on
@@ -49,16 +49,18 @@ class PlaneGraph(nn.Module):
     def _mirrored_ends(self, values: Tensor, axis: int) -> list[Tensor]:
         """For each end of an axis, the halo if it is a mirror image of what follows; else zero.
 
-        Programs pad an image so. But mirrored noise looks like detail, and a mirrored mosaic
-        has its colours swapped: the result is better without, and quicker.
+        Programs pad an image so, some with its last row twice and some with it once. But mirrored
+        noise looks like detail, and a mirrored mosaic may have its colours swapped: the result is
+        better without, and quicker.
         """
         length = values.shape[axis]
         has_room = torch.ones(()) * length >= 2 * self.halo + self.smallest
-        places, ends = torch.arange(2 * self.halo) % length, []
+        places, ends = torch.arange(2 * self.halo + 1) % length, []
         for end in (places, length - 1 - places):
-            margin = values.index_select(axis, end)
-            same = (margin == margin.flip(axis)) | margin.isnan()
-            ends.append(self.halo * (has_room & (same.float().min() > 0)).long())
+            twice, once = (
+                _is_mirrored(values.index_select(axis, at), axis) for at in (end[:-1], end)
+            )
+            ends.append(self.halo * (has_room & (twice | once)).long())
         return ends
 
     def _noise(self, planes: tuple[Tensor, ...]) -> list[Tensor]:
@@ -81,13 +83,18 @@ class PlaneGraph(nn.Module):
         return [F.pixel_shuffle(torch.cat(parts)[None], 2)[0, :, :height, :width]]
 
 
+def _is_mirrored(margin: Tensor, axis: int) -> Tensor:
+    return ((margin == margin.flip(axis)) | margin.isnan()).float().min() > 0
+
+
 def _noise_in(values: Tensor, denoiser: ChannelDenoiser) -> Tensor:
     """`ChannelDenoiser.noise_in`, for a tensor."""
     profile = denoiser.profile
     offset, scale = _per_sample(profile.units.offset), _per_sample(profile.units.scale)
+    working = (values - offset) / scale
+    values = torch.where(fill_values(working), torch.nan, values)
     good = good_pixels(values, profile.sparse, _per_sample(profile.saturation_drops))
-    working = ((values - offset) / scale).clamp(-1e9, 1e9)
-    return scale * denoiser.working_noise(filled(working, good), good)
+    return scale * denoiser.working_noise(filled(working.clamp(-1e9, 1e9), good), good)
 
 
 def _per_sample(numbers: NDArray) -> Tensor:

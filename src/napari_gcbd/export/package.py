@@ -20,7 +20,7 @@ def export_bioimageio(
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> None:
-    """Write a model as a `.zip` that Fiji, ilastik and QuPath take. It needs the `export` extra.
+    """Write a model as a `.zip` that Fiji and ilastik take. It needs the `export` extra.
 
     The package denoises plane by plane, in the image's own units, as `model.apply` does with
     `neighbours="off"` and `check="off"`. But it does not look for faint lattices, to keep them.

@@ -15,9 +15,9 @@ from torch.overrides import TorchFunctionMode
 
 from napari_gcbd.export.graph import PlaneGraph
 
-# The newest that Fiji's engines read.
+# The newest that Fiji's engines read. It runs ONNX on onnxruntime 1.13.1.
 TORCH_VERSION = "2.0.0"
-OPSET = 18
+OPSET = 17
 INPUT, OUTPUT = "noisy", "denoised"
 
 

@@ -218,7 +218,7 @@ def export(
     ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a model as a BioImage.IO package, for Fiji, ilastik and QuPath."""
+    """Write a model as a BioImage.IO package, for Fiji and ilastik."""
     from napari_gcbd.export.package import export_bioimageio
     from napari_gcbd.files.paths import Sources
     from napari_gcbd.model.model_file import load

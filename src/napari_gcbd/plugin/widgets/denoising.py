@@ -187,7 +187,7 @@ class Apply(_DenoisingPanel):
         self.form.addRow(self.keep_dtype.native)
         self.load_button.clicked.connect(self.load_model)
         self.export_button = QPushButton("Export the denoiser…")
-        self.export_button.setToolTip("As a BioImage.IO package, for Fiji, ilastik and QuPath.")
+        self.export_button.setToolTip("As a BioImage.IO package, for Fiji and ilastik.")
         self.add_below(self.export_button)
         self.idle_only.append(self.export_button)
         self.export_button.clicked.connect(self._export)
