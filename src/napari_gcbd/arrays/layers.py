@@ -1,5 +1,8 @@
 """The one reading of a napari layer's axes, for the docks and for Python alike."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,6 +10,7 @@ from typing import Any, NamedTuple
 from napari_gcbd.arrays.axes import axes_from_names
 
 _TIFF_SUFFIXES = (".tif", ".tiff", ".lsm", ".stk", ".btf", ".tf8")
+_viewer: ContextVar[Any] = ContextVar("viewer", default=None)
 
 
 class TiffHeader(NamedTuple):
@@ -35,11 +39,21 @@ def layer_axes(layer: Any) -> tuple[str, bool]:
     return axes, "Q" in axes
 
 
+@contextmanager
+def seen_in(viewer: Any) -> Iterator[None]:
+    """Within this block, the axes on screen are this viewer's and not the current window's."""
+    token = _viewer.set(viewer)
+    try:
+        yield
+    finally:
+        _viewer.reset(token)
+
+
 def _displayed_pair(layer: Any) -> list[int]:
-    """Of a layer in the current window. napari is loaded already, since there is a layer."""
+    """Of a layer in the viewer. napari is loaded already, since there is a layer."""
     from napari import current_viewer
 
-    viewer = current_viewer()
+    viewer = _viewer.get() or current_viewer()
     if viewer is None or not any(other.unique_id == layer.unique_id for other in viewer.layers):
         return []
     extra = viewer.dims.ndim - layer.ndim

@@ -65,10 +65,13 @@ class _Mixed:
     dtype: np.dtype
 
     def __getitem__(self, key: tuple[Any, ...]) -> NDArray:
-        floats = np.result_type(self.dtype, np.float32)
+        floats, noisy = np.result_type(self.dtype, np.float32), self._input(key)
         with np.errstate(invalid="ignore"):
-            mixed = self.mix(self._input(key).astype(floats), np.asarray(self.clean[key], floats))
-        return (mixed if self.dtype.kind == "f" else np.rint(mixed)).astype(self.dtype, copy=False)
+            mixed = self.mix(noisy.astype(floats), np.asarray(self.clean[key], floats))
+            if self.dtype.kind == "f":
+                return mixed.astype(self.dtype, copy=False)
+            # No float holds every 64-bit integer.
+            return np.where(mixed == noisy, noisy, np.rint(mixed).astype(self.dtype))
 
     def _input(self, key: tuple[Any, ...]) -> NDArray:
         if self.noisy.shape == self.shape:

@@ -6,6 +6,7 @@ napari and Qt are imported only when called, so that `from napari_gcbd import *`
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from napari_gcbd.arrays.layers import seen_in
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin.status import STAGES
 
@@ -55,7 +56,8 @@ def in_background(
     if name in _ADD_LAYERS:
         args = (viewer, *args)
     progress, stop = options.pop("progress", None), options.pop("stop", None)
-    job = getattr(stages, name)(*args, **options)
+    with seen_in(viewer):
+        job = getattr(stages, name)(*args, **options)
     if progress is not None:
         job.listeners.append(progress)
     if stop is not None:

@@ -22,7 +22,6 @@ from napari_gcbd.progress import Monitor
 if TYPE_CHECKING:
     from napari_gcbd.model.plan import Plan
 
-TILE = 768  # about a second's work on two cores, which is how long Cancel can take
 _MOST_LEVELS = 9  # a tile can be halved eight times
 _COARSEST_SIDE = 1024
 _PREVIEW_TILES = 4

@@ -7,8 +7,9 @@ import numpy as np
 from napari.utils.colormaps import Colormap
 
 import napari_gcbd as gcbd
+from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.plugin.filling import TILE, Filling
+from napari_gcbd.plugin.filling import Filling
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.sources import MAP, Source

@@ -14,7 +14,7 @@ from napari_gcbd.files.image import Provenance
 from napari_gcbd.options import RunOptions
 from napari_gcbd.plugin import blending, storage
 from napari_gcbd.plugin.comparison import comparison_in
-from napari_gcbd.plugin.filling import TILE, Filling, result_bytes
+from napari_gcbd.plugin.filling import Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.results import results
@@ -46,7 +46,7 @@ class Run:
     ) -> None:
         self.viewer, self.sources, self._get_model = viewer, sources, get_model
         self._out = out
-        self._options = replace(RunOptions(tile=TILE), **choices)
+        self._options = RunOptions(**choices)
         storage.folder_for(sum(map(self._bytes, sources)) if out is None else 0)  # before training
         remove_trials(viewer)
         comparison_in(viewer).make_way([layer for source in sources for layer in source.layers])
