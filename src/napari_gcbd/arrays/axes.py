@@ -20,6 +20,12 @@ def guess_axes(shape: Sequence[int], rgb: bool | None = None) -> str:
     return "".join(letters)
 
 
+def letters_of(names: Sequence[object]) -> list[str]:
+    """With Q for each name that says nothing."""
+    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
+    return [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
+
+
 def axes_from_names(
     names: Sequence[object],
     shape: Sequence[int],
@@ -31,7 +37,7 @@ def axes_from_names(
     `shown` is the pair of axes on screen, which is the best guess for Y and X. Planes are always
     called Y by X, so in a side view or a line scan another axis takes the letter that is missing.
     """
-    named = _letters(names)
+    named = letters_of(names)
     missing = [letter for letter in "YX" if letter not in named]
     if not missing:
         return "".join(named)
@@ -61,15 +67,10 @@ def axes_from_names(
     return "".join(named)
 
 
-def _letters(names: Sequence[object]) -> list[str]:
-    words = [_WORDS.get(str(name).upper(), str(name).upper()) for name in names]
-    return [w if w in tuple(LETTERS) and words.count(w) == 1 else "Q" for w in words]
-
-
 def own_letters(names: Sequence[object], axes: str) -> str:
     """`axes` under the letters that their file gives them, which its spacings go by."""
     return "".join(
-        new if old == "Q" else old for old, new in zip(_letters(names), axes, strict=True)
+        new if old == "Q" else old for old, new in zip(letters_of(names), axes, strict=True)
     )
 
 
