@@ -33,7 +33,7 @@ _OUTLIERS = {
     pipelines.other_tails: (0.03, 0.02),
     pipelines.cosmic_rays: (0.05, 0.01),
 }
-_WITH_OBJECTS, _WITH_PATTERN = 0.35, 0.25  # of the stacks. Sky always has objects
+_WITH_OBJECTS, _WITH_PATTERN = 0.25, 0.25  # of the stacks. Sky always has objects
 
 
 class Batch(NamedTuple):

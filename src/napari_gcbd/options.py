@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Preset, checked_seed, settings_for
+from napari_gcbd.presets import Preset, checked_seed, settings_to_borrow
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 Check = Literal["stop", "warn", "off"]
@@ -61,7 +61,7 @@ class RunOptions:
 
     @property
     def settings(self) -> Preset:
-        return settings_for(self.preset).for_neighbours(self.neighbours)
+        return settings_to_borrow(self.preset, self.neighbours)
 
     def monitor(self, stage: str) -> Monitor:
         return Monitor(stage, self.progress, self.stop)

@@ -30,9 +30,6 @@ class Recipe:
         if self.views > MOST_VIEWS:
             raise GCBDError(f"views must be at most {MOST_VIEWS}, not {self.views}.")
 
-    def for_neighbours(self, neighbours: str) -> "Recipe":
-        return self
-
 
 @dataclass(frozen=True)
 class Paper:
@@ -65,13 +62,6 @@ class Paper:
             raise GCBDError("d must be a multiple of 16, for the GAN, and h at most d.")
         if not 2 <= self.depth <= 40 or self.filters > 256:
             raise GCBDError("depth must be 2 to 40, and filters at most 256.")
-
-    def for_neighbours(self, neighbours: str) -> "Paper":
-        if neighbours not in ("auto", "off"):
-            raise GCBDError(
-                "The paper's recipe denoises each plane alone. Set neighbours to auto or off."
-            )
-        return self
 
 
 Settings = Recipe | Paper
@@ -121,6 +111,15 @@ def settings_for(preset: Preset | None, earlier: Settings | None = None) -> Sett
         raise GCBDError(
             f"The earlier stage ran with preset {earlier.name!r}, which does not combine with "
             f"{settings.name!r}. Use 'paper' in every stage or in none."
+        )
+    return settings
+
+
+def settings_to_borrow(preset: Preset | None, neighbours: str) -> Settings:
+    """`settings_for`, if that recipe can take this choice of neighbours."""
+    if isinstance(settings := settings_for(preset), Paper) and neighbours not in ("auto", "off"):
+        raise GCBDError(
+            "The paper's recipe denoises each plane alone. Set neighbours to auto or off."
         )
     return settings
 

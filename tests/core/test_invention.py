@@ -38,3 +38,16 @@ def test_the_sky_of_a_colour_stack_gains_no_worms():
     colours = [ndimage.gaussian_filter(white[..., c], w) for c, w in enumerate((0.9, 0.6, 0.9))]
     noise = np.stack([own / own.std() for own in colours], -1)
     assert rms(detail(gcbd.denoise(100 + noise, preset=BASE), 4)) < 0.03
+
+
+def test_faint_white_stars_stay_white_in_a_raw_mosaic():
+    y, x = np.indices((257, 255))
+    stars = np.exp(-(np.hypot(y % 32 - 15.3, x % 32 - 16.1) ** 2) / 12.5)
+    green = y % 2 == x % 2
+    image = noisy(100 + 22 * stars * np.where(green, 1, 0.6))
+    result = gcbd.denoise(gcbd.Planes(image, mosaic=True), preset=BASE)
+    kept = [
+        np.sum((result - 100) * w) / np.sum((image - 100) * w)
+        for w in (stars * green, stars * ~green)
+    ]
+    assert kept[1] > 0.9 * kept[0] > 0.7

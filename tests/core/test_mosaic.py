@@ -81,14 +81,15 @@ def test_the_pixels_show_a_mosaic(gains):
     assert not gcbd.Planes(image, mosaic=False).is_mosaic
 
 
-def test_a_mosaic_is_denoised_as_its_four_sites_and_a_note_comes_first(frame):
+def test_a_mosaic_is_denoised_as_its_four_sites_together_and_a_note_comes_first(frame):
     image, clean = (own[:130, :140] for own in frame)
     updates = []
     result = gcbd.denoise(image, preset=BASE, progress=updates.append)
     assert "2×2 pattern" in updates[0].note
     assert sum("mosaic" in update.note for update in updates) == 1
     apart = gcbd.denoise(np.stack([image[site] for site in SITES]), "CYX", preset=BASE)
-    np.testing.assert_allclose([result[site] for site in SITES], apart, atol=1e-3)
+    together, truth = ([own[site] for site in SITES] for own in (result, clean))
+    assert gain_db(np.stack(together), apart, np.stack(truth)) > 0
     assert_keeps_levels(result, clean)
     assert gain_db(result, image, clean) > 8
 

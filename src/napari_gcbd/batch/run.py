@@ -31,7 +31,7 @@ from napari_gcbd.files.watch import Watch
 from napari_gcbd.matching.groups import groups_by_noise, surveys
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
-from napari_gcbd.presets import settings_for
+from napari_gcbd.presets import settings_to_borrow
 from napari_gcbd.stages.blocks import check_same_channels
 from napari_gcbd.verdict.judge import Verdict
 
@@ -110,7 +110,7 @@ def _warn_if_mixed(images: Sequence[Image], options: BatchOptions) -> None:
 
 
 def _check_training(options: BatchOptions) -> None:
-    settings_for(options.preset).for_neighbours(options.neighbours)
+    settings_to_borrow(options.preset, options.neighbours)
     choose_device(options.device)
 
 

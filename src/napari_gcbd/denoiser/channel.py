@@ -112,11 +112,11 @@ class ChannelDenoiser:
 
         `variance` has that shape too. It is right up to a factor, and NaN where it is unknown.
         """
-        return self._noise_in(values, variance, self._lattice_of(values))
+        return self._noise_in(values, variance, self.lattice_of(values))
 
     def noise_in_each(self, planes: NDArray) -> NDArray:
         """`noise_in` for (planes, samples, height, width), at once: small ones are slow alone."""
-        noise, lattices = np.empty(planes.shape), [self._lattice_of(plane) for plane in planes]
+        noise, lattices = np.empty(planes.shape), [self.lattice_of(plane) for plane in planes]
         for lattice in set(lattices):
             alike = [own == lattice for own in lattices]
             noise[alike] = self._noise_in(planes[alike], None, lattice)
@@ -129,7 +129,7 @@ class ChannelDenoiser:
             plane, kept = upload(known, self.device), upload(good, self.device)
             return download(self._field(plane, kept, variance))
 
-    def _lattice_of(self, values: NDArray) -> Lattice:
+    def lattice_of(self, values: NDArray) -> Lattice:
         return find_lattice(values) if self.lattice is None else self.lattice
 
     def _noise_in(self, values: NDArray, variance: NDArray | None, lattice: Lattice) -> NDArray:
@@ -145,14 +145,14 @@ class ChannelDenoiser:
 
         `gcbd export` traces this. So the pixels stay in torch, and no branch depends on them.
         """
-        return self._alone(self._with_field(plane, good), ())
+        return self._alone(self.with_field(plane, good), ())
 
     def read(self, known: NDArray, good: NDArray, variance: NDArray | None = None) -> Prepared:
         """Of what `prepared` gave. Only a single plane may have a variance."""
         plane, kept = (upload(part, self.device).flatten(0, -3) for part in (known, good))
-        return self._with_field(plane, kept, variance)
+        return self.with_field(plane, kept, variance)
 
-    def _with_field(self, plane: Tensor, good: Tensor, variance: NDArray | None = None) -> Prepared:
+    def with_field(self, plane: Tensor, good: Tensor, variance: NDArray | None = None) -> Prepared:
         field = self._field(plane, good, variance)
         if self.options.margin:
             field = field * margin(plane, field, self.table)

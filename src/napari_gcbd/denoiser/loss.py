@@ -10,28 +10,38 @@ from torch import Tensor
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser.draws import blurred
 
-_MEASURED, _INVENTED = 14.0, 10.0  # weights, beside the squared error's 1
+_MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
 _NEARBY, _UNSEEN = 5, 0.04  # pixels, and sigmas
 
 
+def _news(templates: Tensor, strength: Tensor) -> Tensor:
+    """Each object's strength in each plane, as far as the planes beside do not show the same."""
+    if strength.shape[1] == 1:
+        return strength
+    light = strength * templates[:, :, :, 0]
+    beside = torch.cat([light[:, 1:2], light, light[:, -2:-1]], 1)
+    return (
+        (light - (beside[:, :-2] + beside[:, 2:]) / 2).norm(dim=3, keepdim=True).minimum(strength)
+    )
+
+
 def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
     """Σ⟨r, t⟩² over the templates t of each measurable object, for a predicted noise r in sigmas.
 
-    At zero, the result measures as the input does. An object is measured in each plane that shows
-    it, or else in all together. Its shape is measured in its own colour, so that none is added.
+    At zero, the result measures as the input does. An object is measured in each plane where it is
+    news, and in the others together: to keep the noise of each on a steady one, the network would
+    stop borrowing. Its shape is measured in its own colour, so that none is added.
     """
     lost = templates @ removed.flatten(3).mT[:, :, None]  # (stacks, planes, objects, 6, samples)
-    in_colour = (lost @ F.normalize(strength, dim=3)[..., None])[..., 0]
-    in_plane = strength.norm(dim=3, keepdim=True)
+    colour, in_plane = F.normalize(strength, dim=3), strength.norm(dim=3, keepdim=True)
+    in_colour, news = (lost @ colour[..., None])[..., 0], _news(templates, in_plane)
     needed = 1 + (_SHAPED - 1) * (torch.arange(6, device=lost.device) >= 4)
-    each = in_colour.square() * (in_plane >= needed)
+    each = in_colour.square() * (news >= needed)
     # The flux in each colour that shows it, less what the line above has counted.
-    rest = lost[:, :, :, 0] - in_colour[..., :1] * F.normalize(strength, dim=3)
-    colours = rest.square() * (strength >= 1)
-    faint = in_plane * (in_plane < 1)
-    together = (in_colour * F.normalize(faint, dim=1)).sum(1).square()
+    colours = (lost[:, :, :, 0] - in_colour[..., :1] * colour).square() * (news * colour >= 1)
+    together = (in_colour * F.normalize(in_plane * (news < 1), dim=1)).sum(1).square()
     together = together * (in_plane.norm(dim=1) >= needed)
     total = each.sum((1, 2, 3)) + colours.sum((1, 2, 3)) + together.sum((1, 2))
     return total / removed[0].numel()

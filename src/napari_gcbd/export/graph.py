@@ -1,5 +1,7 @@
 """The plane-by-plane denoiser as one torch module, from the image's units to the image's units."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from torch import Tensor, nn
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.tiles import HALO
 from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.sites import go_together, noise_of_sites, passes
 from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.export.bad_pixels import fill_values, filled, good_pixels
@@ -63,24 +66,22 @@ class PlaneGraph(nn.Module):
             ends.append(self.halo * (has_room & (twice | once)).long())
         return ends
 
-    def _noise(self, planes: tuple[Tensor, ...]) -> list[Tensor]:
+    def _noise(self, planes: Sequence[Tensor]) -> list[Tensor]:
         """Of each (1, height, width); none in a plane that has no denoiser."""
         noise = [torch.zeros_like(plane) for plane in planes]
         for channel, denoiser in self.model.denoisers.items():
             first = channel.index * self.model.samples + channel.samples[0]
             span = slice(first, first + len(channel.samples))
-            noise[span] = _noise_in(torch.cat(planes[span]), denoiser).split(1)
+            noise[span] = _noise_in(torch.cat(tuple(planes[span])), denoiser).split(1)
         return noise
 
     def _noise_in_mosaic(self, values: Tensor) -> list[Tensor]:
         height, width = values.shape[1:]
-        sites = [plane[site_index(s, "SYX")] for plane in values.split(1) for s in range(SITES)]
-        rows, columns = sites[0].shape[1:]  # the others may lack the last
-        parts = [
-            F.pad(noise, (0, columns - noise.shape[2], 0, rows - noise.shape[1]))
-            for noise in self._noise(tuple(sites))
-        ]
-        return [F.pixel_shuffle(torch.cat(parts)[None], 2)[0, :, :height, :width]]
+        even = F.pad(values, (0, width % 2, 0, height % 2), value=torch.nan)
+        sites = [plane[site_index(s, "SYX")] for plane in even.split(1) for s in range(SITES)]
+        denoisers = list(self.model.denoisers.values())
+        noise = _noise_in_sites(sites, denoisers) if go_together(denoisers) else self._noise(sites)
+        return [F.pixel_shuffle(torch.cat(noise)[None], 2)[0, :, :height, :width]]
 
 
 def _is_mirrored(margin: Tensor, axis: int) -> Tensor:
@@ -89,12 +90,28 @@ def _is_mirrored(margin: Tensor, axis: int) -> Tensor:
 
 def _noise_in(values: Tensor, denoiser: ChannelDenoiser) -> Tensor:
     """`ChannelDenoiser.noise_in`, for a tensor."""
+    noise = denoiser.working_noise(*_prepared(values, denoiser))
+    return _per_sample(denoiser.profile.units.scale) * noise
+
+
+def _noise_in_sites(sites: list[Tensor], denoisers: list[ChannelDenoiser]) -> list[Tensor]:
+    planes = [d.with_field(*_prepared(own, d)) for own, d in zip(sites, denoisers, strict=True)]
+    return [
+        _per_sample(denoisers[site].profile.units.scale) * noise
+        for wanted in passes(denoisers)
+        for site, noise in enumerate(
+            noise_of_sites(denoisers, planes, [()] * SITES, wanted), wanted[0]
+        )
+    ]
+
+
+def _prepared(values: Tensor, denoiser: ChannelDenoiser) -> tuple[Tensor, Tensor]:
     profile = denoiser.profile
     offset, scale = _per_sample(profile.units.offset), _per_sample(profile.units.scale)
     working = (values - offset) / scale
     values = torch.where(fill_values(working), torch.nan, values)
     good = good_pixels(values, profile.sparse, _per_sample(profile.saturation_drops))
-    return scale * denoiser.working_noise(filled(working.clamp(-1e9, 1e9), good), good)
+    return filled(working.clamp(-1e9, 1e9), good), good
 
 
 def _per_sample(numbers: NDArray) -> Tensor:

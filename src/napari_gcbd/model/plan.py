@@ -103,7 +103,7 @@ class Plan:
         grid = replace(self.grid, halo=halo)
         piece = grid.piece(box, self.reader.read(grid.outer(box)))
         if self.planes.is_mosaic:
-            piece = piece.site(channel.index % SITES)
+            return self.worker.stretches_of_sites(piece, device)[channel.index % SITES][0]
         return next(s for s in self.worker.stretches(piece, device) if s.channel == channel)
 
     def compute(self, box: Box) -> NDArray:
@@ -134,8 +134,6 @@ class Plan:
             return True
         sides = zip(grid.axes, grid.chunks, grid.halo, grid.shape, strict=True)
         values = math.prod(min(n + 2 * halo, most) for a, n, halo, most in sides if a in "YXS")
-        if self.planes.is_mosaic:
-            values //= 4
         if any(d.is_wide for d in self.worker.denoisers.values()):
             values *= 2
         return values > _LIGHT_VALUES

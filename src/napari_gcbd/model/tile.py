@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
@@ -17,12 +17,14 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.planes import from_samples_first
 from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.sites import go_together
 from napari_gcbd.devices import CPU, DeviceFailure, within_memory
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.stacks.borrowing import Borrowing
+from napari_gcbd.stacks.sites import Sites
 from napari_gcbd.stacks.stretch import Stretch, noise_in
 
 _SMALLEST_TILE = 64  # below this the halo is nearly all, so halving saves no memory
@@ -142,17 +144,20 @@ class TileWorker:
     def _sites(self, piece: Piece, device: torch.device) -> NDArray:
         sides = (span.stop - span.start for span in piece.crop)
         result = np.empty((len(piece.wanted), 1, *sides), self.dtype)
-        for site in range(SITES):
+        for site, stretches in enumerate(self.stretches_of_sites(piece, device)):
             pixels = result[site_index(site, "QSYX")]
             if pixels.size:  # a last tile may be one pixel wide
-                pixels[:] = self._channels(piece.site(site), device)
+                pixels[:] = self._computed(piece.site(site), stretches)
         return result
 
     def _channels(self, piece: Piece, device: torch.device) -> NDArray:
+        return self._computed(piece, self.stretches(piece, device))
+
+    def _computed(self, piece: Piece, stretches: Iterable[Stretch]) -> NDArray:
         """(planes, samples, height, width)."""
         stored = [piece.planes[i].values[:, *piece.crop] for i in piece.wanted]
         result = np.stack([self.operation.start(plane) for plane in stored])
-        for stretch in self.stretches(piece, device):
+        for stretch in stretches:
             found = self._within_memory(stretch)
             self.operation.update(result[:, stretch.channel.span], found[..., *piece.crop])
         made = cast(result, self.dtype)
@@ -160,8 +165,17 @@ class TileWorker:
             np.copyto(made, given := np.array(stored), where=result == given)
         return made
 
+    def stretches_of_sites(self, piece: Piece, device: torch.device) -> list[list[Stretch]]:
+        """Those of each site of a mosaic. Unless they borrow along a stack, they go together."""
+        each = [list(self.stretches(piece.site(site), device)) for site in range(SITES)]
+        apart = [stretch for own in each for stretch in own if stretch.pattern is None]
+        if not go_together([stretch.denoisers[0] for stretch in apart]):
+            return each
+        sites = Sites(apart)
+        return [[replace(stretch, sites=sites)] for stretch in apart]
+
     def stretches(self, piece: Piece, device: torch.device) -> Iterator[Stretch]:
-        """One for each denoiser of the piece's channel. Of a mosaic, give it a `Piece.site`."""
+        """One for each denoiser of the piece's channel."""
         for channel, denoiser in self._denoisers_on(device).items():
             if channel.index != piece.channel:
                 continue

@@ -197,5 +197,5 @@ def _where_good(steps: Tensor, stack: Stack, planes: Sequence[int]) -> Tensor:
         return steps
     ones = torch.ones_like(stack.exposure(planes[0]).noisy)
     shared = joined([ones * shared_pixels(stack, *pair) for pair in pairwise(planes)])
-    cells = F.avg_pool2d(shared.amin(1, keepdim=True), shared.shape[2] // steps.shape[2])
+    cells = F.avg_pool2d(shared.amin(1, keepdim=True), int(shared.shape[2] // steps.shape[2]))
     return steps * cells.to(steps.dtype)

@@ -16,6 +16,7 @@ from napari_gcbd.arrays.tiles import PILE, spans
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.movie import noise_in_movie
+from napari_gcbd.stacks.sites import Sites
 from napari_gcbd.stacks.slab import noise_in_slab
 from napari_gcbd.stacks.windows import Windows
 
@@ -44,6 +45,7 @@ class Stretch:
     corner: tuple[int, int] = (0, 0)  # and the row and column of the first pixel
     check: Callable[[], None] = lambda: None  # raises if the user has cancelled
     last_window: deque = field(default_factory=partial(deque, maxlen=1))  # shared between tiles
+    sites: Sites | None = None  # of a mosaic, where this is one of four that go together
 
     def values(self, plane: int) -> NDArray:
         """float64, with NaN where bad."""
@@ -99,12 +101,15 @@ class Stretch:
             corner=(self.corner[0] + (rows.start or 0), self.corner[1] + (columns.start or 0)),
             planes=[plane[:, rows, columns] for plane in self.planes],
             variances=[None if v is None else v[:, rows, columns] for v in self.variances],
+            sites=self.sites and Sites([own.cut(rows, columns) for own in self.sites.stretches]),
         )
 
 
 def noise_in(stretch: Stretch) -> NDArray:
     """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
     wanted = stretch.wanted
+    if stretch.sites:
+        return stretch.sites.noise_in(stretch)
     if stretch.pattern is None:
         return stretch.noise_apart(wanted)
     if stretch.movie is None:

@@ -87,6 +87,8 @@ class Verdict:
         if len(known) < len(channels) or min(known) < 0:
             return " ".join(c.labelled(c.findings[BETTER].sentence) for c in channels)
         low, high = (rounded(10 ** (decibels / 20)) for decibels in (min(known), max(known)))
+        if low == high:
+            return f"Noise is about {low} times lower."
         return f"Noise is about {low} to {high} times lower, depending on the channel."
 
 

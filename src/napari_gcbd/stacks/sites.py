@@ -1,0 +1,62 @@
+"""One tile of a raw colour mosaic, whose planes borrow from no others: its sites go together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.mosaic import SITES
+from napari_gcbd.denoiser.sites import noise_of_sites, passes
+from napari_gcbd.denoiser.transfer import download
+
+if TYPE_CHECKING:
+    from napari_gcbd.stacks.stretch import Stretch
+
+
+@dataclass(frozen=True)
+class Sites:
+    stretches: Sequence["Stretch"]
+
+    def noise_in(self, stretch: "Stretch") -> NDArray:
+        """Of one of them, in the image's units. The report's trials change its planes."""
+        site, stretches = stretch.channel.index % SITES, list(self.stretches)
+        if stretch.planes is stretches[site].planes:
+            return self._unchanged[site]
+        stretches[site] = stretch
+        return _noise(stretches, range(site, site + 1))[0]
+
+    @cached_property
+    def _unchanged(self) -> list[NDArray]:
+        wanted = passes([stretch.denoisers[0] for stretch in self.stretches])
+        return [noise for sites in wanted for noise in _noise(self.stretches, sites)]
+
+
+@torch.inference_mode()
+def _noise(stretches: Sequence["Stretch"], wanted: range) -> list[NDArray]:
+    first = stretches[0]
+
+    def whole(values: NDArray) -> NDArray:
+        """The other sites may lack the first one's last row or column."""
+        lacking = np.subtract(first.planes[0].shape, values.shape)
+        return np.pad(values, [(0, n) for n in lacking], constant_values=np.nan)
+
+    found = []
+    for plane in first.wanted:
+        first.check()
+        denoisers, planes, lattices = [s.denoisers[plane] for s in stretches], [], []
+        for stretch, denoiser in zip(stretches, denoisers, strict=True):
+            values, variance = whole(stretch.values(plane)), stretch.variance(plane)
+            variance = None if variance is None else whole(variance)
+            planes.append(denoiser.read(*denoiser.prepared(values), variance))
+            lattices.append(denoiser.lattice_of(values))
+        found.append(download(torch.stack(noise_of_sites(denoisers, planes, lattices, wanted))))
+    return [
+        (noise * own.scales(own.wanted))[..., : own.planes[0].shape[1], : own.planes[0].shape[2]]
+        for own, noise in zip(
+            stretches[wanted.start : wanted.stop], np.stack(found, 1), strict=True
+        )
+    ]
