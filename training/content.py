@@ -19,14 +19,14 @@ from napari_gcbd.learning.randomness import RandomSource
 _SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
 # The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
 _KINDS = {
-    "sky": ((9, 8, 8), (0.02, 0.5)),
-    "tissue": ((4, 2, 2), (0.03, 1.2)),
+    "sky": ((10, 8, 8), (0.02, 0.5)),
+    "tissue": ((6, 2, 2), (0.03, 1.2)),
     "scenes": ((13, 4, 12), (0.02, 0.5)),
     "textures": ((1, 1, 1), (0.006, 0.15)),
     "surfaces": ((2, 1, 1), (0.006, 0.15)),
     "micrographs": ((8, 2, 5), (0.025, 0.4)),
     "photographs": ((4, 22, 2), (0.005, 0.12)),
-    "volumes": ((0, 0, 15), (0.025, 0.7)),
+    "volumes": ((0, 0, 21), (0.025, 0.7)),
 }
 # Dense, sharp detail with little noise. It is what the reader must not take for noise.
 _BUSY = {"busy": ((10, 4, 0), (0.0015, 0.04))}
@@ -40,7 +40,7 @@ class Scene(NamedTuple):
 
 def dim_tissue(rng: Generator, side: int) -> np.ndarray:
     """Of unit variance: soft, round shapes with no edge, line or spot that could be measured."""
-    width = log_uniform(rng, 2, 14)
+    width = log_uniform(rng, 2, 10)
     field = ndimage.gaussian_filter(rng.standard_normal((side, side), "f4"), width, mode="wrap")
     field = (field - field.mean()) / field.std()
     field = np.tanh(field * log_uniform(rng, 0.1, 1.5) + rng.uniform(-0.5, 0.5))
@@ -88,7 +88,7 @@ class Content:
         nearly_clean = kind != "micrographs" and rng.random() < 0.1
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "tissue":
-            contrast = min(0.3, sigma * log_uniform(rng, 0.04, 1.2)) * (rng.random() < 0.8)
+            contrast = min(0.3, sigma * log_uniform(rng, 0.08, 1)) * (rng.random() < 0.88)
             return Scene((1 + contrast * self._stack(kind, planes, side)).clip(0.05), sigma, 1)
         if kind == "sky":
             sky = sigma * 10 ** rng.uniform(*((-0.9, 1) if rng.random() < 0.3 else (0.3, 2.3)))

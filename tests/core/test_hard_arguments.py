@@ -128,3 +128,10 @@ def test_an_old_model_fits_the_stack_that_it_was_fitted_on(tmp_path, name):
     clean = 20 + 80 * ndimage.gaussian_filter(1.0 * cells, 1)
     stack = np.random.default_rng(0).poisson(clean, (3, 128, 128))
     assert gain_db(gcbd.load(tmp_path / "old.gcbd").apply(stack, "TYX"), stack, clean) > 10
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_a_scale_that_float64_cannot_square_is_refused(white_model, scale):
+    for denoise in (gcbd.denoise, white_model.apply):
+        with pytest.raises(gcbd.GCBDError, match="rescale the image"):
+            denoise(scale * noisy(blobs()))

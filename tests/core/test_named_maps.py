@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 from numpy.testing import assert_array_equal
 from synthetic import noisy
 
@@ -57,3 +58,9 @@ def test_the_named_pixels_are_the_ones_that_are_copied(white_model, kind):
     planes = gcbd.Planes(kind(movie), "TXY", bad=gcbd.Image(mask, "ZYX"))
     result = np.asarray(white_model.apply(planes, neighbours="off", tile=16))
     assert_array_equal(result == movie, np.broadcast_to(mask[0].T, movie.shape))
+
+
+def test_a_bare_zarr_that_names_no_axes_lies_as_it_is_stored(tmp_path):
+    zarr.save_array(tmp_path / "map.zarr", VALUES[0])
+    (given,) = gcbd.read(tmp_path / "map.zarr")
+    assert_array_equal(on_image(given, "TXY"), np.broadcast_to(VALUES[0], (3, 3, 3)))

@@ -10,10 +10,11 @@ from torch import Tensor
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser.draws import blurred
 
-_MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
+_MEASURED, _INVENTED = 18.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
-_NEARBY, _UNSEEN = 5, 0.04  # pixels, and sigmas
+_NEARBY, _EXCESS = 5, 1.5  # pixels; and how many times the truth's detail there is not invented
+_UNSEEN, _FAINT = 0.03, 0.2  # sigmas. Below the second, a square alone would hardly count a wisp
 
 
 def _news(templates: Tensor, strength: Tensor) -> Tensor:
@@ -48,13 +49,14 @@ def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
 
 
 def invented(error: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
-    """The result's detail, squared, where it is over twice what the truth has nearby."""
+    """How far the result's detail goes beyond what the truth has nearby."""
     total = torch.zeros_like(error)
     for width in _BACKGROUNDS:
         true = (clean - blurred(clean, width)) / sigma
         most = sliding(torch.maximum, F.pad(true.abs(), (_NEARBY // 2,) * 4), (_NEARBY,) * 2)
         shown = true + error - blurred(error, width)
-        total = total + F.relu(shown.abs() - 2 * most - _UNSEEN).square()
+        beyond = F.relu(shown.abs() - _EXCESS * most - _UNSEEN)
+        total = total + beyond * (beyond + _FAINT)
     return total.mean((1, 2, 3, 4))
 
 

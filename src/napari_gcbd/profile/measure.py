@@ -14,6 +14,7 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
+from napari_gcbd.errors import GCBDError
 from napari_gcbd.network.reader import Votes
 from napari_gcbd.profile.cells import (
     SMALLEST_SIDE,
@@ -41,6 +42,7 @@ _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
 _LACKING = 1.0  # in log sigma. Real streaks, whose direction turns, read about 0.7 short
 _MOST_LACKING = 0.1  # the share of cells that may lack a noise
 _ROUNDS = 2  # of taking the field out and fitting the curve again
+_MOST_DECADES = 140  # of the noise either side of 1: its variance must fit in float64
 _EVEN = 0.01  # the mean size of a log field that is not worth another round
 
 
@@ -63,7 +65,13 @@ def working_units(windows: Sequence[Window]) -> Units | None:
     sizes = [np.abs(s[s != 0]) for s in steps[:, ::thinned]]
     if not all(len(s) for s in sizes):
         return None
-    return Units(np.median(values[:, ::thinned], axis=1), np.array([np.median(s) for s in sizes]))
+    scale = np.array([np.median(s) for s in sizes])
+    if np.abs(np.log10(scale)).max() > _MOST_DECADES:
+        raise GCBDError(
+            f"Neighbouring pixels differ by about {scale[0]:.0e}, which is too far from 1 to "
+            "compute with. Check the file's data type and byte order, or rescale the image."
+        )
+    return Units(np.median(values[:, ::thinned], axis=1), scale)
 
 
 def _where(mask: NDArray, values: NDArray) -> NDArray:

@@ -105,6 +105,7 @@ def _bare(path: Path, array: zarr.Array) -> Image:
         data,
         axes,
         origin=_origin(path, array, data.shape, {}, axes, names),
+        axes_named=any(names),
         provenance=Provenance.parse(attributes.get(RECORD)),
         notes=(*side_view_notes(names, axes), *_missing_chunks(path, array)),
     )
