@@ -6,6 +6,7 @@ python benchmarks/stacks.py --fit              # fitted again too
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated
@@ -83,6 +84,22 @@ def quality() -> None:
         gain = score["psnr"][2] - score["psnr"][1]
         gains = f"{gain:+.2f}", f"{score['least']:+.2f}", "yes" if score["borrowed"] else "no"
         row(title, score["blur"], *score["psnr"], *gains, f"≥ {target}", verdict(gain >= target))
+
+
+def depth_cost() -> None:
+    """Of a whole `denoise`, in processor time."""
+    header("Z-stack", "Plane by plane, seconds", "Default, seconds", "Ratio", "Target", "")
+    for planes, side in ((24, 256), (96, 128), (40, 640)):
+        stack, seconds = simulated.z_stack(1, planes, 128).noisy, []
+        stack = np.pad(stack, ((0, 0), (0, side - 128), (0, side - 128)), "wrap")
+        for neighbours in ("off", "auto"):
+            start = time.process_time()
+            gcbd.denoise(stack, "ZYX", neighbours=neighbours, verdict=False, progress=quiet)
+            seconds.append(time.process_time() - start)
+        ratio = seconds[1] / seconds[0]
+        row(
+            f"{planes} × {side}²", *(f"{s:.1f}" for s in seconds), ratio, 2.5, verdict(ratio <= 2.5)
+        )
 
 
 def _score_field(name: str, frames: list[Pair]) -> list[float]:

@@ -88,7 +88,7 @@ def test_each_stage_stops_at_its_next_step(stage, preset):
         return any(step.stage == stage and step.done for step in steps)
 
     with pytest.raises(gcbd.Cancelled):
-        gcbd.denoise(image, preset=preset, progress=steps.append, stop=stop)
+        gcbd.denoise(image, preset=preset, neighbours="off", progress=steps.append, stop=stop)
     assert (steps[-1].stage, steps[-1].done) == (stage, 1)
 
 

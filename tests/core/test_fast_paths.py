@@ -15,6 +15,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser import channel, precision
 from napari_gcbd.model.workers import overlapped
+from napari_gcbd.network.unet import WIDTHS, UNet
 from napari_gcbd.profile.table import NoiseTable
 
 CPU = torch.device("cpu")
@@ -61,7 +62,9 @@ def test_many_small_planes_take_bf16_and_agree_with_float32(monkeypatch):
 @pytest.mark.parametrize(("network", "alone"), [("narrow", False), ("base", False), ("wide", True)])
 def test_whole_grey_tiles_run_side_by_side_unless_the_network_is_wide(network, alone):
     plane = noisy(blobs((128, 128)))
-    model = gcbd.fit(plane, preset=replace(BASE, network=network))
+    model = gcbd.fit(plane, preset=BASE)
+    sized = {c: replace(d, network=UNet(1, WIDTHS[network])) for c, d in model.denoisers.items()}
+    model = replace(model, denoisers=sized)
     assert model.plan(np.tile(plane, (20, 20)), check="off")._is_heavy == alone
 
 

@@ -1,7 +1,7 @@
 """Arguments that are unusual, or that would lose the user's work."""
 
+import hashlib
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import dask.array as da
@@ -116,11 +116,8 @@ def test_an_old_model_fits_the_stack_that_it_was_fitted_on(tmp_path, name):
         description, arrays = json.loads(file.metadata()["gcbd"]), load_file(saved)
     arrays |= {f"0.{key}": value for key, value in OLD_UNITS.items()}
     arrays["0.curve.0"] = np.stack([OLD_LEVELS, OLD_VARIANCES])
-    ((channel, denoiser),) = (model := gcbd.load(saved)).denoisers.items()
-    curve = replace(denoiser.profile.curves[0], levels=OLD_LEVELS, variances=OLD_VARIANCES)
-    units = replace(denoiser.profile.units, **OLD_UNITS)
-    denoiser = replace(denoiser, profile=replace(denoiser.profile, curves=(curve,), units=units))
-    description["fingerprint"] = replace(model, denoisers={channel: denoiser}).fingerprint
+    named = b"".join(key[2:].encode() + a.tobytes() for key, a in sorted(arrays.items()))
+    description["fingerprint"] = hashlib.sha256(named).hexdigest()[:12]  # as format 1 made it
     description["checksum"] = model_file._checksum(description["denoisers"], arrays)
     save_file(arrays, tmp_path / "old.gcbd", {"gcbd": json.dumps(description)})
 

@@ -7,7 +7,6 @@ import zarr
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.denoiser.channel import ChannelDenoiser
 
 AS_IT_IS = {"check": "off", "neighbours": "off"}
 RNG = np.random.default_rng(0)
@@ -16,9 +15,11 @@ RNG = np.random.default_rng(0)
 @pytest.fixture
 def variance_as_noise(monkeypatch):
     """So that a result shows which variance each pixel was given."""
-    monkeypatch.setattr(
-        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
-    )
+
+    def variance_of(stretch):
+        return np.stack([stretch.variance(plane) for plane in stretch.wanted])
+
+    monkeypatch.setattr("napari_gcbd.model.tile.noise_in", variance_of)
 
 
 @pytest.mark.parametrize("shape", [(2, 31, 451), (31, 451), (2, 1, 1), (451,)], ids=str)

@@ -51,16 +51,20 @@ def test_noise_is_found_in_a_stack_that_is_mostly_blank():
 
 
 @pytest.mark.parametrize(
-    ("shape", "neighbours", "most_bytes"),
+    ("shape", "neighbours", "most_bytes", "most_read"),
     [
-        ((16, 2048, 2048), "off", 100e6),
-        ((12_000, 8_000), "off", 100e6),
-        ((24, 2048, 2048), "Z", 170e6),
+        ((16, 2048, 2048), "off", 100e6, 1.5),
+        ((12_000, 8_000), "off", 100e6, 1.5),
+        ((24, 2048, 2048), "Z", 450e6, 1.9),  # a slab is all 24 planes of a smaller tile
     ],
 )
-def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_bytes):
+def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_bytes, most_read):
     # The network is left out: it sees one tile whatever the image, and would take minutes.
     monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, *_: values)
+    monkeypatch.setattr(
+        "napari_gcbd.stacks.stretch.noise_in_slab",
+        lambda stretch, wanted: np.stack([stretch.planes[plane] for plane in wanted]),
+    )
     image, out, updates = Logged(*shape), Logged(*shape), []
     tracemalloc.start()
     white_model.apply(
@@ -71,13 +75,13 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
     assert out.written == math.prod(shape)
     assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
     assert peak < most_bytes
-    assert sum(image.sizes()) < 1.5 * math.prod(shape)
+    assert sum(image.sizes()) < most_read * math.prod(shape)
     counts = [update for update in updates if not update.note]
     assert [update.done for update in counts] == list(range(1, counts[0].total + 1))
 
 
 @pytest.mark.parametrize(
-    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16, [2, 3, 4, 5, 6, 7, 8])]
+    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16, [*range(16)])]
 )
 def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
@@ -91,18 +95,27 @@ def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     assert sorted(index[0].start for index in stack.reads) == needed
 
 
+def test_a_plane_of_a_deep_lazy_stack_reads_only_its_slab_and_the_reach_beyond(white_model):
+    stack = Logged(90, 32, 32)
+    lazy = da.from_array(stack, chunks=(1, 32, 32), meta=np.empty((0, 0, 0), "f4"), name=False)
+    result = white_model.apply(lazy, "ZYX", neighbours="Z", check="off")
+    stack.reads.clear()
+    result[5].compute()
+    assert sorted(index[0].start for index in stack.reads) == [*range(45 + 9)]
+
+
 @pytest.fixture
 def little_memory(monkeypatch):
     """Makes the network fail, as a GPU would, on more than a given number of pixels."""
-    forward = UNet.forward
+    stem = UNet._stem
 
     def limit(pixels):
         def limited(self, image, *rest):
-            if image.numel() > pixels:
+            if image[:, 0].numel() > pixels:
                 raise torch.OutOfMemoryError("CUDA out of memory")
-            return forward(self, image, *rest)
+            return stem(self, image, *rest)
 
-        monkeypatch.setattr(UNet, "forward", limited)
+        monkeypatch.setattr(UNet, "_stem", limited)
 
     return limit
 
@@ -122,5 +135,5 @@ def test_out_of_memory_takes_smaller_tiles(white_model, little_memory, monkeypat
 def test_out_of_memory_takes_smaller_batches(little_memory):
     image = noisy(blobs((64, 64)))
     expected = gcbd.denoise(image, preset=BRIEF)
-    little_memory(4 * 64**2)
+    little_memory(6 * 64**2)  # half of a batch
     np.testing.assert_allclose(gcbd.denoise(image, preset=BRIEF), expected, atol=0.3)

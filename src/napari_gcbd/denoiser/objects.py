@@ -50,7 +50,9 @@ def _shapes(draws: Draws, x: Tensor, y: Tensor, focus: Tensor) -> tuple[Tensor, 
     def each(low: float, high: float) -> Tensor:
         return draws.scale(low, high, _EACH)
 
-    seeing, one = draws.scale(0.48, 3.2) * each(0.92, 1.08), torch.ones_like(kind)
+    # Many are nearly as narrow as a pixel, since those are the likeliest to be taken for noise.
+    seeing = 0.45 * torch.exp(2.7 * draws.uniform(0, 1) ** 2) * each(0.92, 1.08)
+    one = torch.ones_like(kind)
     width = focus * by_kind(seeing, each(0.9, 3.5), each(2, 8), each(0.6, 2.2))
     length = width * by_kind(each(1, 1.2), each(1, 3), each(1, 1.5), each(10, 70) / width)
     power = by_kind(2 * one, each(1, 2.2), each(3, 9), 2 * one)

@@ -39,11 +39,12 @@ class Pairs:
     def noise_for(self, clean: Tensor) -> Tensor:
         """For (n, samples, height, width) in working units."""
         sigma, random = self.table.sigma(clean), self.random
-        noise = self._generated(sigma, random)
-        if self._extracted:  # both are drawn for every crop, so that no shape depends on chance
-            draw, share = self._extracted
-            noise = draw(sigma, random).where(random.uniform(len(clean), 1, 1, 1) < share, noise)
-        return sigma * noise
+        if self._extracted is None:
+            return sigma * self._generated(sigma, random)
+        # Both are drawn for every crop, so that no shape depends on chance.
+        extracted, share = self._extracted
+        real = random.uniform(len(clean), 1, 1, 1) < share
+        return sigma * extracted(sigma, random).where(real, self._generated(sigma, random))
 
 
 @dataclass(frozen=True)

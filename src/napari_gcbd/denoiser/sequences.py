@@ -50,7 +50,9 @@ def in_motion(draws: Draws, scenes: Tensor, others: Tensor) -> Tensor:
     images = images.lerp(layers[1], draws.sometimes(0.06) * (draws.course() > 0.5))
     flicker = draws.sometimes(0.3) * draws.scale(0.005, 0.2) * draws.normal((draws.planes, 1, 1, 1))
     step = draws.sometimes(0.08) * draws.uniform(-0.5, 0.5) * draws.course()
-    return images * (flicker + step).exp() * (1 + draws.sometimes(0.07) * _stripes(draws))
+    bleaching = draws.sometimes(0.12) * draws.uniform(-4, 4) * draws.time / (draws.planes - 1)
+    light = flicker + step + bleaching - bleaching.amax(1, keepdim=True)
+    return images * light.exp() * (1 + draws.sometimes(0.07) * _stripes(draws))
 
 
 def rays(draws: Draws) -> Tensor:
