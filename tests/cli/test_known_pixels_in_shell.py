@@ -42,12 +42,12 @@ def test_a_mask_adds_to_the_files_flags(run, noisy):
 
 
 def test_the_variance_reaches_a_cluster(run, noisy, tiff, model_file, monkeypatch):
-    monkeypatch.setattr(
-        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
-    )
     variance = np.random.default_rng(0).uniform(1, 2, (64, 64))
     fits.writeto("var.fits", variance)
     command = "apply", model_file, tiff("in.tif", (2, 64, 64)), "--variance", "var.fits"
+    monkeypatch.setattr(
+        "napari_gcbd.model.tile.noise_in", lambda s: np.stack([s.variance(p) for p in s.wanted])
+    )
     with LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
         run(*command, "-o", "out.tif", "--scheduler", cluster.scheduler_address)
     np.testing.assert_allclose(tifffile.imread("out.tif"), noisy((2, 64, 64)) - variance, 1e-6)
@@ -74,9 +74,7 @@ def test_an_image_of_nothing_but_nan_is_set_aside_before_training(run, tiff):
 
 
 def test_a_science_frames_variance_and_a_boolean_mask_serve(run, tiff, model_file, monkeypatch):
-    monkeypatch.setattr(
-        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
-    )
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, variance: variance)
     planes = {"SCI": np.full((64, 64), 100.0), "VAR": np.full((64, 64), 2.0)}
     hdus = [fits.ImageHDU(data, name=name) for name, data in planes.items()]
     fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto("frame.fits")

@@ -25,6 +25,9 @@ import os, signal, sys
 from pathlib import Path
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
+from napari_gcbd.stacks import slab
+
+slab._LONGEST = 1
 
 def progress(update):
     if update.stage == "apply" and update.done == 3:
@@ -34,9 +37,14 @@ apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", BatchOptions(progre
 """
 
 
+@pytest.fixture(autouse=True)
+def _slabs_of_one_plane(monkeypatch):
+    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 1)
+
+
 @pytest.fixture
 def tiff(noisy):
-    """Z-stacks, which have a tile for each plane."""
+    """Z-stacks, which here have a tile for each plane."""
 
     def write(name, shape, *rest):
         tifffile.imwrite(name, noisy(shape, *rest), metadata={"axes": "ZYX"[-len(shape) :]})

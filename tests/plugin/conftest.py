@@ -158,6 +158,7 @@ def model(noisy):
 @pytest.fixture
 def gate(monkeypatch):
     """Lets tiles be computed only as the test allows, and lists them in `regions`."""
+    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 1)  # so that a small stack has tiles
     import threading
     from types import SimpleNamespace
 

@@ -46,9 +46,7 @@ def test_the_variance_is_a_chosen_layer_or_the_files(
 ):
     chosen = viewer.add_image(np.full((64, 64), 2.0))
     layer = viewer.add_image(noisy(64, 64), metadata={"variance": np.ones((64, 64))})
-    monkeypatch.setattr(
-        ChannelDenoiser, "noise_in", lambda _, values, neighbour_planes, variance: variance
-    )
+    monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda _, values, variance: variance)
     gcbd.results.add("scope", model)
     qtbot.addWidget(dock := Apply(viewer))
     dock.image.pick(layer)

@@ -65,10 +65,12 @@ def test_plane_in_view_comes_first_and_the_slider_is_followed(viewer, model, noi
     assert [region[0].start for region in gate.regions] == [6, 1, 0, 2, 3, 4, 5, 7, 8]
 
 
-def test_frame_in_view_of_a_movie_comes_before_its_tile(viewer, model, noisy, gate, until):
+@pytest.mark.parametrize("axes", ["TYX", "ZYX"])
+def test_plane_in_view_comes_before_its_tile(viewer, model, noisy, gate, until, monkeypatch, axes):
+    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 64)
     source = viewer.add_image(data := noisy(9, 32, 32))
     viewer.dims.set_current_step(0, 6)
-    job = stages.apply(viewer, model, source, "TYX")
+    job = stages.apply(viewer, model, source, axes)
     gate.allow(1)
     until(lambda: len(gate.regions) == 2 and len(viewer.layers) == 2)
     assert gate.regions[1][0] == slice(0, 9)
@@ -77,7 +79,7 @@ def test_frame_in_view_of_a_movie_comes_before_its_tile(viewer, model, noisy, ga
     gate.allow(2)  # and one for the comparison
     until(lambda: job.state == "done")
     np.testing.assert_allclose(early[6], viewer.layers[-1].data[6], atol=1e-3)
-    np.testing.assert_allclose(viewer.layers[-1].data, model.apply(data, "TYX"), atol=1e-3)
+    np.testing.assert_allclose(viewer.layers[-1].data, model.apply(data, axes), atol=1e-3)
 
 
 def test_unfinished_result_cannot_pass_for_finished(viewer, model, noisy, gate, until, tmp_path):

@@ -10,7 +10,7 @@ from torch import Tensor
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser.draws import blurred
 
-_MEASURED, _INVENTED = 18.0, 15.0  # weights, beside the squared error's 1
+_MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
 _NEARBY, _EXCESS = 5, 1.5  # pixels; and how many times the truth's detail there is not invented
@@ -68,5 +68,8 @@ def stack_loss(
     `objects` are the templates and strengths of `Objects`.
     """
     error = (noisy - clean - predicted) / sigma
-    total = error.square().mean((1, 2, 3, 4)) + _INVENTED * invented(error, clean, sigma)
-    return torch.log(total + _MEASURED * mismeasured(predicted / sigma, *objects) + 0.01).mean()
+    rest = error.square().mean((1, 2, 3, 4)) + _INVENTED * invented(error, clean, sigma) + 0.01
+    lost = _MEASURED * mismeasured(predicted / sigma, *objects)
+    # This is log(rest + lost) while little is lost. But a logarithm would give up on a stack whose
+    # objects are all erased, and the narrowest stars would never be learned.
+    return (rest.log() + 2 * (1 + lost / rest).sqrt() - 2).mean()

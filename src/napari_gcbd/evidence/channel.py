@@ -92,7 +92,9 @@ def check_channel(
         EXTENDED: partial(check_extended, trials, fwhm, rng, monitor),
         CHANGES: partial(check_changes, trials, fwhm, rng),
         DETECTION: partial(check_detection, trials, fwhm, unit, rng, monitor),
-        NOISE: partial(check_noise, trials, offset, rng, monitor),
+        NOISE: partial(
+            check_noise, trials, offset, rng, monitor, verdict.improvement_db is not None
+        ),
     }
     for question, step in steps.items():
         if (check := step()) is not None:

@@ -30,7 +30,7 @@ _UNTESTED = Remark(Outcome.NOTE, "The image has too few blocks to test the noise
 
 
 def check_noise(
-    trials: Sequence[Trial], offset: float, rng: Generator, monitor: Monitor
+    trials: Sequence[Trial], offset: float, rng: Generator, monitor: Monitor, gain_is_known: bool
 ) -> "NoiseCheck | Remark":
     planes = [plane for trial in trials for plane in Simulated.of(trial, rng)]
     planes = planes[:: -(-sum(plane.good.size for plane in planes) // _MOST_PIXELS)]
@@ -45,18 +45,23 @@ def check_noise(
     if len(places := surest_places(found.readings, read)) < _FEWEST:
         return _UNTESTED
     comparison = Comparison(found.profile, found.readings, read, places)
-    return NoiseCheck(comparison, trials[0], offset, int(rng.integers(2**32)))
+    return NoiseCheck(comparison, trials[0], offset, int(rng.integers(2**32)), gain_is_known)
 
 
 @dataclass(frozen=True, repr=False)
 class NoiseCheck:
-    """It explains a bad result, but does not judge: a denoiser can bear a model that is off."""
+    """It mostly explains a result and does not judge: a denoiser can bear a model that is off."""
 
     comparison: Comparison
     trial: Trial  # for its model
     offset: float
     seed: int
-    outcome = Outcome.NOTE
+    gain_is_known: bool  # to the verdict, which has then seen how well it bore it
+
+    @property
+    def outcome(self) -> Outcome:
+        doubtful = not self.gain_is_known and "spectrum" in self.faults
+        return Outcome.DOUBTFUL if doubtful else Outcome.NOTE
 
     @cached_property
     def mismatch(self) -> Mismatch:

@@ -98,6 +98,8 @@ def follow_input_device(graph: Any) -> None:
 
 def write_onnx(graph: PlaneGraph, path: Path) -> None:
     free = {2: "height", 3: "width"}
+    # Torch marks a constant from numpy so, and its exporter does not always drop the mark.
+    torch.onnx.register_custom_op_symbolic("aten::lift_fresh", lambda _, values: values, OPSET)
     with _tracing():
         torch.onnx.export(
             graph,
