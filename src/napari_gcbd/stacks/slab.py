@@ -22,8 +22,8 @@ from napari_gcbd.profile.noise_profile import Units
 if TYPE_CHECKING:
     from napari_gcbd.stacks.stretch import Stretch
 
-_SIDES = {1: 512, 3: 384}  # of a tile, by samples. The layers hold about twenty planes of it
-_MOST_VALUES = 26_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
+_SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
+_MOST_VALUES = 22_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
 _LONGEST = 64  # planes, since the first is not shown before the last is done
 
 
