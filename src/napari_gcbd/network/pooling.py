@@ -23,6 +23,7 @@ from napari_gcbd.network.trunk import Block
 OFFSETS = (-1, 1, -2, 2, -3, 3)
 _SOURCES, _WIDTH = len(OFFSETS) + 1, 32  # the last is the guide
 _GUIDE = 12.0  # planes that it is worth, at most
+_AS_NOISY = 1.5  # a ratio of variances. A neighbour beyond it counts by the inverse of its own
 _PLAIN_CHANGE = 6.5  # sigmas of a difference, at which a single pixel's gate is half shut
 
 
@@ -79,6 +80,7 @@ class Pooling(nn.Module):
         cells = self.head(x).float().sigmoid().contiguous()
         gates = F.interpolate(cells, scale_factor=4.0, mode="bilinear")[:, :, None]
         gates = gates * (usable / (scaled / _PLAIN_CHANGE).square_().pow_(4).add_(1))
+        gates = gates * (_AS_NOISY * own / variances).clamp(max=1)
         near, guide = gates[:, :-1], _GUIDE * gates[:, -1] ** 2
         count = 1 + near.sum(1)
         total = count + guide

@@ -151,7 +151,9 @@ class UNet(nn.Module):
 
     def _head(self, x: Tensor, seen: Tensor, ends: Sequence[tuple[nn.Module, nn.Module]]) -> Tensor:
         weight, bias = (joined([h.get_parameter(p) for _, h in ends]) for p in ("weight", "bias"))
-        outputs = F.pixel_shuffle(F.conv2d(x, weight, bias, padding=1).contiguous(), 2).float()
+        # Rounded to 16 bits, its outputs would be off by a hundredth of the noise.
+        with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
+            outputs = F.pixel_shuffle(F.conv2d(x.float(), weight, bias, padding=1).contiguous(), 2)
         outputs, seen = (part.unflatten(1, (-1, self.channels)) for part in (outputs, seen))
         # The gate lets the network leave a bright source alone without having to reproduce it.
         noise = torch.sigmoid(outputs[:, 0]) * seen[:, 0] + outputs[:, 1]
