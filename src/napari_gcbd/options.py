@@ -6,10 +6,11 @@ from typing import Any, Literal, get_args
 
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Preset, checked_seed, settings_to_borrow
+from napari_gcbd.presets import Grain, Preset, checked_grain, checked_seed, settings_to_borrow
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 Check = Literal["stop", "warn", "off"]
+Spikes = Literal["remove", "keep"]
 FWHM_RANGE = (1.0, 12.0)
 _SMALLEST_TILE = 8  # the networks' stride
 
@@ -25,6 +26,8 @@ class RunOptions:
     strength: float = 1.0
     check: Check = "stop"  # for a model that was fitted earlier
     neighbours: str = "auto"
+    grain: Grain = "auto"
+    spikes: Spikes = "remove"
     tile: int = TILE
     verdict: bool = True
     fwhm: float | None = None  # of the objects that the verdict measures; left out, any
@@ -33,6 +36,7 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         checked_seed(self.seed)
+        checked_grain(self.grain)
         low, high = FWHM_RANGE
         if self.fwhm is not None and not (isinstance(self.fwhm, Real) and low <= self.fwhm <= high):
             raise GCBDError(
@@ -41,6 +45,8 @@ class RunOptions:
             )
         if self.check not in get_args(Check):
             raise GCBDError(f"There is no check {self.check!r}. Choose one of stop, warn, off.")
+        if self.spikes not in get_args(Spikes):
+            raise GCBDError(f"spikes cannot be {self.spikes!r}. Choose one of remove, keep.")
         if not isinstance(self.neighbours, str):
             raise GCBDError(
                 f"neighbours cannot be {self.neighbours!r}. Choose one of auto, off, T, Z, Q."

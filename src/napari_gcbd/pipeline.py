@@ -17,8 +17,8 @@ from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.options import RunOptions
-from napari_gcbd.presets import Preset
+from napari_gcbd.options import RunOptions, Spikes
+from napari_gcbd.presets import Grain, Preset
 from napari_gcbd.progress import Progress, Stop
 from napari_gcbd.stacks.borrowing import axes_to_try
 from napari_gcbd.stages.blocks import Blocks, extract_blocks
@@ -107,7 +107,8 @@ class Pipeline:
         return model.plan_for(image, options, group.surveys.pop(image, None))
 
     def _blocks(self, images: Sequence[Planes]) -> Blocks:
-        return extract_blocks(images, preset=self.settings, **self.options.hooks)
+        options = self.options
+        return extract_blocks(images, preset=self.settings, grain=options.grain, **options.hooks)
 
     def _grouped(self, images: list[Planes]) -> dict[Planes, Group]:
         monitor, sites = self.options.monitor("blocks"), [image.sites for image in images]
@@ -151,6 +152,7 @@ def fit(
     preset: Preset = "standard",
     seed: int = 0,
     device: str = "auto",
+    grain: Grain = "auto",
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> Model:
@@ -162,7 +164,7 @@ def fit(
     """
     options = RunOptions(preset=preset, seed=seed, device=device, progress=progress, stop=stop)
     choose_device(device)
-    return train(extract_blocks(images, axes, preset=preset, **options.hooks), options)
+    return train(extract_blocks(images, axes, preset=preset, grain=grain, **options.hooks), options)
 
 
 def denoise(
@@ -176,6 +178,8 @@ def denoise(
     keep_dtype: bool = False,
     strength: float = 1.0,
     neighbours: str = "auto",
+    grain: Grain = "auto",
+    spikes: Spikes = "remove",
     verdict: bool = True,
     progress: Progress | None = None,
     stop: Stop | None = None,
@@ -204,6 +208,12 @@ def denoise(
     neighbours
         The planes of a stack borrow from those beside them where they are found to be alike. "off"
         denoises each alone, and "T", "Z" or "Q" borrows along that axis.
+    grain
+        A grain that spans several pixels may be noise or specimen. "auto" removes it only where it
+        is surely noise, and otherwise takes just the white noise under it. "noise" and "specimen"
+        settle it by hand.
+    spikes
+        "remove" fills hot pixels and cosmic rays from their surroundings. "keep" leaves them.
     verdict
         End with a note on whether the result can be trusted, as `judge` gives it.
     progress, stop
@@ -229,6 +239,8 @@ def denoise(
         keep_dtype=keep_dtype,
         strength=strength,
         neighbours=neighbours,
+        grain=grain,
+        spikes=spikes,
         verdict=verdict,
         progress=progress,
         stop=stop,

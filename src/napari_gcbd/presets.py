@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, fields
 from numbers import Integral
+from typing import Literal, get_args
 
 from napari_gcbd.errors import GCBDError
 
+Grain = Literal["auto", "noise", "specimen"]
 MOST_VIEWS = 8
 NETWORKS = ("narrow", "base", "wide")
 
@@ -122,6 +124,12 @@ def settings_to_borrow(preset: Preset | None, neighbours: str) -> Settings:
             "The paper's recipe denoises each plane alone. Set neighbours to auto or off."
         )
     return settings
+
+
+def checked_grain(grain: Grain) -> Grain:
+    if grain not in get_args(Grain):
+        raise GCBDError(f"grain cannot be {grain!r}. Choose one of auto, noise, specimen.")
+    return grain
 
 
 def checked_seed(seed: int) -> int:

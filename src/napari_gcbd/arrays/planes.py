@@ -53,6 +53,9 @@ class Planes:
         Shaped likewise. Where it is not zero, pixels are copied, and no other depends on them.
     mosaic
         Whether the image is a raw 2×2 colour mosaic. Left out, its header or its pixels tell.
+    difference
+        In the image's shape: half the difference of two exposures whose mean it is. That is noise
+        of the image's own strength, with no specimen. `combine` supplies it.
 
     Examples
     --------
@@ -67,6 +70,7 @@ class Planes:
         variance: Any = None,
         bad: Any = None,
         mosaic: str | bool | None = None,
+        difference: Any = None,
     ) -> None:
         self.data = unwrap(image)
         self.shape: tuple[int, ...] = tuple(self.data.shape)
@@ -97,6 +101,7 @@ class Planes:
         if bad is None:
             bad = self._if_current(known.bad, "bad", image)
         self.bad = None if bad is None else self._map(bad, "mask", "buif")
+        self.difference = None if difference is None else self._map(difference, "difference", "if")
         self.variance: PixelMap | None = None
         if variance is not None:
             self.variance = self._given_variance(variance)
@@ -235,6 +240,12 @@ class Planes:
         if self.variance is None:
             return None
         return as_variance(to_samples_first(self.variance[self.slices(region)], self.axes))
+
+    def read_difference(self, region: Region) -> NDArray | None:
+        """Like `read`. None if the image does not know its halves."""
+        if self.difference is None:
+            return None
+        return self._floats(self.difference[self.slices(region)])
 
     def has_valid_pixel(self) -> bool:
         """This reads until it finds one."""

@@ -16,7 +16,7 @@ from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.errors import GCBDError, NoNoise
-from napari_gcbd.presets import Preset, Settings, settings_for
+from napari_gcbd.presets import Grain, Preset, Settings, checked_grain, settings_for
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stages.method import method_for
@@ -38,6 +38,7 @@ class Blocks:
     # Channels whose noise the base weights know, and that `fit` therefore does not train for.
     known: frozenset[Channel] = frozenset()
     was_edited: bool = False
+    in_doubt: bool = False  # a grain was kept, since it may be specimen
 
     def __len__(self) -> int:
         return sum(len(blocks) for blocks in self.sets.values())
@@ -132,6 +133,7 @@ def extract_blocks(
     axes: str | Sequence[str | None] | None = None,
     *,
     preset: Preset = "standard",
+    grain: Grain = "auto",
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> Blocks:
@@ -150,7 +152,7 @@ def extract_blocks(
     --------
     >>> blocks = gcbd.extract_blocks(stack, axes="TYX")  # doctest: +SKIP
     """
-    settings, planes = settings_for(preset), open_all(images, axes)
+    settings, planes, grain = settings_for(preset), open_all(images, axes), checked_grain(grain)
     monitor = Monitor("blocks", progress, stop, total=2 * planes[0].channels)
     announce(planes, monitor)
     check_fit_together(planes, settings)
