@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from busy import busy_crop, fine_detail
 from clean_images import micrographs, photographs, random_crop, surfaces
 from numpy.random import Generator
 from scipy import ndimage
-from textures import stippled, textured_scene
+from textures import textured_scene
 from volumes import DEPTH, random_volume
 
 from napari_gcbd.denoiser.draws import Draws
@@ -28,8 +29,8 @@ _KINDS = {
     "photographs": ((4, 22, 2), (0.005, 0.12)),
     "volumes": ((0, 0, 21), (0.025, 0.7)),
 }
-# Dense, sharp detail with little noise. It is what the reader must not take for noise.
-_BUSY = {"busy": ((10, 4, 0), (0.0015, 0.04))}
+# What the reader must not take for noise. Here the noise is over the scene's fine detail.
+_BUSY = {"busy": ((26, 9, 0), (0.04, 1.2))}
 
 
 class Scene(NamedTuple):
@@ -83,8 +84,9 @@ class Content:
     def scene(self, kind: str, planes: int, side: int) -> Scene:
         rng, (low, high) = self.rng, self.odds[kind][1]
         if kind == "busy":
-            clean = self._busy(side) + 0.01
-            return Scene(clean[None], log_uniform(rng, low, high), clean.mean())
+            clean = busy_crop(rng, self.images, side, self.channels) + 0.01
+            sigma = (fine_detail(clean).std() + 1e-3) * log_uniform(rng, low, high)
+            return Scene(clean[None], sigma, clean.mean())
         nearly_clean = kind != "micrographs" and rng.random() < 0.1
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "tissue":
@@ -126,19 +128,3 @@ class Content:
             return dim_tissue(self.rng, side) * self.rng.uniform(0.6, 1, (self.channels, 1, 1))
         crop = random_crop(self.rng, self.images[kind], side)
         return crop[self.rng.permutation(self.channels)] if self.rng.random() < 0.5 else crop
-
-    def _busy(self, side: int) -> np.ndarray:
-        """The roughest of a few crops, with its tones bent. Some lie over another."""
-        rng = self.rng
-        if rng.random() < 0.25:
-            return stippled(rng, side, self.channels)
-        kinds = ["photographs", "surfaces", "textures", "micrographs", "scenes"]
-        kind = rng.choice(kinds, p=[0.3, 0.3, 0.2, 0.1, 0.1])
-        crops = [random_crop(rng, self.images[kind], side) for _ in range(rng.integers(1, 7))]
-        crop = max(crops, key=lambda each: np.sqrt(np.abs(np.diff(each[0, ::4]))).mean()).clip(0)
-        crop = (crop / max(crop.max(), 0.3)) ** log_uniform(rng, 0.6, 1.8)
-        if rng.random() < 0.25:
-            crop = 1 - crop
-        if rng.random() < 0.3:  # shadows, and objects' outlines
-            crop = crop * (0.1 + random_crop(rng, self.images["photographs"], side).clip(0))
-        return crop

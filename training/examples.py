@@ -47,7 +47,6 @@ class Batch(NamedTuple):
     spectrum: np.ndarray  # the DCT power of a block
     pattern: Tensor  # the shares of a `FixedPattern`
     detector: SimulatedNoise
-    busy: np.ndarray  # which crops are nearly clean texture
 
 
 def block_power(noise: np.ndarray) -> np.ndarray:
@@ -64,7 +63,7 @@ def _each_plane(function, stacks: Tensor) -> Tensor:
 
 class Examples:
     def __init__(self, folder: Path, channels: int, rng: np.random.Generator, reading: bool):
-        self.rng, self.channels, self.reading = rng, channels, reading
+        self.rng, self.channels = rng, channels
         self.steps = (_OUTLIERS if reading else {}) | _STEPS
         self.content, self.random = (
             Content(folder, channels, rng, reading),
@@ -83,9 +82,9 @@ class Examples:
         stacked = rng.random(count) < np.select(
             [kinds == "sky", kinds == "tissue"], [0.5, 0.4], 0.06
         )
-        detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked, not self.reading)
+        detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked)
         busy = kinds == "busy"
-        detector.whiten(busy & (rng.random(count) < 0.5))
+        detector.whiten(busy & (rng.random(count) < 0.6))
         clean = self._through_the_same_filter(clean, detector)
         detector.follow_scene(clean.mean(1))
         clean, drawn = self._with_objects(clean, max(1, has_objects.sum()), has_objects, detector)
@@ -104,7 +103,7 @@ class Examples:
         noisy = clean + noise
         mean = _each_plane(local_mean, noisy)
         sigma, slope = _each_plane(detector.sigma_at, mean), _each_plane(detector.slope_at, mean)
-        batch = Batch(clean, noisy, drawn, sigma, slope, spectrum, pattern, detector, busy)
+        batch = Batch(clean, noisy, drawn, sigma, slope, spectrum, pattern, detector)
         for i in range(count):
             self._process(batch, i)
         return batch

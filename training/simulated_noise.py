@@ -34,7 +34,7 @@ class SimulatedNoise:
     """One detector for each crop: variance = (sigma · field)² · (floor + share · level) ^ exponent.
 
     `sigma` is the noise at `level`. In colour, those that are `stacked` hold a mean of demosaiced
-    frames. With `far`, some have noise that the spectrum of a block does not describe.
+    frames. Some have noise that the spectrum of a block does not describe.
     """
 
     def __init__(
@@ -45,7 +45,6 @@ class SimulatedNoise:
         channels: int,
         side: int,
         stacked: np.ndarray,
-        far: bool,
     ):
         crops = len(sigma)
 
@@ -74,7 +73,7 @@ class SimulatedNoise:
         self.slope_error = each(rng.lognormal(0, 0.2, crops))
         self.power = np.stack([random_spectrum(rng, side, channels, white) for white in bare])
         self.stacked = stacked & ~bare & (channels == 3)
-        self.reaches_far = far & ~bare & ~self.stacked & (rng.random(crops) < _FAR)
+        self.reaches_far = ~bare & ~self.stacked & (rng.random(crops) < _FAR)
         for i in np.flatnonzero(self.reaches_far):
             self.power[i] += far_reaching(rng, side) * self.power[i].mean((1, 2), keepdims=True)
             self.power[i] /= self.power[i].mean()

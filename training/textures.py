@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from napari_gcbd.denoiser.scenes import log_uniform, random_field
 
@@ -31,6 +31,29 @@ def _grains(rng: Generator, size: int) -> np.ndarray:
     field = random_field(rng, size, log_uniform(rng, 0.4, 8), rng.uniform(1.2, 3), stretch)
     field *= np.exp(rng.uniform(0.1, 0.5) * random_field(rng, size, log_uniform(rng, 2, 25)))
     return np.exp(rng.uniform(0.05, 0.5) * field.clip(-4, 4))
+
+
+def granules(rng: Generator, size: int) -> np.ndarray:
+    """Packed cells with lanes or ridges between them, as in a foam, an epithelium or the Sun."""
+    spacing, pixels = log_uniform(rng, 2.5, 14), np.indices((size, size)).reshape(2, -1).T
+    seeds = rng.uniform(0, size, (int((size / spacing) ** 2), 2))
+    distances, owners = spatial.cKDTree(seeds).query(pixels, 2)
+    near, far = distances.T / spacing
+    lanes = 1 - np.exp(-(far - near) / log_uniform(rng, 0.08, 1))
+    shades = 1 + rng.uniform(0, 0.5) * rng.standard_normal(len(seeds))
+    image = (lanes * shades[owners[:, 0]] - rng.uniform(0, 1) * near**2).reshape(size, size)
+    return ndimage.gaussian_filter(image, spacing * rng.uniform(0.08, 0.25))
+
+
+def speckled(rng: Generator, size: int) -> np.ndarray:
+    """Dots that crowd or cover each other: sprayed paint, pores, ribosomes, a cluster of stars."""
+    dots = (rng.random((size, size)) < log_uniform(rng, 0.02, 0.4)) * 1.0
+    dots *= rng.lognormal(0, rng.uniform(0.1, 1.2), dots.shape)
+    image = ndimage.gaussian_filter(dots, log_uniform(rng, 0.5, 1.8))
+    if rng.random() < 0.5:
+        image = np.tanh((image - image.mean()) / image.std() * rng.uniform(0.5, 4))
+        image = ndimage.gaussian_filter(image, rng.uniform(0.4, 1))
+    return image
 
 
 def stippled(rng: Generator, size: int, samples: int) -> np.ndarray:

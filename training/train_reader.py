@@ -17,14 +17,21 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
-from napari_gcbd.network.reader import CELL, Reader, conditioning
+from napari_gcbd.network.reader import CELL, Cells, Reader, blind, conditioning
 
 _FAINTEST_BAND = 0.003  # as in a signature
+_ERASING, _HARMLESS = 3.0, 0.15  # what too much costs beside too little; and from what log ratio
+_WEIGHTS = torch.tensor([0.25, 0.7, 0.75, 3.0])  # of `losses_of`
+_TOLD_WHITE, _TOLD_TRUE, _LEANING = 0.25, 0.15, 0.5  # shares of the second readings
 
 
 def laplace_loss(error: Tensor, scale: Tensor) -> Tensor:
-    """Weighted by the root of the scale, so that hard cases are not given up."""
-    return (error.abs() / scale + scale.log()) * (scale.detach() / 0.1).sqrt()
+    """Weighted by the root of the scale, so that hard cases are not given up.
+
+    Far too high a reading erases specimen, while too low a one only leaves noise.
+    """
+    erased = (_ERASING - 1) * F.relu(error - _HARMLESS) / scale.detach()
+    return (error.abs() / scale + scale.log() + erased) * (scale.detach() / 0.1).sqrt()
 
 
 def with_blank_margins(rng: np.random.Generator, noisy: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,41 +45,68 @@ def with_blank_margins(rng: np.random.Generator, noisy: Tensor) -> tuple[Tensor,
     return filling.where(blank, noisy), 1 - F.max_pool2d(blank.float(), CELL)
 
 
-def loss_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
-    batch = batch._replace(
-        clean=batch.clean[:, 0], noisy=batch.noisy[:, 0], sigma=batch.sigma[:, 0]
-    )
-    count, samples = batch.noisy.shape[:2]
-    unit = batch.sigma.flatten(2).median(2).values[..., None, None]
-    unit = unit * torch.exp(0.1 * torch.randn_like(unit))  # working units are only about sigma
-    noisy, usable = with_blank_margins(
-        rng, (batch.noisy - batch.noisy.mean((2, 3), keepdim=True)) / unit
-    )
-    blind = rng.random(count) < 0.6
-    known = batch.detector.measured_spectrum(batch.spectrum) ** 0.6 * batch.spectrum**0.4
-    # A first reading may have taken texture for noise. The second must learn to doubt it.
-    for i in np.flatnonzero(batch.busy & (rng.random(count) < 0.4)):
-        mistaken = block_power(noisy[i].numpy())
-        mistaken = np.minimum(
-            mistaken, rng.uniform(1, 3) * mistaken[:, 3:6, 3:6].mean((1, 2), keepdims=True)
-        )
-        known[i] = mistaken / mistaken.mean()
-    conditions = torch.cat(
-        [conditioning(None if b else s, samples) for b, s in zip(blind, known, strict=True)]
-    )
-    cells, votes = reader(noisy, conditions, usable)
-    truth = F.avg_pool2d((batch.sigma / unit).square(), CELL).log() / 2
-    loss = (laplace_loss(cells.log_sigma - truth, cells.uncertainty) * usable).mean()
+def _logs(power: np.ndarray) -> np.ndarray:
+    """Of each band but the first, over the weakest few in brightness."""
+    logs = np.log(power + _FAINTEST_BAND).reshape(*power.shape[:2], -1)[..., 1:]
+    return logs - np.quantile(logs[:, 0], 0.1, axis=1)[:, None, None]
 
+
+def _harm(told: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Of taking a noise to have other bands, for each crop."""
+    error = _logs(told) - _logs(true)
+    return (np.abs(error) + (_ERASING - 1) * (error - 2 * _HARMLESS).clip(0)).mean((1, 2))
+
+
+def _claims(rng: np.random.Generator, read: np.ndarray, noisy: Tensor) -> np.ndarray:
+    """The reader's own. It errs more on textures that it has not met, so some lean to the grain."""
+    whole = bands.pool(np.stack([block_power(crop) for crop in noisy.numpy()]))
+    middle = whole[..., 1:4, 1:4].mean((2, 3), keepdims=True)
+    whole = np.minimum(whole, middle * rng.uniform(0.3, 1.5, (len(whole), 1, 1, 1)))
+    lean = (rng.random(len(read)) * (rng.random(len(read)) < _LEANING))[:, None, None, None]
+    return read ** (1 - lean) * whole**lean
+
+
+def _sigma_loss(cells: Cells, truth: Tensor, usable: Tensor) -> Tensor:
+    return (laplace_loss(cells.log_sigma - truth, cells.uncertainty) * usable).mean((1, 2, 3))
+
+
+def losses_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
+    """Of the first reading's sigma and spectrum, and of the second's sigma and belief."""
+    clean, noisy, sigma = batch.clean[:, 0], batch.noisy[:, 0], batch.sigma[:, 0]
+    count, samples = noisy.shape[:2]
     # The spectrum of this very draw, so that the uncertainty is the scene's doing and not chance's.
-    noise = ((batch.noisy - batch.clean) / batch.sigma).numpy()
-    drawn = bands.pool(np.stack([block_power(crop) for crop in noise]))
+    drawn = bands.pool(np.stack([block_power(crop) for crop in ((noisy - clean) / sigma).numpy()]))
+    true, white = bands.pool(batch.spectrum), np.ones_like(drawn)
+    unit = sigma.flatten(2).median(2).values[..., None, None]
+    unit = unit * torch.exp(0.1 * torch.randn_like(unit))  # working units are only about sigma
+    noisy, usable = with_blank_margins(rng, (noisy - noisy.mean((2, 3), keepdim=True)) / unit)
+    truth = F.avg_pool2d((sigma / unit).square(), CELL).log() / 2
+
+    hinted = (_harm(white, true) > 0.5) & (rng.random(count) < 0.3)
+    first, _, votes = reader(noisy, torch.cat([blind(samples, h) for h in hinted]), usable)
     log_power, uncertainty = reader.spectrum(votes)
-    error = (log_power.exp() + _FAINTEST_BAND).log() - torch.from_numpy(
-        drawn + _FAINTEST_BAND
-    ).log()
-    by_crop = laplace_loss(error, uncertainty).mean((1, 2, 3))
-    return loss + 0.7 * (by_crop * torch.from_numpy(np.where(blind, 1.5, 0.1))).mean().float()
+    error = ((log_power.exp() + _FAINTEST_BAND) / torch.tensor(drawn + _FAINTEST_BAND)).log()
+
+    kind = rng.random(count)
+    as_white, claimed = kind < _TOLD_WHITE, kind > _TOLD_WHITE + _TOLD_TRUE
+    told = np.where(as_white[:, None, None, None], white, true)
+    told[claimed] = _claims(rng, log_power.detach().exp().numpy(), noisy)[claimed]
+    conditions = [conditioning(spectrum / spectrum.mean()) for spectrum in bands.unpool(told)]
+    second, belief, _ = reader(noisy, torch.cat(conditions))
+    # Told that the noise is white, it reads the white noise that lies under any grain.
+    floor = np.quantile(true.reshape(count, samples, -1), 0.1, axis=2).min(1) + _FAINTEST_BAND
+    floor = np.where(as_white & (_harm(white, true) > 0.15), np.log(floor) / 2, 0)
+    stakes = torch.tensor(_harm(white, true) - _harm(told, true)).float().clamp(-1.5, 1.5)
+    weight = belief.weight * F.avg_pool2d(usable, 2)
+    log_odds = (weight * belief.log_odds).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 1e-6)
+    given = _sigma_loss(second, truth + torch.tensor(floor).float().view(-1, 1, 1, 1), usable)
+    parts = (
+        _sigma_loss(first, truth, usable),
+        laplace_loss(error.float(), uncertainty).mean((1, 2, 3)),
+        given * (stakes > -0.5),  # a spectrum that is plainly wrong is the belief's to refuse
+        stakes.abs() * F.softplus(-stakes.sign() * log_odds) * torch.tensor(~hinted),
+    )
+    return torch.stack([part.mean() for part in parts])
 
 
 def main(
@@ -86,7 +120,7 @@ def main(
     torch.manual_seed(seed)
     reader = Reader().to(memory_format=torch.channels_last)
     if start:
-        reader.load_state_dict(load_file(start))
+        reader.load_state_dict(reader.state_dict() | load_file(start))
     training = Training(reader, output, seed)
     grey, colour = (Examples(clean_open, n, training.rng, reading=True) for n in (1, 3))
 
@@ -94,11 +128,10 @@ def main(
         if step % 8 == 0:
             (colour if step % 40 == 0 else grey).content.renew_one()
         # Many small crops learn fastest. Large ones teach what lies away from an edge.
-        early = step < 0.25 * steps
-        side, count = (64, 16) if early else (96, 10) if step % 3 else (160, 4)
-        batches = grey.batch(count, side), colour.batch(round(0.4 * count), side)
-        first, second = (loss_of(reader, batch, training.rng) for batch in batches)
-        return first + 0.5 * second
+        side, count = ((64, 14), (64, 14), (96, 7), (64, 14), (144, 3))[step % 5]
+        batches = grey.batch(count, side), colour.batch(max(1, count // 4), side)
+        first, second = (losses_of(reader, batch, training.rng) for batch in batches)
+        return (first + 0.35 * second) @ _WEIGHTS
 
     training.run(loss_at, steps, rate)
 

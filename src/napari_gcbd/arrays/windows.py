@@ -17,8 +17,8 @@ class Window:
     values: NDArray  # (samples, height, width) in the image's units; NaN where bad
     sparse: bool = False
     left_out: NDArray | None = None  # (height, width): what the user's edits have ruled out
-    # The same window of the next plane, where the noise is to be taken from their difference.
-    against: NDArray | None = None
+    # Noise of the same strength with no specimen, from two exposures, to be read in its place.
+    difference: NDArray | None = None
 
     @cached_property
     def clipped(self) -> NDArray:
@@ -26,12 +26,12 @@ class Window:
 
     @cached_property
     def good(self) -> NDArray:
-        return ~(self.clipped | np.isnan(self.noisy)).any(0)
+        return ~(self.clipped | np.isnan(self.values) | np.isnan(self.noisy)).any(0)
 
     @property
     def noisy(self) -> NDArray:
         """The pixels that the noise is read from."""
-        return self.values if self.against is None else (self.values - self.against) / np.sqrt(2)
+        return self.values if self.difference is None else self.difference
 
     @property
     def counted(self) -> NDArray:

@@ -10,7 +10,6 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks.contrasts import frequencies_of_lines
 from napari_gcbd.profile.curve import Curve
-from napari_gcbd.profile.measure import ambiguity
 from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
 
 _CLEAR_EXCESS = 1.2  # of a band's power: twice the reader's uncertainty, so the rest is signal
@@ -55,6 +54,8 @@ class BlockSet:
             curves = tuple(Curve.flat(v) for v in self.noise.var((0, 2, 3), dtype=np.float64))
             white = np.ones((len(curves), bands.SIZE, bands.SIZE))
             return NoiseProfile(self.units, curves, white, self.sparse)
+        if self.measured.keeps_grain:  # which the blocks hold too
+            return self.measured
         count = self.pure.sum()
         within = self._power / bands.unpool(bands.pool(self._power))
         within **= count / (count + _SURE_COUNT)
@@ -72,7 +73,8 @@ class BlockSet:
         if self.measured is not None:
             excess = bands.unpool(bands.pool(self._power) / bands.pool(self.measured.spectrum))
             amplitude = np.where(excess > _CLEAR_EXCESS, excess**-0.5, 1).astype(np.float32)
-            if not (ambiguity(self.measured) or self.measured.is_correlated):  # else scene may pass
+            scene_may_pass = self.measured.keeps_grain or self.measured.is_correlated
+            if not scene_may_pass:
                 amplitude[:, frequencies_of_lines(examples)] = 1
             examples = from_opponent(bands.idct2(bands.dct2(to_opponent(examples)) * amplitude))
         return examples, self.level[self.pure]

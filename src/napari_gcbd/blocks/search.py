@@ -54,7 +54,7 @@ def cut_blocks(
     values, corners = profile.units.convert(patches[usable]), corners[usable]
     level = values.clip(-1e9, 1e9, out=values).mean((-2, -1))
     noise = np.subtract(values, level[..., None, None], out=np.empty(values.shape, np.float32))
-    if window.against is not None:
+    if window.difference is not None:
         step = replace(window, values=window.noisy).patches(bands.SIZE, STRIDE)[0][usable]
         step -= step.mean((-2, -1), keepdims=True)
         noise[:] = (step / profile.units.scale[:, None, None]).clip(-1e9, 1e9)

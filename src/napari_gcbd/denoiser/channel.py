@@ -1,5 +1,6 @@
 """One channel's denoiser, applied to one tile."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -193,10 +194,13 @@ class ChannelDenoiser:
         with mixed_precision(self.device, self.bf16):
             reading = read_cells(plane, good.float(), self.profile.spectrum)
         expected = self.table.sigma(reading.level).log()
+        # Where the reader is known to take specimen for noise, it may only lower sigma.
+        most = 0 if self.profile.basis == "differences" else math.inf
         if variance is None or self.map_meaning is None:
-            return on_pixels(widened(log_field(reading, expected)).exp(), *plane.shape[1:])
+            read = widened(log_field(reading, expected)).clamp(max=most)
+            return on_pixels(read.exp(), *plane.shape[1:])
         given = self.map_meaning.log_field(variance, self.table.sigma(local_mean(plane)))
-        rest = widened(log_field(reading, expected + in_cells(given)))
+        rest = widened(log_field(reading, expected + in_cells(given))).clamp(max=most)
         return given.add_(on_pixels(rest, *plane.shape[1:])).exp_()
 
     def preview(self, window: Window) -> tuple[NDArray, NDArray]:

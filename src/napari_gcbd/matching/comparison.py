@@ -66,12 +66,15 @@ def _offsets(model: NoiseProfile, values: NDArray) -> tuple[Adaptation, ...]:
 def _compare_noise(model: NoiseProfile, values: NDArray) -> Finding:
     if model.curves[0].is_assumed:
         return Finding("unchecked")
+    if model.basis == "differences":  # a single plane of such images misleads
+        return Finding("busy")
     window = as_window(values, model.sparse)
-    found = measure([window], Monitor("apply")) if window.good.sum() >= FEWEST_PIXELS else None
-    if found is None:
+    if window.good.sum() < FEWEST_PIXELS:
+        return Finding("small")
+    if (found := measure([window], Monitor("apply"), model.grain)) is None:
         return Finding("small")
     image, allowed = found.profile, _ALLOWED[len(model.curves)]
-    if image.least_uncertainty > allowed.busy:
+    if image.least_uncertainty > allowed.busy or image.basis == "doubt":
         return Finding("busy")
     if how := other_spectrum(model, image, allowed.leeway):
         return Finding("different", (), f"another spectrum ({how})")

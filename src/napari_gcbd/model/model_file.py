@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -21,16 +21,16 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.model.model import Model
-from napari_gcbd.model.old_models import is_intact, migrated
+from napari_gcbd.model.old_models import UNCHANGED_SINCE, is_intact, migrated
 from napari_gcbd.network.unet import UNet, widths_of
 from napari_gcbd.noise import storing
 from napari_gcbd.paper.dncnn import DnCNN
 from napari_gcbd.presets import Paper
 from napari_gcbd.profile.curve import Curve
-from napari_gcbd.profile.noise_profile import NoiseProfile, Units
+from napari_gcbd.profile.noise_profile import Basis, NoiseProfile, Units
 from napari_gcbd.version import __version__
 
-FORMAT = 6
+FORMAT = 7
 MAX_BYTES = 2**30
 _ALTERED = "its numbers do not match its checksum"
 
@@ -68,6 +68,7 @@ def _stored(model: Model, channel: Channel) -> tuple[dict[str, Any], dict[str, N
     entry = {
         **asdict(channel),
         "sparse": denoiser.profile.sparse,
+        "basis": denoiser.profile.basis,
         "network": network,
         "options": asdict(denoiser.options),
         "sampler": sampler,
@@ -130,18 +131,18 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
             raise ValueError("it names a channel that it does not have")
         entry, part = migrated(description, stored, own)
         denoisers[channel] = ChannelDenoiser(
-            _profile(part, len(channel.samples), entry["sparse"]),
+            _profile(part, entry),
             _network(entry["network"], len(channel.samples), _under("network.", part)),
             NetworkOptions(**entry["options"]),
         )
         samplers[channel] = storing.from_arrays(entry["sampler"], _under("sampler.", part))
         if read := _under("read.", part):
-            readings[channel] = _profile(read, len(channel.samples), entry["sparse"])
+            readings[channel] = _profile(read, entry)
     if not is_intact(description, parts, _checksum(entries, arrays)):
         raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
     model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
-    if description["format"] == FORMAT and model.fingerprint != description["fingerprint"]:
+    if description["format"] >= UNCHANGED_SINCE and model.fingerprint != description["fingerprint"]:
         raise ValueError(_ALTERED)
     return model.with_notes(description.get("notes", ""))
 
@@ -158,7 +159,10 @@ def _under(prefix: str, arrays: dict[str, NDArray]) -> dict[str, NDArray]:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 
-def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> NoiseProfile:
+def _profile(arrays: dict[str, NDArray], entry: dict[str, Any]) -> NoiseProfile:
+    samples, sparse, basis = len(entry["samples"]), entry["sparse"], entry["basis"]
+    if basis not in get_args(Basis):
+        raise ValueError("its noise has an unknown basis")
     if arrays["spectrum"].shape != (samples, bands.SIZE, bands.SIZE):
         raise ValueError("its spectrum has the wrong shape")
     curves = []
@@ -166,7 +170,8 @@ def _profile(arrays: dict[str, NDArray], samples: int, sparse: bool) -> NoisePro
         levels, variances = arrays[f"curve.{s}"]
         curves.append(Curve(levels, variances, arrays[f"uncertainty.{s}"], arrays[f"tails.{s}"]))
     units, spectrum = Units(arrays["offset"], arrays["scale"]), arrays["spectrum"]
-    return NoiseProfile(units, tuple(curves), spectrum, sparse, arrays["spectrum_uncertainty"])
+    uncertainty = arrays["spectrum_uncertainty"]
+    return NoiseProfile(units, tuple(curves), spectrum, sparse, uncertainty, basis)
 
 
 def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -> nn.Module:

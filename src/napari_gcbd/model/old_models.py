@@ -30,6 +30,7 @@ from napari_gcbd.progress import Monitor
 
 Entry = dict[str, Any]
 Arrays = dict[str, NDArray]
+UNCHANGED_SINCE = 6  # the first format whose arrays, and so fingerprint, stay as they are
 _GUESSED = 0.3  # an uncertainty at which matching takes a level for one that the model has not seen
 
 _ADDED_IN_6 = ("_far.", "_pattern.", "pooling.", "_beside.", "_mix.")  # in the names of layers
@@ -54,7 +55,7 @@ def migrated(description: Entry, entry: Entry, arrays: Arrays) -> tuple[Entry, A
         arrays = arrays | _for_matching(arrays, len(entry["samples"]))
     if version < 6 and entry["network"]["kind"] == "unet":
         entry, arrays = _with_neighbours(entry, arrays)
-    return entry, arrays
+    return entry | {"basis": "sure"} if version < 7 else entry, arrays
 
 
 def _with_neighbours(entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:

@@ -2,7 +2,8 @@
 
 It sees only differences over a local scale, so gain and offset pass through exactly. Told the
 spectrum, it tells noise from texture better; so an image is read twice, first for the spectrum.
-Each answer comes with its uncertainty: the scale of a Laplace distribution of its error.
+Each answer comes with its uncertainty: the scale of a Laplace distribution of its error. The second
+reading also says whether the grain that the spectrum describes is noise at all.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from napari_gcbd.arrays import bands
 from napari_gcbd.network.inputs import asinh
 from napari_gcbd.network.trunk import CONTEXT, Block
+from napari_gcbd.network.whitening import whitened
 
 CELL = 4  # pixels along the side of each place that is read
 _BANDS = bands.BANDS**2
@@ -34,6 +36,13 @@ class Votes(NamedTuple):
     """What the places say of the spectrum: (n, entries). Those of several windows add up."""
 
     total: Tensor
+    weight: Tensor
+
+
+class Belief(NamedTuple):
+    """Each is (n, 1, height / 8, width / 8). The weighted mean of `log_odds` is the image's."""
+
+    log_odds: Tensor  # that the spectrum which the reader was told suits better than a white one
     weight: Tensor
 
 
@@ -57,17 +66,27 @@ def _softened(x: Tensor) -> Tensor:
     return x * x.square().div_(64).add_(1).rsqrt_()
 
 
-def _band_powers(image: Tensor) -> Tensor:
-    """(n, samples · 49, height / 8, width / 8): of each place's block, in opponent colours."""
-    dct, pool, opponent = (
-        torch.from_numpy(matrix.astype(np.float32)).to(image.device)
-        for matrix in (bands.DCT, bands.POOL, bands.opponent_basis(int(image.shape[1])))
-    )
-    padded = F.pad(torch.einsum("os,nsyx->noyx", opponent, image), (4, 4, 4, 4), mode="reflect")
+def _constant(matrix: np.ndarray, like: Tensor) -> Tensor:
+    return torch.from_numpy(matrix.astype(np.float32)).to(like.device)
+
+
+def _band_powers(opponent: Tensor) -> Tensor:
+    """(n, samples · 49, height / 8, width / 8): of each place's block."""
+    dct, pool = (_constant(matrix, opponent) for matrix in (bands.DCT, bands.POOL))
+    padded = F.pad(opponent, (4, 4, 4, 4), mode="reflect")
     across = padded.unfold(3, bands.SIZE, 8) @ dct.T
     power = (across.unfold(2, bands.SIZE, 8) @ dct.T).square_()
     pooled = (power @ pool.T).transpose(-1, -2) @ pool.T
     return pooled.flatten(4).permute(0, 1, 4, 2, 3).flatten(1, 2)
+
+
+def _form(white: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """The whitened image and its size, for each pixel; and its strength, for each cell."""
+    own = F.avg_pool2d(white.abs(), CELL).add_(_LEAST_SCALE)
+    around = mean_around(own, 5)
+    pixels = _softened(white / _enlarged(around))
+    cells = 2 * (own / around + 0.02).log(), (around / scale).log()
+    return torch.cat([pixels, pixels.abs() - 1], 1), torch.cat(cells, 1)
 
 
 class _Ends(nn.Module):
@@ -78,6 +97,8 @@ class _Ends(nn.Module):
         spectrum = samples * _BANDS
         self.pixels = nn.Conv2d(2 * samples, _FINE, 6, stride=2, padding=2)
         self.cells = nn.Conv2d(3 * samples + 1, _MIDDLE, 3, padding=1)
+        self.white_pixels = nn.Conv2d(2 * samples, _FINE, 4, stride=2, padding=1, bias=False)
+        self.white_cells = nn.Conv2d(2 * samples, _MIDDLE, 3, padding=1, bias=False)
         self.blocks = nn.Conv2d(spectrum, _COARSE, 1)
         self.embed = nn.Sequential(
             nn.Linear(samples * bands.SIGNATURE_LENGTH + 1, _COARSE),
@@ -86,6 +107,7 @@ class _Ends(nn.Module):
         )
         self.sigma = nn.Conv2d(_FINE, 2 * samples, 1)
         self.vote = nn.Conv2d(_COARSE, 2 * spectrum + 1, 1)
+        self.belief = nn.Conv2d(_COARSE, 2, 1)
         self.spectrum = nn.Sequential(
             nn.Linear(spectrum + _COARSE, _HIDDEN),
             nn.SiLU(),
@@ -93,7 +115,8 @@ class _Ends(nn.Module):
             nn.SiLU(),
             nn.Linear(_HIDDEN, 2 * spectrum),
         )
-        for layer in (self.sigma, self.vote, self.spectrum[-1]):
+        zeroed = self.white_pixels, self.white_cells, self.sigma, self.vote, self.belief
+        for layer in (*zeroed, self.spectrum[-1]):
             nn.init.zeros_(layer.get_parameter("weight"))
 
 
@@ -117,8 +140,8 @@ class Reader(nn.Module):
 
     def forward(
         self, image: Tensor, signature: Tensor, usable: Tensor | None = None
-    ) -> tuple[Cells, Votes | None]:
-        """`signature` is zero where the spectrum is unknown. The cells that are `usable` vote."""
+    ) -> tuple[Cells, Belief, Votes | None]:
+        """`signature` is a `conditioning`. The cells that are `usable` vote."""
         ends = self._ends(int(image.shape[1]))
         level, fine = F.avg_pool2d(image, CELL), _less_its_neighbours(image)
         own = F.avg_pool2d(fine.abs(), CELL).add_(_LEAST_SCALE)
@@ -132,28 +155,34 @@ class Reader(nn.Module):
         block_scale = F.avg_pool2d(scale, 2).log()
         # 16 bits lose the noise on a bright level.
         with torch.autocast("cuda" if image.is_cuda else "cpu", enabled=False):
-            powers = (_band_powers(image) * (-2 * block_scale).exp()).clamp_(1e-4, 1e4).log_()
+            basis = _constant(bands.opponent_basis(int(image.shape[1])), image)
+            opponent = torch.einsum("os,nsyx->noyx", basis, image)
+            powers = (_band_powers(opponent) * (-2 * block_scale).exp()).clamp_(1e-4, 1e4).log_()
+            white, white_cells = _form(whitened(opponent, signature[:, :-1]), scale)
 
         context = ends.embed(signature)
-        x = F.relu_(ends.pixels(pixels.contiguous(memory_format=torch.channels_last)))
-        middle = self.middle(self.to_middle(x) + ends.cells(cells), context)
+        x = ends.pixels(pixels.contiguous(memory_format=torch.channels_last))
+        x = F.relu_(x + ends.white_pixels(white.contiguous(memory_format=torch.channels_last)))
+        middle = self.to_middle(x) + ends.cells(cells) + ends.white_cells(white_cells)
+        middle = self.middle(middle, context)
         coarse = self.to_coarse(middle) + ends.blocks(powers / 2)
         for block in self.coarse:
             coarse = block(coarse, context)
         x = F.relu_(self.last(self.up(coarse).add_(middle)))
         ratio, spread = ends.sigma(x).float().chunk(2, dim=1)
         read = Cells(level, scale.log() + ratio, _uncertainty(spread))
+        normed = coarse.float() * coarse.float().square().mean(1, keepdim=True).add(1e-6).rsqrt()
+        odds, emphasis = ends.belief(normed).float().chunk(2, dim=1)
+        belief = Belief(odds, (3 * (emphasis / 3).tanh()).exp())
         if usable is None:
-            return read, None
+            return read, belief, None
         log_sigma = F.avg_pool2d(read.log_sigma.detach().mean(1, keepdim=True), 2)
         powers = powers + 2 * (block_scale - log_sigma)
         excess, attention = ends.vote(coarse).float().tensor_split([powers.shape[1]], dim=1)
         weight = (6 * (attention / 6).tanh()).exp() * F.avg_pool2d(usable, 2) ** 4
         weight = torch.cat([weight[:, 1:], weight[:, :1].expand_as(coarse)], dim=1)
-        values = torch.cat(
-            [powers + excess, F.rms_norm(coarse.movedim(1, 3), [_COARSE]).movedim(3, 1)], dim=1
-        )
-        return read, Votes((weight * values).sum((2, 3)), weight.sum((2, 3)))
+        values = torch.cat([powers + excess, normed], dim=1)
+        return read, belief, Votes((weight * values).sum((2, 3)), weight.sum((2, 3)))
 
     def spectrum(self, votes: Votes) -> tuple[Tensor, Tensor]:
         """The log of each band's power, with a mean power of one; and its uncertainty.
@@ -177,8 +206,12 @@ def _uncertainty(output: Tensor) -> Tensor:
     return 0.01 + 0.3 * F.softplus(output)
 
 
-def conditioning(spectrum: np.ndarray | None, samples: int) -> Tensor:
-    """What the reader is told of one spectrum, or of none: (1, entries)."""
-    if spectrum is None:
-        return torch.zeros(1, samples * bands.SIGNATURE_LENGTH + 1)
+def conditioning(spectrum: np.ndarray) -> Tensor:
+    """What the reader is told of a spectrum: (1, entries)."""
     return torch.from_numpy(np.r_[bands.signature(spectrum), np.float32(2)])[None]
+
+
+def blind(samples: int, correlated: bool = False) -> Tensor:
+    """In place of a `conditioning`: nothing is known, or only that the noise is `correlated`."""
+    unknown = torch.zeros(1, samples * bands.SIGNATURE_LENGTH)
+    return F.pad(unknown, (0, 1), value=-2.0 * correlated)

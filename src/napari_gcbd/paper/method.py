@@ -21,7 +21,7 @@ from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.paper import dncnn, gan
 from napari_gcbd.paper.blocks import cut_blocks, range_units
-from napari_gcbd.presets import Paper
+from napari_gcbd.presets import Grain, Paper
 from napari_gcbd.progress import Monitor, duration
 
 
@@ -37,7 +37,12 @@ class PaperMethod:
         self.overlap = max(0, settings.d - settings.s_g)
 
     def find_blocks(
-        self, windows: list[Window], images: list[Planes], channel: Channel, monitor: Monitor
+        self,
+        windows: list[Window],
+        images: list[Planes],
+        channel: Channel,
+        grain: Grain,
+        monitor: Monitor,
     ) -> tuple[BlockSet | None, list[Window]]:
         if (units := range_units(windows)) is None:
             return None, windows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.network.base import base_reader
-from napari_gcbd.network.reader import CELL, Reader, Votes, conditioning
+from napari_gcbd.network.reader import CELL, Belief, Reader, Votes, blind, conditioning
 from napari_gcbd.network.trunk import padded
 
 SMALLEST_SIDE = 9  # of a plane that can be read: more than the reader's stride of 8
@@ -47,18 +47,21 @@ def _usable(good: Tensor, shape: torch.Size) -> Tensor:
 
 
 @torch.inference_mode()
-def read_cells(planes: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
+def read_with_belief(planes: Tensor, good: Tensor, spectrum: NDArray) -> tuple[Reading, Belief]:
     """Of (planes × samples, height, width) in working units, where `good` holds ones and zeros."""
     images = padded(planes).unflatten(0, (-1, len(spectrum)))
-    conditions = conditioning(spectrum, len(spectrum)).to(planes.device)
-    cells, _ = reader_on(planes.device)(images, conditions)
-    usable = _usable(good.unflatten(0, (images.shape[0], -1)), images.shape).expand_as(cells.level)
-    return Reading(*(part.flatten(0, 1) for part in (*cells, usable)))
+    cells, belief, _ = reader_on(planes.device)(images, conditioning(spectrum).to(planes.device))
+    usable = _usable(good.unflatten(0, (images.shape[0], -1)), images.shape)
+    reading = Reading(*(part.flatten(0, 1) for part in (*cells, usable.expand_as(cells.level))))
+    return reading, belief._replace(weight=belief.weight * F.avg_pool2d(usable, 2))
+
+
+def read_cells(planes: Tensor, good: Tensor, spectrum: NDArray) -> Reading:
+    return read_with_belief(planes, good, spectrum)[0]
 
 
 @torch.inference_mode()
-def read_votes(plane: Tensor, good: Tensor) -> Votes:
-    """What the same says of its spectrum."""
-    image = padded(plane[None])
-    conditions = conditioning(None, len(plane)).to(plane.device)
-    return reader_on(plane.device)(image, conditions, _usable(good[None], image.shape))[1]
+def read_votes(plane: Tensor, good: Tensor, correlated: bool) -> Votes:
+    """What one plane says of its spectrum, which may be known to be `correlated`."""
+    image, conditions = padded(plane[None]), blind(len(plane), correlated).to(plane.device)
+    return reader_on(plane.device)(image, conditions, _usable(good[None], image.shape))[2]

@@ -65,7 +65,8 @@ def measure_differences(
     for window in windows[: max(1, tried.sum())]:
         monitor.check()
         if other := _still_neighbour(window, images[window.region.image], channel):
-            pairs.append(replace(window, against=np.where(other.good, other.values, np.nan)))
+            step = np.where(other.good, window.values - other.values, np.nan)
+            pairs.append(replace(window, difference=step / np.sqrt(2)))
         if sum(pair.good.size for pair in pairs) >= _PIXELS:
             break
     return measure(pairs, monitor)

@@ -16,31 +16,28 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.devices import CPU, uploaded
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.network.reader import Votes
+from napari_gcbd.presets import Grain
 from napari_gcbd.profile.cells import (
     SMALLEST_SIDE,
     Reading,
     in_cells,
-    read_cells,
     read_votes,
+    read_with_belief,
     reader_on,
 )
 from napari_gcbd.profile.curve import Curve
 from napari_gcbd.profile.curve_fit import fit_curve
 from napari_gcbd.profile.field import log_field
-from napari_gcbd.profile.noise_profile import LARGEST, NoiseProfile, Units
+from napari_gcbd.profile.noise_profile import LARGEST, Basis, NoiseProfile, Units
 from napari_gcbd.profile.tails import with_tails
 from napari_gcbd.progress import Monitor
 
 # Enough for a spectrum, and for two medians. They bound the time.
 _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
-# The surest level's uncertainty, from where the noise may all be detail to where that is assumed.
-# In colour it may be larger, since detail is alike in R, G and B and so is seldom taken for noise.
-_UNSURE = {1: (0.2, 0.3), 3: (0.35, 0.5)}
+_UNSURE = {1: 0.25, 3: 0.4}  # the surest level's uncertainty, by the number of samples
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
-_LACKING = 1.0  # in log sigma. Real streaks, whose direction turns, read about 0.7 short
-_MOST_LACKING = 0.1  # the share of cells that may lack a noise
 _ROUNDS = 2  # of taking the field out and fitting the curve again
 _MOST_DECADES = 140  # of the noise either side of 1: its variance must fit in float64
 _EVEN = 0.01  # the mean size of a log field that is not worth another round
@@ -53,6 +50,9 @@ class Measurement(NamedTuple):
     windows: list[Window]
     readings: list[Reading]
     log_fields: list[Tensor]
+
+    def on(self, basis: Basis) -> "Measurement":
+        return self._replace(profile=replace(self.profile, basis=basis))
 
 
 def working_units(windows: Sequence[Window]) -> Units | None:
@@ -81,24 +81,32 @@ def _where(mask: NDArray, values: NDArray) -> NDArray:
 
 def tensors(window: Window, units: Units) -> tuple[Tensor, Tensor]:
     """In working units with bad pixels filled, and which pixels count."""
-    if window.against is not None:
+    if window.difference is not None:
         units = replace(units, offset=0 * units.offset)
     values = units.convert(window.noisy).clip(-LARGEST, LARGEST)
     values = filled(values, np.broadcast_to(window.good, values.shape))
     return uploaded(values, CPU), uploaded(window.counted[None], CPU)
 
 
-def measure(windows: Sequence[Window], monitor: Monitor) -> Measurement | None:
-    """None where no window has noise to read."""
+def measure(
+    windows: Sequence[Window], monitor: Monitor, grain: Grain = "auto"
+) -> Measurement | None:
+    """None where no window has noise to read. In doubt, a grain is taken for specimen."""
     windows = [w for w in windows if min(w.good.shape) >= SMALLEST_SIDE and w.counted.any()]
     if (units := working_units(windows)) is None:
         return None
     planes = [tensors(window, units) for window in windows]
-    spectrum, uncertainty = _spectrum(planes, monitor)
+    spectrum, uncertainty = _spectrum(planes, grain == "noise", monitor)
     read = partial(_given_spectrum, windows, planes, units, uncertainty, monitor)
-    if (found := read(spectrum)) and _is_texture(found):
-        found = read(np.ones_like(spectrum))
-    return found and found._replace(profile=_least_that_fits(found.profile))
+    found, log_odds = read(np.ones_like(spectrum) if grain == "specimen" else spectrum)
+    if found is None or grain != "auto":
+        return found and found.on(grain)
+    claimed = found.profile
+    if log_odds < 0:
+        found = read(np.ones_like(spectrum))[0] or found
+    refused = log_odds < 0 and claimed.is_correlated
+    unsure = found.profile.least_uncertainty > _UNSURE[len(spectrum)]
+    return found.on("doubt") if refused or unsure else found
 
 
 def _given_spectrum(
@@ -108,59 +116,34 @@ def _given_spectrum(
     uncertainty: NDArray,
     monitor: Monitor,
     spectrum: NDArray,
-) -> Measurement | None:
-    readings = []
+) -> tuple[Measurement | None, float]:
+    """With the log odds that this spectrum suits the noise better than a white one."""
+    readings, total, weight = [], 0.0, 0.0
     for window, plane in zip(windows, planes, strict=True):
         monitor.check()
-        reading = read_cells(*plane, spectrum)
-        if window.against is not None:
-            mean = replace(window, values=(window.values + window.against) / 2, against=None)
-            reading = reading._replace(level=in_cells(tensors(mean, units)[0]))
+        reading, belief = read_with_belief(*plane, spectrum)
+        total += float((belief.weight * belief.log_odds).sum())
+        weight += float(belief.weight.sum())
+        if window.difference is not None:
+            level = tensors(replace(window, difference=None), units)[0]
+            reading = reading._replace(level=in_cells(level))
         readings.append(reading)
-    if not any(reading.usable.any() for reading in readings):
-        return None
+    if not weight:
+        return None, 0.0
     curves, log_fields = pooled(readings)
     profile = NoiseProfile(units, curves, spectrum, windows[0].sparse, uncertainty)
-    return Measurement(with_tails(profile, windows, readings), windows, readings, log_fields)
-
-
-def _is_texture(found: Measurement) -> bool:
-    """Noise lies over everything. A grain that much of the image lacks belongs to the specimen.
-
-    The cells that lack it are mostly unsure ones, which pooling would outvote.
-    """
-    if len(found.profile.curves) > 1 or not found.profile.is_correlated:
-        return False
-    lacking = usable = 0.0
-    for reading, field in zip(found.readings, found.log_fields, strict=True):
-        shortfall = log_sigma_at(found.profile.curves, reading.level) + field - reading.log_sigma
-        lacking += float(reading.usable[shortfall > reading.uncertainty.clamp(min=_LACKING)].sum())
-        usable += float(reading.usable.sum())
-    return lacking > _MOST_LACKING * usable
-
-
-def ambiguity(profile: NoiseProfile) -> float:
-    """From 0 to 1, as the reader becomes unable to tell noise from detail anywhere."""
-    return float(np.interp(profile.least_uncertainty, _UNSURE[len(profile.curves)], (0, 1)))
-
-
-def _least_that_fits(profile: NoiseProfile) -> NoiseProfile:
-    """If the reader is unsure, the noise is taken as white and as weak as its weakest band."""
-    if not (share := ambiguity(profile)):
-        return profile
-    spectrum = (
-        profile.spectrum ** (1 - share) * profile.spectrum.min((1, 2), keepdims=True) ** share
-    )
-    curves = tuple(replace(c, variances=c.variances * spectrum.mean()) for c in profile.curves)
-    return replace(profile, curves=curves, spectrum=spectrum / spectrum.mean())
+    found = Measurement(with_tails(profile, windows, readings), windows, readings, log_fields)
+    return found, total / weight
 
 
 @torch.inference_mode()
-def _spectrum(planes: Sequence[tuple[Tensor, Tensor]], monitor: Monitor) -> tuple[NDArray, NDArray]:
+def _spectrum(
+    planes: Sequence[tuple[Tensor, Tensor]], correlated: bool, monitor: Monitor
+) -> tuple[NDArray, NDArray]:
     votes, pixels = [], 0
     for values, good in planes:
         monitor.check()
-        votes.append(read_votes(values, good))
+        votes.append(read_votes(values, good, correlated))
         if (pixels := pixels + int(good.sum())) >= _VOTING_PIXELS:
             break
     total = Votes(*(torch.stack(parts).sum(0) for parts in zip(*votes, strict=True)))

@@ -1,12 +1,18 @@
 """The measured description of a noise: its units, its curves against level and its spectrum."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import bands
+from napari_gcbd.presets import Grain
 from napari_gcbd.profile.curve import UNREAD, Curve
+
+# What told the noise from a grain in the specimen: the reader, surely or not; the user, who called
+# the grain noise or specimen; or differences of exposures, which showed the reader to be wrong.
+Basis = Literal["sure", "doubt", "noise", "specimen", "differences"]
 
 ROW, COLUMN = np.indices((bands.SIZE, bands.SIZE))
 RADIUS = np.hypot(ROW, COLUMN)
@@ -44,12 +50,23 @@ class NoiseProfile:
     spectrum_uncertainty: NDArray = field(
         default_factory=lambda: np.full((1, bands.BANDS, bands.BANDS), UNREAD)
     )
+    basis: Basis = "sure"
 
     @property
     def is_correlated(self) -> bool:
         """Whether neighbours share their noise, other than through banding."""
         power = bands.pool(self.spectrum[0])
         return bool(power[2, 2] > _CORRELATED * power[-1, -1])
+
+    @property
+    def keeps_grain(self) -> bool:
+        """Whether this is only the white noise under a grain."""
+        return self.basis in ("doubt", "specimen")
+
+    @property
+    def grain(self) -> Grain:
+        """The choice with which another image is read as this one was."""
+        return "specimen" if self.keeps_grain else "noise" if self.basis == "noise" else "auto"
 
     @property
     def saturation_drops(self) -> NDArray:

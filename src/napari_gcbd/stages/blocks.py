@@ -38,7 +38,6 @@ class Blocks:
     # Channels whose noise the base weights know, and that `fit` therefore does not train for.
     known: frozenset[Channel] = frozenset()
     was_edited: bool = False
-    in_doubt: bool = False  # a grain was kept, since it may be specimen
 
     def __len__(self) -> int:
         return sum(len(blocks) for blocks in self.sets.values())
@@ -50,6 +49,11 @@ class Blocks:
     def measured(self) -> dict[Channel, NoiseProfile]:
         """The profiles that a model of these blocks will have, if the reader found them."""
         return {channel: found.profile for channel, found in self.sets.items() if found.measured}
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether a grain is kept only because it may be specimen."""
+        return any(profile.basis == "doubt" for profile in self.measured.values())
 
     @property
     def places(self) -> list[Region]:
@@ -147,6 +151,8 @@ def extract_blocks(
         Letters of ``TZCYXS``, for all the images or for each.
     preset
         "quick", "standard", "thorough", "paper", or a `Recipe` or `Paper` of your own.
+    grain
+        "auto", "noise" or "specimen", as for `denoise`.
 
     Examples
     --------
@@ -166,7 +172,9 @@ def extract_blocks(
         monitor.advance()
         for samples in sample_groups(sample) if sample else []:
             channel = Channel(index, samples)
-            blocks, selected = method.find_blocks(select(sample, samples), planes, channel, monitor)
+            blocks, selected = method.find_blocks(
+                select(sample, samples), planes, channel, grain, monitor
+            )
             if blocks:
                 sets[channel], windows[channel] = blocks, selected
                 clipped += [(int(w.clipped.any(0).sum()), w.good.size) for w in selected]

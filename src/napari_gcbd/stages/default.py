@@ -19,13 +19,33 @@ from napari_gcbd.learning.loop import Run
 from napari_gcbd.network.base import base_network
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.presets import Recipe
+from napari_gcbd.presets import Grain, Recipe
 from napari_gcbd.profile.differences import measure_differences, misjudged
-from napari_gcbd.profile.measure import ambiguity, measure
+from napari_gcbd.profile.halves import measure_halves
+from napari_gcbd.profile.measure import Measurement, measure
 from napari_gcbd.progress import Monitor
 
 # A network memorises a few blocks, so their share of its noise grows with their number.
 _MOST_EXTRACTED, _MANY_BLOCKS = 0.15, 1_000
+
+
+def _checked_by_differences(
+    found: Measurement, images: list[Planes], channel: Channel, monitor: Monitor
+) -> Measurement:
+    """Two halves measure the noise. So do a stack's still planes, where single ones mislead."""
+    halves = measure_halves(images, channel, found.windows, monitor)
+    surer = halves or measure_differences(images, channel, found.windows, monitor)
+    if surer is None or surer.profile.basis == "doubt":
+        return found
+    wrong = found.profile.basis == "doubt" or misjudged(found.profile, surer.profile)
+    if halves:
+        monitor.note("The noise is measured on the difference of the two halves.")
+    elif wrong:
+        monitor.note(
+            "Single planes mix the noise up with fine detail, so it is taken from the "
+            "differences between planes. A fixed pattern, if there is one, is kept."
+        )
+    return surer.on("differences") if wrong else halves or found
 
 
 class DefaultMethod:
@@ -39,31 +59,24 @@ class DefaultMethod:
         self.settings = settings
 
     def find_blocks(
-        self, windows: list[Window], images: list[Planes], channel: Channel, monitor: Monitor
+        self,
+        windows: list[Window],
+        images: list[Planes],
+        channel: Channel,
+        grain: Grain,
+        monitor: Monitor,
     ) -> tuple[BlockSet | None, list[Window]]:
-        if (found := measure(windows, monitor)) is None:
+        if (found := measure(windows, monitor, grain)) is None:
             return None, windows
-        surer = measure_differences(images, channel, windows, monitor)
-        if surer and (ambiguity(found.profile) or misjudged(found.profile, surer.profile)):
-            monitor.note(
-                "Single planes mix the noise up with fine detail, so it is taken from the "
-                "differences between planes. A fixed pattern, if there is one, is kept."
-            )
-            found = surer
+        if grain == "auto":
+            found = _checked_by_differences(found, images, channel, monitor)
         return search.search(found), found.windows
 
     def review(self, sets: Sequence[BlockSet], images: list[Planes], monitor: Monitor) -> None:
-        profiles = [blocks.profile for blocks in sets]
-        if any(ambiguity(profile) > 0.5 for profile in profiles):
+        if any(blocks.profile.basis == "doubt" for blocks in sets):
             monitor.note(
-                "Noise cannot be told from detail here, even in the smoothest parts, so the image "
-                "is left nearly unchanged. Fitting on an image with some empty background may "
-                "remove more."
-            )
-        if any(len(profile.curves) == 1 and profile.is_correlated for profile in profiles):
-            monitor.note(
-                "Neighbouring pixels share their noise, as after demosaicing or resampling. A "
-                "fine, even texture looks the same, so check that what is removed is not specimen."
+                "This image's grain may be specimen, so it is kept and only the white noise under "
+                'it is removed: if you know that it is noise, set grain to "noise".'
             )
 
     def edit_blocks(

@@ -14,7 +14,7 @@ from napari_gcbd.denoiser.pairs import TrainingData
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.paper.method import PaperMethod
-from napari_gcbd.presets import Paper, Settings
+from napari_gcbd.presets import Grain, Paper, Settings
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stages.default import DefaultMethod
 
@@ -26,7 +26,12 @@ class Method(Protocol):
     why_no_blocks: str
 
     def find_blocks(
-        self, windows: list[Window], images: list[Planes], channel: Channel, monitor: Monitor
+        self,
+        windows: list[Window],
+        images: list[Planes],
+        channel: Channel,
+        grain: Grain,
+        monitor: Monitor,
     ) -> tuple[BlockSet | None, list[Window]]:
         """The blocks, and the windows that they were cut from."""
 
