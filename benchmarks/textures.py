@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from data import FOLDER, clean_images
+from data import FOLDER, clean_images, header, quiet, row, simulated
 from scipy import ndimage
 from skimage.io import imread
+from stored import BASE
+
+import napari_gcbd as gcbd
 
 _SIDE = 160
 
@@ -33,3 +36,17 @@ def textures(held_out: bool) -> Iterator[np.ndarray]:
 
 def with_noise(clean: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).normal(clean, 0.25 * _detail(clean).std())
+
+
+def _gains(clean: np.ndarray) -> tuple[float, float]:
+    pair = simulated("texture", with_noise(clean), clean)
+    result = gcbd.denoise(pair.noisy, preset=BASE, verdict=False, progress=quiet)
+    return pair.gain(result), pair.gain(pair.best_blur())
+
+
+def erased() -> None:
+    header("Gain in dB", "Images", "Median", "Best blur", "Worst", "Losing over 0.5", "Over 2")
+    for name, held_out in (("Used in development", False), ("Held out", True)):
+        ours, blur = np.transpose([_gains(clean) for clean in textures(held_out)])
+        losing = sum(ours < -0.5), sum(ours < -2)
+        row(name, len(ours), np.median(ours), np.median(blur), ours.min(), *losing)

@@ -91,7 +91,7 @@ def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: in
     if planes > 3 and rng.random() < _GUIDED:
         guide = _guide(draws, batch).to(device)
     far = _far_noise(batch, rng)
-    far = far and FarNoise(*(part.to(device) for part in far))
+    far = far and far.to(device)
     signature = torch.from_numpy(bands.signature(detector.measured_spectrum(batch.spectrum)))
     told = batch.sigma * detector.error[:, None], batch.slope * detector.slope_error[:, None]
     pattern = batch.pattern * draws.uniform(0.8, 1.2, (1,))

@@ -22,6 +22,9 @@ _BLOCK = 16  # bins
 # bins. Noise reaches 22 once in a thousand planes of 512².
 _TRIED, _OVER_AREA = 6.0, 22.0
 _OVER_RIDGE = 18.0  # the same, over the level along any line through the peak
+# A ridge's median power over that of the lines round it; and its whole power over a peak's, from
+# where that is taken for one more harmonic of the same pick-up.
+_RIDGE, _DWARFED = 3.0, 300.0
 _MOST_TRIED = 2048
 _NEAR, _FAR = 3, 32  # bins, between which those levels are read
 _FEWEST_CYCLES = 8  # over the plane
@@ -98,6 +101,15 @@ def _is_peak(spectrum: NDArray, power: float, place: NDArray) -> bool:
     return on_no_ridge and power > _OVER_AREA * _level(spectrum, place + area)
 
 
+def _pick_up(spectrum: NDArray) -> float:
+    """The whole power of the ridges that run along either axis, but not through zero."""
+    power, total = spectrum.real**2 + spectrum.imag**2, 0.0
+    for lines in (power[:, _FEWEST_CYCLES:].T, power[_FEWEST_CYCLES:-_FEWEST_CYCLES]):
+        levels = np.median(lines, 1)
+        total += float(lines[levels > _RIDGE * ndimage.median_filter(levels, _FAR + 1)].sum())
+    return total
+
+
 def _is_new(frequency: Iterable[float], known: Iterable[tuple[float, float]]) -> bool:
     down, across = frequency
     twins = (down, across), (-down, -across)
@@ -112,7 +124,9 @@ def find_lattice(values: NDArray) -> Lattice:
     spectrum = _spectrum(grey, good)
     sides = np.array([len(spectrum), 2 * (spectrum.shape[1] - 1)])
     found: list[tuple[float, float]] = []
-    for power, place in _candidates(spectrum):
+    candidates = _candidates(spectrum)
+    least = _pick_up(spectrum) / _DWARFED if candidates else 0
+    for power, place in (each for each in candidates if each[0] > least):
         frequency = (place / sides + 0.5) % 1 - 0.5
         # No optics resolve alternate pixels: that pattern is the camera's.
         alternates = np.abs(2 * frequency - np.rint(2 * frequency)).max() < 2 * _ALTERNATING

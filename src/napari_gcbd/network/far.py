@@ -12,6 +12,19 @@ RINGS = 3  # octaves of frequency, with periods from 16 to 128 pixels
 _REACH = 32  # pixels
 
 
+def _rings(power: NDArray) -> tuple[NDArray, NDArray]:
+    """Each frequency's ring, and each ring's median power."""
+    cycles = len(power) * np.hypot(*np.meshgrid(*[fft.fftfreq(len(power))] * 2))
+    rings = np.rint(cycles).astype(int)
+    return rings, ndimage.median(power, rings, np.arange(rings.max() + 1))
+
+
+def over_its_ring(power: NDArray) -> NDArray:
+    """A square FFT spectrum, over its median in all directions."""
+    rings, typical = _rings(power)
+    return power / (typical[rings] + 1e-12)
+
+
 class FarNoise(NamedTuple):
     """Each has a row for each crop. Zeros say the same as none at all: that nothing is known."""
 
@@ -22,10 +35,8 @@ class FarNoise(NamedTuple):
     def of(power: NDArray) -> "FarNoise":
         """From a square FFT spectrum P. The filter is 1 − (P's median over directions) / P."""
         side = len(power)
-        cycles = side * np.hypot(*np.meshgrid(*[fft.fftfreq(side)] * 2))
-        ring = np.rint(cycles).astype(int)
-        typical = ndimage.median(power, ring, np.arange(ring.max() + 1))
-        passed = (1 - typical[ring] / (power + 1e-12)).clip(0) * (ring > 0)
+        rings, typical = _rings(power)
+        passed = (1 - typical[rings] / (power + 1e-12)).clip(0) * (rings > 0)
         lags = np.arange(-_REACH, _REACH + 1)
         taper = np.cos(np.pi * (lags / min(side, 2 * _REACH + 2)).clip(-0.5, 0.5))
         kernel = fft.ifft2(passed).real[np.ix_(lags % side, lags % side)] * np.outer(taper, taper)
@@ -33,6 +44,9 @@ class FarNoise(NamedTuple):
         logs = np.interp(octaves, np.arange(1, len(typical)), np.log(typical[1:] + 1e-12))
         parts = (logs[1:] - logs[0])[None] / 2, kernel[None, None]
         return FarNoise(*(torch.tensor(part, dtype=torch.float32) for part in parts))
+
+    def to(self, device: torch.device) -> "FarNoise":
+        return FarNoise(*(part.to(device) for part in self))
 
     def part_of(self, images: Tensor) -> Tensor:
         """Of (planes · n, samples, height, width), with zeros beyond the edges."""

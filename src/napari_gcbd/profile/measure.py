@@ -35,7 +35,8 @@ from napari_gcbd.progress import Monitor
 # Enough for a spectrum, and for two medians. They bound the time.
 _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
-_UNSURE = {1: 0.25, 3: 0.4}  # the surest level's uncertainty, by the number of samples
+_UNSURE = {1: 0.3, 3: 0.45}  # the surest level's uncertainty, by the number of samples
+_SURELY = 1.2  # log odds, from which a grain is noise
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
 _ROUNDS = 2  # of taking the field out and fitting the curve again
@@ -101,12 +102,12 @@ def measure(
     found, log_odds = read(np.ones_like(spectrum) if grain == "specimen" else spectrum)
     if found is None or grain != "auto":
         return found and found.on(grain)
-    claimed = found.profile
-    if log_odds < 0:
-        found = read(np.ones_like(spectrum))[0] or found
-    refused = log_odds < 0 and claimed.is_correlated
+    grainy = found.profile.is_correlated
     unsure = found.profile.least_uncertainty > _UNSURE[len(spectrum)]
-    return found.on("doubt") if refused or unsure else found
+    if not unsure and log_odds > (_SURELY if grainy else 0):
+        return found
+    white, _ = read(np.ones_like(spectrum))
+    return white and white.on("doubt" if grainy or unsure else "sure")
 
 
 def _given_spectrum(
