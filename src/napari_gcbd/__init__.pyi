@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this list too.
 from .arrays.planes import Planes as Planes
 from .arrays.planes import Region as Region
+from .combining.deep import combine as combine
 from .errors import Cancelled as Cancelled
 from .errors import GCBDError as GCBDError
 from .errors import NoiseMismatch as NoiseMismatch

@@ -8,6 +8,7 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.model import Model
 from napari_gcbd.network.base import base_network
+from napari_gcbd.options import Spikes
 from napari_gcbd.presets import Recipe
 from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
@@ -23,6 +24,7 @@ def preview(
     *,
     variance: Any = None,
     device: str = "auto",
+    spikes: Spikes = "remove",
     progress: Progress | None = None,
     stop: Stop | None = None,
 ) -> Any:
@@ -47,7 +49,9 @@ def preview(
         if progress is not None and not update.note:
             progress(update)
 
-    return model.apply(planes, device=device, progress=count, stop=stop, **AS_IT_IS)
+    return model.plan(
+        planes, device=device, spikes=spikes, progress=count, stop=stop, **AS_IT_IS
+    ).result()
 
 
 def untrained_model(planes: Planes, monitor: Monitor) -> Model:

@@ -24,6 +24,7 @@ class Known(NamedTuple):
     mosaic: str | bool | None = None
     variance: Any = None
     bad: Any = None
+    difference: Any = None
 
 
 def is_file_image(image: Any) -> bool:
@@ -84,9 +85,9 @@ def unwrap(image: Any) -> Any:
 def known_of(image: Any) -> Known:
     """For an image of two axes or more."""
     if is_file_image(image):
-        return Known(image.axes, False, image.mosaic, image.variance, image.bad)
+        return Known(image.axes, False, image.mosaic, image.variance, image.bad, image.difference)
     if is_layer(image):
-        stored = (image.metadata.get(key) for key in ("mosaic", "variance", "bad"))
+        stored = (image.metadata.get(key) for key in ("mosaic", "variance", "bad", "difference"))
         return Known(*layer_axes(image), *stored)
     if hasattr(image, "shapes"):
         return known_of(image[0])

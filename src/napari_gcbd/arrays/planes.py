@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import checked_axes, guess_axes
-from napari_gcbd.arrays.containers import computed, is_layer, is_xarray, known_of, unwrap
+from napari_gcbd.arrays.containers import (
+    computed,
+    is_file_image,
+    is_layer,
+    is_xarray,
+    known_of,
+    unwrap,
+)
 from napari_gcbd.arrays.fill_values import FillValues, level_and_step
 from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
@@ -94,6 +101,7 @@ class Planes:
                 f"{MAX_CHANNELS}. If they share one kind of noise, name that axis Z instead."
             )
         self.template = image if is_xarray(image) else self.data  # what a result is wrapped like
+        self.source: Any = image if is_file_image(image) else None  # with its name and header
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
         self._mosaic: Planes | None = None  # that these are the sites of
@@ -101,6 +109,8 @@ class Planes:
         if bad is None:
             bad = self._if_current(known.bad, "bad", image)
         self.bad = None if bad is None else self._map(bad, "mask", "buif")
+        if difference is None:
+            difference = self._if_current(known.difference, "difference", image)
         self.difference = None if difference is None else self._map(difference, "difference", "if")
         self.variance: PixelMap | None = None
         if variance is not None:
@@ -169,11 +179,15 @@ class Planes:
             return self
         pixels = SiteArray(self.fetch, self.shape, self.axes, self.dtype)
         sites = Planes(pixels, pixels.axes, mosaic=False)
-        if self.variance is not None:
-            variance = SiteArray(self.variance.__getitem__, self.shape, self.axes, self.dtype)
-            sites.variance = PixelMap(variance, tuple(range(len(pixels.shape))))
+        sites.variance, sites.difference = map(self._by_site, (self.variance, self.difference))
         sites._mosaic = self
         return sites
+
+    def _by_site(self, whole: PixelMap | None) -> PixelMap | None:
+        if whole is None:
+            return None
+        sites = SiteArray(whole.__getitem__, self.shape, self.axes, self.dtype)
+        return PixelMap(sites, tuple(range(len(sites.shape))))
 
     @property
     def stored(self) -> "Planes":

@@ -43,6 +43,7 @@ class Denoised:
         plan, options = self.plan, self.options
         settings = (
             (plan.grid, plan.dtype.name, plan.options.check != "off", plan.options.strength),
+            (options.spikes, options.combine, options.register),
             (self.image.name, options.dataset),  # a file may hold several alike
             (plan.borrowing.patterns, plan.planes.is_mosaic, options.mask, stamp(options.maps)),
         )

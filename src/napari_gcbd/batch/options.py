@@ -22,6 +22,8 @@ class BatchOptions(RunOptions):
     axes: str | None = None
     dataset: str | None = None
     stack: bool = False  # numbered files are one stack
+    combine: bool = False  # the inputs are exposures, for one deep image
+    register: bool = True  # them, before they are combined
     overwrite: bool = False
     resume: bool = False  # leave the outputs that an earlier run of the same work finished
     each: bool = False  # fit every input alone
@@ -35,7 +37,8 @@ class BatchOptions(RunOptions):
     @property
     def training(self) -> dict[str, Any]:
         """The keyword arguments of `fit`."""
-        return {"preset": self.settings, "seed": self.seed, "device": self.device} | self.hooks
+        choices = {"seed": self.seed, "device": self.device, "grain": self.grain}
+        return {"preset": self.settings} | choices | self.hooks
 
     @property
     def maps(self) -> list[Path]:

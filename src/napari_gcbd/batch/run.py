@@ -13,6 +13,7 @@ from napari_gcbd import pipeline
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.batch import naming
 from napari_gcbd.batch.cluster import Cluster, connected
+from napari_gcbd.batch.combined import check_switches, combine, gather
 from napari_gcbd.batch.denoised import Denoised, about
 from napari_gcbd.batch.finished import Record, forget_old_records
 from napari_gcbd.batch.fitting import Fitter
@@ -122,8 +123,10 @@ def prepared(
     *other_inputs: Path,
 ) -> tuple[Fitter, dict[Item, Task]]:
     """The inputs that can be read, and a task for each whose output can and must be written."""
-    single = naming.single_output(out, len(items_of(sources, options)), options)
-    batch = Batch(sources, options)
+    check_switches(options)
+    outputs = 1 if options.combine else len(items_of(sources, options))
+    single, batch = naming.single_output(out, outputs, options), Batch(sources, options)
+    combinations = gather(batch) if options.combine else []
     for item in batch.items:
         item.output = single or Path(out, naming.output_name(item, options))
     naming.check_distinct(batch.items)
@@ -143,6 +146,9 @@ def prepared(
             tasks[item] = Task(item, Watch(item.files), record)
 
     batch.each(check_output)
+    if combinations:  # only now, since it takes long
+        batch.items = list(tasks)
+        batch.each(lambda item: combine(item, combinations, options))
     fitter = Fitter(batch, options, model)
     batch.each(fitter.add)  # the finished ones too, so that the rest get the model that they got
     return fitter, {item: tasks[item] for item in batch.items if item in tasks}
@@ -221,6 +227,7 @@ def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> d
                 data = Denoised(model, plan, image, options, cluster)
             verdicts[image.name] = verdict = plan.verdict(data if at_once else None)
             provenance = Provenance.of(model, plan.borrowing.letter, options.strength)
+            provenance = provenance.chosen(options.grain, options.spikes)
             image = replace(image, data=data, provenance=provenance.judged(verdict))
         else:
             options.say(f"{image.name} is copied, not denoised. {model}")

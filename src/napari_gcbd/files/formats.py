@@ -15,7 +15,7 @@ from napari_gcbd.arrays.axes import axes_from_names, checked_axes, side_view_not
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours, numbered
 from napari_gcbd.files.claims import writing
-from napari_gcbd.files.image import NO_UNIT, Image, Origin
+from napari_gcbd.files.image import NO_UNIT, PIXEL_FIELDS, Image, Origin
 from napari_gcbd.files.lazy import reading
 from napari_gcbd.files.limits import check_shape, size_in_bytes
 from napari_gcbd.files.paths import check_not_a_source
@@ -111,7 +111,7 @@ def _with_planes(image: Image) -> Image:
 
 
 def _in_memory(image: Image) -> Image:
-    arrays = {name: getattr(image, name) for name in ("data", "variance", "bad")}
+    arrays = {name: getattr(image, name) for name in PIXEL_FIELDS}
     loaded: dict[str, Any] = {name: np.asarray(a) for name, a in arrays.items() if a is not None}
     return replace(image, **loaded)
 

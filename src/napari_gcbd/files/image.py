@@ -9,10 +9,12 @@ from typing import Any, Protocol, TypeVar
 from napari_gcbd.version import __version__
 
 NO_UNIT = "pixel"
+PIXEL_FIELDS = ("data", "variance", "bad", "difference")  # those with the image's shape
 _LONGEST_VERDICT = 500  # letters: an MRC header has room for 720 in all
 _RECORD = re.compile(
     r"napari-gcbd (\S+), model (\w+), preset (.*?), seed (\d+)(?:, neighbours along (\w))?"
     r"(?:, strength (\d(?:\.\d+)?(?:e-\d+)?))?"
+    r"(?:, grain (\w+))?(?:, spikes (\w+))?"
     r'(?:, verdict "([^"]*)")?'
 )
 
@@ -39,10 +41,15 @@ class Provenance:
     neighbours: str = ""  # the letter of the axis that planes borrowed along, if they did
     strength: float = 1.0  # of the blend, from 0 (the input) to 1
     verdict: str = field(default="", compare=False)  # on this result, where it was given one
+    grain: str = "auto"
+    spikes: str = "remove"
 
     @classmethod
     def of(cls, model: Maker, neighbours: str = "", strength: float = 1.0) -> "Provenance":
         return cls(__version__, model.fingerprint, model.preset, model.seed, neighbours, strength)
+
+    def chosen(self, grain: str, spikes: str) -> "Provenance":
+        return replace(self, grain=grain, spikes=spikes)
 
     def judged(self, verdict: object) -> "Provenance":
         return replace(self, verdict=textwrap.shorten(str(verdict), _LONGEST_VERDICT))
@@ -52,9 +59,10 @@ class Provenance:
         """The last record in a text, if it holds any."""
         if not (found := _RECORD.findall(str(text))):
             return None
-        version, model, preset, seed, neighbours, strength, verdict = found[-1]
+        version, model, preset, seed, neighbours, strength, grain, spikes, verdict = found[-1]
         preset = preset.encode().decode("unicode_escape", "replace")
-        return cls(version, model, preset, int(seed), neighbours, float(strength or 1), verdict)
+        made = cls(version, model, preset, int(seed), neighbours, float(strength or 1), verdict)
+        return made.chosen(grain or cls.grain, spikes or cls.spikes)
 
     def __str__(self) -> str:
         preset = self.preset.encode("unicode_escape").decode()  # most headers hold only ASCII
@@ -63,6 +71,9 @@ class Provenance:
             made += f", neighbours along {self.neighbours}"
         if self.strength != 1:
             made += f", strength {float(self.strength)}"
+        for name in ("grain", "spikes"):
+            if (choice := getattr(self, name)) != getattr(Provenance, name):
+                made += f", {name} {choice}"
         return f'{made}, verdict "{self.verdict}"' if self.verdict else made
 
 
@@ -72,6 +83,10 @@ class Origin:
 
     files: tuple[Path, ...]  # the first is the one that was opened
     shape: tuple[int, ...]  # the header describes no image of another shape
+
+    def combined(self, files: tuple[Path, ...], shape: tuple[int, ...], count: int) -> "Origin":
+        """That of an image of `shape`, made of `count` frames in `files`. This is the first's."""
+        return replace(self, files=files)
 
 
 _Origin = TypeVar("_Origin", bound=Origin)
@@ -104,6 +119,7 @@ class Image:
     bad: Any = None  # true where the file flags a pixel
     channel_colours: tuple[str, ...] | None = None  # to show each channel in, as "#rrggbb"
     axes_named: bool = True  # false where the file names none, and they are told from the shape
+    difference: Any = None  # of its two halves, as in `Planes`. No file holds it
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_gcbd.arrays.tiles import tile_shape
-from napari_gcbd.files.image import Image
+from napari_gcbd.files.image import PIXEL_FIELDS, Image
 
 
 def order_to_show(image: Image) -> tuple[int, ...]:
@@ -43,6 +43,6 @@ def transposed(image: Image, order: Sequence[int]) -> Image:
         image,
         axes="".join(permuted(image.axes)),
         levels=tuple(map(turned, image.levels)),
-        **{name: turned(getattr(image, name)) for name in ("data", "variance", "bad")},
+        **{name: turned(getattr(image, name)) for name in PIXEL_FIELDS},
         **{name: permuted(getattr(image, name)) for name in ("scale", "units", "translate")},
     )

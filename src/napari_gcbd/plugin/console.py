@@ -13,7 +13,7 @@ from napari_gcbd.plugin.status import STAGES
 if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
 
-_ADD_LAYERS = ("denoise", "extract_blocks", "apply")
+_ADD_LAYERS = ("denoise", "extract_blocks", "apply", "combine")
 _FUNCTIONS = (*_ADD_LAYERS, "train_noise_model", "train_denoiser", "fit", "report")
 
 
@@ -25,10 +25,11 @@ def in_background(
     Parameters
     ----------
     stage
-        `denoise`, `fit`, `extract_blocks`, `train_noise_model`, `train_denoiser`, `report` or a
-        model's `apply`; or its name. The other arguments are that function's. Images must be
-        layers, and those that are the channels of one file count as one image. An earlier stage's
-        result may be given by its name. `progress` and `stop` are called on the viewer's thread.
+        `denoise`, `fit`, `extract_blocks`, `train_noise_model`, `train_denoiser`, `report`,
+        `combine` or a model's `apply`; or its name. The other arguments are that function's. Images
+        must be layers, and those that are the channels of one file count as one image. An earlier
+        stage's result may be given by its name. `progress` and `stop` are called on the viewer's
+        thread.
     viewer
         Left out, the current one.
 

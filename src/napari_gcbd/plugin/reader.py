@@ -17,7 +17,7 @@ from napari_gcbd.arrays.notes import MANY_CHANNELS
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import colours, formats
 from napari_gcbd.files.datasets import SeveralDatasets
-from napari_gcbd.files.image import NO_UNIT, Image, Origin
+from napari_gcbd.files.image import NO_UNIT, PIXEL_FIELDS, Image, Origin
 from napari_gcbd.plugin import sky
 from napari_gcbd.plugin.axis_order import order_to_show, transposed
 from napari_gcbd.plugin.channels import CHANNEL, ChannelOf, channel_of, without
@@ -31,7 +31,7 @@ PLUGIN = "napari-gcbd"
 SHOWN_ORDER = "gcbd_shown_order"  # in a layer's metadata: the file's axes, in the layer's order
 _KEPT = (
     *("axes", "channel_names", "channel_colours", "origin", "provenance", "notes"),
-    *("mosaic", "variance", "bad"),
+    *("mosaic", "variance", "bad", "difference"),
 )
 _WHITE = "#ffffff"
 _MOST_UNASKED = 8
@@ -158,7 +158,7 @@ def _channel(image: Image, channel: ChannelOf) -> Image:
         levels=tuple(map(part, image.levels)),
         channel_names=None,
         channel_colours=None,
-        **{name: part(getattr(image, name)) for name in ("data", "variance", "bad")},
+        **{name: part(getattr(image, name)) for name in PIXEL_FIELDS},
         **{name: shortened(getattr(image, name)) for name in ("scale", "units", "translate")},
     )
 

@@ -18,7 +18,7 @@ from napari_gcbd.plugin.filling import Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import NEIGHBOURS, VERDICT, Source, record_verdict
+from napari_gcbd.plugin.sources import IN_DOUBT, NEIGHBOURS, VERDICT, Source, record_verdict
 from napari_gcbd.plugin.trial import remove_trials
 from napari_gcbd.plugin.unchanged import unchanged
 from napari_gcbd.progress import Monitor, Update
@@ -26,7 +26,7 @@ from napari_gcbd.progress import Monitor, Update
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Model
     from napari_gcbd.model.plan import Plan
-    from napari_gcbd.pipeline import Pipeline
+    from napari_gcbd.pipeline import Group, Pipeline
 
 
 class Run:
@@ -54,6 +54,7 @@ class Run:
         self._shown: dict[str, ResultLayers] = {}
         self._layers: list[Image] = []
         self._models: list[Model] = []
+        self._in_doubt: dict[Group, bool] = {}
         self._follow()
 
     def start(self) -> Job:
@@ -99,6 +100,10 @@ class Run:
                 self._show(source, preview, job)
 
     def _denoise(self, source: Source, pipeline: "Pipeline", job: Job) -> Provenance:
+        if (group := pipeline.group_of(source.planes)).model is None:
+            self._in_doubt[group] = pipeline.blocks_for(source.planes).in_doubt
+        if self._in_doubt.get(group):
+            source.findings[IN_DOUBT] = True
         model = pipeline.model_for(source.planes)
         if pipeline.model is None and model not in self._models:
             self._models.append(model)
@@ -117,7 +122,8 @@ class Run:
         if result.on_disk:
             monitor.note("It is too large for memory, and is in a scratch file until you save it.")
         result.run(monitor)
-        return Provenance.of(model, plan.borrowing.letter, plan.options.strength)
+        made = Provenance.of(model, plan.borrowing.letter, plan.options.strength)
+        return made.chosen(plan.options.grain, plan.options.spikes)
 
     def _show(self, source: Source, result: Filling, job: Job) -> None:
         def add_layers() -> None:

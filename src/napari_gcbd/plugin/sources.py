@@ -18,6 +18,7 @@ from napari_gcbd.plugin.channels import CHANNEL, ChannelOf, Layers, Stacked, wit
 # Keys of layer.metadata, which napari hands on to derived layers.
 UNFINISHED, WRONG_FITS = "gcbd_unfinished", "gcbd_wrong_fits"
 MAP, VERDICT, NEIGHBOURS = "gcbd_map", "gcbd_verdict", "gcbd_neighbours"
+IN_DOUBT = "gcbd_in_doubt"  # a grain was kept, since it may be specimen
 IGNORED = "ignored"  # as `variance` or `bad`: do without the file's
 _GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 
@@ -33,7 +34,7 @@ class Source:
     geometry: dict[str, Any]
     inherited: tuple[dict[str, Any], ...]  # the metadata of each layer
     levels: int
-    findings: dict[str, str] = field(default_factory=dict)  # more metadata, for the result
+    findings: dict[str, Any] = field(default_factory=dict)  # more metadata, for the result
 
     @property
     def axes(self) -> str:
@@ -62,7 +63,9 @@ class Source:
             raise GCBDError("These layers are not the channels of one image. Choose one image.")
         (layers,) = images
         axis, first = channels.channel_axis(layers), layers[0]
-        planes = _planes(layers, axes, {"variance": bare(variance), "bad": bare(bad)})
+        planes = _planes(
+            layers, axes, {"variance": bare(variance), "bad": bare(bad), "difference": None}
+        )
         if first.rgb and planes.axes[-1] != "S":
             raise GCBDError(
                 f"Layer {first.name!r} is shown in colour, so its axes must end in S. If its "
@@ -117,7 +120,7 @@ def _planes(layers: Layers, axes: str | None, given: dict[str, Any]) -> Planes:
 
 
 def _pixel_map(layers: Layers, key: str, chosen: Any) -> Any:
-    """A variance or mask for `Planes`, which finds a single layer's own by itself."""
+    """A variance, mask or difference for `Planes`, which finds a single layer's own by itself."""
     if any(chosen is layer for layer in layers):
         raise GCBDError(
             f"Layer {chosen.name!r} cannot be its own variance or mask. Choose another."
@@ -142,7 +145,13 @@ def _inherited(layer: Image, axes: str, channel_axis: int | None) -> dict[str, A
     if channel_axis is not None:
         metadata["axes"] = "".join(without(axes, channel_axis))
         metadata[channels.ACROSS] = axes[channel_axis]
-    for key in (VERDICT, NEIGHBOURS, "variance"):  # they are about that layer alone
+    for key in (
+        VERDICT,
+        NEIGHBOURS,
+        IN_DOUBT,
+        "variance",
+        "difference",
+    ):  # they are about that layer alone
         metadata.pop(key, None)
     if layer.source.path:
         metadata["source_path"] = layer.source.path

@@ -14,7 +14,7 @@ from napari.layers import Image
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.planes import Planes, each_variance, paired_with_axes
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.plugin import channels, reporting, trial
+from napari_gcbd.plugin import channels, combining, reporting, trial
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.results import free_name, results
@@ -107,6 +107,10 @@ def denoise(
     viewer: Any, image: Any, axes: Axes = None, *, variance: Any = None, **options: Any
 ) -> Job:
     return Run(viewer, _sources(image, axes, variance), options).start()
+
+
+def combine(viewer: Any, frames: Any, axes: Axes = None, *, register: bool = True) -> Job:
+    return combining.combine(viewer, _sources(frames, axes), register)
 
 
 def try_region(viewer: Any, model: Any, image: Any, **options: Any) -> Job:

@@ -14,6 +14,8 @@ STAGES = {
     "denoiser": "Training the denoiser",
     "apply": "Denoising",
     "report": "Checking the result",
+    "register": "Registering",
+    "combine": "Combining",
     "map": "Mapping",
     "save": "Saving",
     "files": "Checking the files",

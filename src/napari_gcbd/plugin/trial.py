@@ -9,6 +9,7 @@ from napari.layers import Image, Shapes
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import NDArray
 
+from napari_gcbd.arrays.planes import as_floats, region_of, to_samples_first
 from napari_gcbd.arrays.tiles import Box, replaced
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.options import RunOptions
@@ -17,16 +18,19 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import channels_lit, in_view, layer_like
 from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.sources import UNFINISHED, Source, remove_layers
-from napari_gcbd.presets import Recipe
+from napari_gcbd.presets import Grain, Recipe
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Model
+    from napari_gcbd.model.plan import Plan
 
 UNTRAINED = Recipe("untrained", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 TRIAL = "gcbd_trial"  # in a layer's metadata
 VIEW_SIDE = 384  # at most; with its halo, about half a second for each channel
 MOVIE_SIDE = 160  # one frame needs the work of all the frames around it
 DRAWN_SIDE = 1024  # at most: one tile
+GRAIN_SIDE = 120  # two of these fit across a dock
+GRAINS: tuple[Grain, ...] = "specimen", "noise"
 _ALIGNED = 16  # the networks' stride on a mosaic: from there, values are those of the whole
 
 
@@ -43,13 +47,7 @@ def try_region(
     name = "" if get_model else f"{source.name} untrained denoiser"
 
     def work(job: Job) -> tuple["Model", Box, list[NDArray]]:
-        from napari_gcbd.pipeline import Pipeline
-
-        options = replace(chosen, strength=1.0, stop=job.stopping, progress=lambda _: None)
-        pipeline = Pipeline(options, get_model() if get_model else None)
-        pipeline.add(source.planes, source.name)
-        model = pipeline.model_for(source.planes)  # in silence: its notes are about training
-        plan = pipeline.plan(source.planes, progress=job.report)
+        model, plan = _planned(source, chosen, get_model() if get_model else None, job)
         side = DRAWN_SIDE if drawn else MOVIE_SIDE if plan.borrowing.windows else VIEW_SIDE
         box = tuple(
             _middle(s, side) if a in "YX" else s for a, s in zip(source.axes, wanted, strict=True)
@@ -74,6 +72,35 @@ def try_region(
         return name
 
     return Job(work, finish)
+
+
+def try_grains(viewer: Any, source: Source) -> Job:
+    """The job gives the middle of the view under each choice, as (samples, height, width)."""
+    planes, middle = source.planes, in_view(viewer, source)
+    corner = (max(0, middle[source.axes.index(a)] - GRAIN_SIDE // 2) for a in "YX")
+    rows, columns = (
+        slice(at // _ALIGNED * _ALIGNED, min(at + GRAIN_SIDE, length))
+        for at, length in zip(corner, (planes.height, planes.width), strict=True)
+    )
+    box = planes.slices(region_of(tuple(middle[a] for a in planes.plane_axes), rows, columns))
+
+    def crop(grain: Grain, job: Job) -> NDArray:
+        _, plan = _planned(source, RunOptions(UNTRAINED, neighbours="off", grain=grain), None, job)
+        return as_floats(to_samples_first(plan.compute(box), source.axes))
+
+    return Job(lambda job: {grain: crop(grain, job) for grain in GRAINS}, lambda crops: crops)
+
+
+def _planned(
+    source: Source, options: RunOptions, model: "Model | None", job: Job
+) -> tuple["Model", "Plan"]:
+    from napari_gcbd.pipeline import Pipeline
+
+    options = replace(options, strength=1.0, stop=job.stopping, progress=lambda _: None)
+    pipeline = Pipeline(options, model)
+    pipeline.add(source.planes, source.name)
+    model = pipeline.model_for(source.planes)  # in silence: its notes are about training
+    return model, pipeline.plan(source.planes, progress=job.report)
 
 
 def drawn_shape(viewer: Any) -> NDArray | None:

@@ -88,13 +88,13 @@ def _place(layer: LayerData) -> tuple[Hashable, int]:
     return place_of(metadata, (data.shape, *state["scale"], metadata.get("provenance")))
 
 
-def image_of(layers: Sequence[LayerData]) -> Image:
-    """Of one layer, or of the layers of its channels."""
+def image_of(layers: Sequence[LayerData], **changes: Any) -> Image:
+    """Of one layer, or of the layers of its channels. `changes` go by the axes as shown."""
     images, (_, first, kind) = [_image(data, state) for data, state, _ in layers], layers[0]
     image, metadata = images[0], first["metadata"]
     if CHANNEL in metadata and kind == "image":
         image = _joined(images, [state for _, state, _ in layers])
-    return as_in_file(image, metadata.get(SHOWN_ORDER))
+    return as_in_file(replace(image, **changes), metadata.get(SHOWN_ORDER))
 
 
 def _joined(images: Sequence[Image], states: Sequence[dict[str, Any]]) -> Image:

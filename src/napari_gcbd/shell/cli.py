@@ -66,6 +66,18 @@ Neighbours = Annotated[
         "or off, or the axis to borrow along (T, Z or Q)."
     ),
 ]
+Grain = Annotated[
+    str,
+    Option(
+        help="A grain that spans several pixels: auto removes it only where it is surely noise; "
+        "noise or specimen settles it."
+    ),
+]
+Spikes = Annotated[str, Option(help="Hot pixels and cosmic rays: remove, or keep.")]
+Combine = Annotated[
+    bool, Option("--combine", help="Make one deep image of the inputs, or of a stack's frames.")
+]
+Register = Annotated[bool, Option(help="With --combine: --no-register if they are aligned.")]
 Variance = Annotated[
     Path | None,
     Option(metavar="FILE", help="Each pixel's noise variance, up to a factor, for every input."),
@@ -122,13 +134,17 @@ def denoise(
     each: Each = False,
     fwhm: Fwhm = None,
     neighbours: Neighbours = "auto",
+    grain: Grain = "auto",
+    spikes: Spikes = "remove",
+    combine: Combine = False,
+    register: Register = True,
     suffix: Suffix = None,
 ) -> None:
     """Learn the images' noise and remove it. Inputs with the same noise share a model."""
     from napari_gcbd.batch.run import denoise_files
 
     with _running(locals()) as options:
-        _report(denoise_files(inputs, out, options), inputs)
+        _report(denoise_files(inputs, out, options), inputs[:1] if combine else inputs)
 
 
 @app.command()
@@ -143,6 +159,7 @@ def fit(
     preset: Preset = "standard",
     seed: Seed = 0,
     device: Device = "auto",
+    grain: Grain = "auto",
     notes: Annotated[
         str, Option(metavar="TEXT", help="On the instrument and its settings, kept in the model.")
     ] = "",
@@ -175,6 +192,7 @@ def apply(
     check: Check = "stop",
     fwhm: Fwhm = None,
     neighbours: Neighbours = "auto",
+    spikes: Spikes = "remove",
     scheduler: Scheduler = None,
 ) -> None:
     """Denoise images with a saved model, from disk to disk."""

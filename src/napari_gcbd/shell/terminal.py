@@ -16,6 +16,8 @@ from napari_gcbd.progress import Update, duration, printable
 
 _TITLES = {
     "files": "Checking files",
+    "register": "Registering",
+    "combine": "Combining",
     "blocks": "Finding noise",
     "noise": "Learning the noise",
     "denoiser": "Training the denoiser",

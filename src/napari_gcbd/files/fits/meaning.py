@@ -149,6 +149,11 @@ def _channel_names(
     return tuple(_STOKES.get(round(code), f"{code:g}") for code in codes)
 
 
+def forget_mosaic(header: fits.Header) -> None:
+    for keyword in (*_PATTERN_CARDS, *_OFFSET_CARDS[0], *_OFFSET_CARDS[1]):
+        header.remove(keyword, ignore_missing=True, remove_all=True)
+
+
 def _mosaic(header: fits.Header, shape: tuple[int, ...]) -> str | None:
     """The cards give the pattern at the picture's top left, which may be the array's last row."""
     texts = (str(_value(header, keyword)).strip().upper() for keyword in _PATTERN_CARDS)

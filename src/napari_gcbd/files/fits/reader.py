@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from astropy.io import fits
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files.datasets import named
 from napari_gcbd.files.fits.extensions import Extension, Role, extensions_of, science_among
-from napari_gcbd.files.fits.meaning import description
+from napari_gcbd.files.fits.meaning import description, forget_mosaic
 from napari_gcbd.files.fits.quality import quality
 from napari_gcbd.files.fits.source import Unpacked, cut, fetch, has_blanks, open_bytes, opened
 from napari_gcbd.files.image import Image, Origin
@@ -27,6 +27,18 @@ class FitsOrigin(Origin):
     header: fits.Header
     stamp: str
     axes: str  # as the header gives them
+
+    def combined(self, files: tuple[Path, ...], shape: tuple[int, ...], count: int) -> Origin:
+        """The other extensions describe one frame, and stay behind. The primary's cards come."""
+        if shape[-2:] != self.shape[-2:]:
+            return Origin(files, shape)
+        header = self.header.copy()
+        if self.index and stamp(self.files[:1]) == self.stamp:
+            with opened(self.files[0]) as hdus:
+                header.extend(hdus[0].header, unique=True)
+        forget_mosaic(header)
+        header["NCOMBINE"] = count, "frames in this mean"
+        return replace(self, files=files, shape=shape, index=0, count=1, header=header)
 
 
 def read(path: Path, dataset: str | None = None) -> list[Image]:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox
+from magicgui.widgets import CheckBox, ComboBox
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
@@ -16,6 +16,7 @@ from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.status import STAGES
 from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.compare import Compare
+from napari_gcbd.plugin.widgets.grain import GrainChoice
 from napari_gcbd.plugin.widgets.image_panel import ImagePanel
 from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
@@ -29,6 +30,10 @@ class _DenoisingPanel(ImagePanel):
     def __init__(self, viewer: Any, about: str, action: str) -> None:
         super().__init__(viewer, about, action)
         self.add_image_fields()
+        self.spikes = ComboBox(
+            choices=[("Remove", "remove"), ("Keep", "keep")], tooltip="Hot pixels and cosmic rays."
+        )
+        self.form.addRow("Spikes", self.spikes.native)
         self.try_button, self.compare = QPushButton(), Compare(self.viewer)
         self.try_button.setToolTip(
             "Denoises the middle of the view at once. Or draw a region in a Shapes layer."
@@ -59,6 +64,7 @@ class _DenoisingPanel(ImagePanel):
         on_trial = any(trial.TRIAL in result.metadata for result, _ in comparison.pairs)
         return {
             "neighbours": self.neighbours.value,
+            "spikes": self.spikes.value,
             "strength": comparison.strength if on_trial else 1,
         }
 
@@ -123,6 +129,11 @@ def _added(layers: channels.Layers) -> str:
     return f"Added {what} “{channels.image_name(layers)}”.\n\n{verdict}".strip()
 
 
+def _combined(result: Image | list[Image]) -> str:
+    name = channels.image_name(tuple(result) if isinstance(result, list) else (result,))
+    return f"Added “{name}”. Now press Denoise."
+
+
 def _saved(paths: list[Path]) -> str:
     return f"Saved {' and '.join(map(str, paths))}."
 
@@ -144,10 +155,53 @@ class Denoise(_DenoisingPanel):
         self.go_on_button.clicked.connect(self._go_on)
         self.run_button.clicked.connect(self.go_on_button.hide)
         self.image.picked.connect(self.go_on_button.hide)
+        self._add_combining()
+        self.grain, self._started = GrainChoice(), list[sources.Source]()
+        self.add_after(self.headline, self.grain)
+        self.idle_only.append(self.grain)
+        self.grain.chosen.connect(self._settle_grain)
+        self.run_button.clicked.connect(self.grain.withdraw)
+        self.image.picked.connect(self.grain.withdraw)
 
-    def start(self) -> Job:
-        options = self.options()
-        return stages.denoise(self.viewer, self.sources(), preset=self.preset.value, **options)
+    def _add_combining(self) -> None:
+        self.combine_button, self.aligned = QPushButton("Combine"), CheckBox(text="Aligned")
+        self.combine_button.setToolTip(
+            "Makes one deep image of the selected layers, or of a stack's frames. Its two halves "
+            "then measure its noise."
+        )
+        self.aligned.tooltip = "The frames lie on each other already, and need no registering."
+        self._combining = parts.row(self.combine_button, self.aligned.native)
+        self.form.addRow(self._combining)
+        self.combine_button.clicked.connect(lambda: self.launch(self._combine, _combined))
+        self.image.picked.connect(self._offer_combining)
+        self.axes.textChanged.connect(self._offer_combining)
+        self._offer_combining()
+
+    def _offer_combining(self) -> None:
+        images = channels.as_opened(self.image.layers)
+        self._combining.setVisible(len(images) > 1 or bool(set("TQ") & set(self.axes.text())))
+
+    def _combine(self) -> Job:
+        several = len(channels.as_opened(self.image.layers)) > 1
+        frames = self.image.layers if several else self.source()
+        return stages.combine(self.viewer, frames, register=not self.aligned.value)
+
+    def start(self, grain: str = "auto") -> Job:
+        options = self.options() | {"preset": self.preset.value, "grain": grain}
+        job = stages.denoise(self.viewer, chosen := self.sources(), **options)
+        if grain == "auto":
+            self._started = chosen
+            job.ended.connect(self._ask_about_grain)
+        return job
+
+    def _ask_about_grain(self) -> None:
+        started, self._started = self._started, []
+        doubted = [source for source in started if source.findings.get(sources.IN_DOUBT)]
+        if doubted and self.job is not None and self.job.state == "done":
+            self.grain.offer(trial.try_grains(self.viewer, doubted[0]))
+
+    def _settle_grain(self, grain: str) -> None:
+        self.launch(partial(self.start, grain), self.outcome)
 
     def try_out(self) -> Job:
         return stages.try_region(self.viewer, None, self.sources()[0], **self.options())

@@ -1,0 +1,1 @@
+"""Several exposures as one deep image that knows its two halves."""
