@@ -150,7 +150,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, time.process_tim
 """
 
 
-def memory(sizes=((4000, 5), (1024, 32), (1024, 200), (4000, 200))) -> None:
+def memory(sizes=((4000, 5), (1024, 32), (512, 200), (4000, 200))) -> None:
     """From FITS files, on Linux. Five turned frames are given again and again."""
     header("Side", "Frames", "Peak memory, GB", "CPU seconds", "Target: under 2 GB")
     for side, count in sizes:

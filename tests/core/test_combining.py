@@ -1,15 +1,18 @@
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 import tifffile
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
-from synthetic import blobs, noisy, rms
+from synthetic import BASE, blobs, noisy, rms
 
 import napari_gcbd as gcbd
+from napari_gcbd import presets
 from napari_gcbd.combining import deep as deep_module
 from napari_gcbd.combining.sample import sub_exposures
 
@@ -154,3 +157,24 @@ def test_real_molecules_keep_their_peaks(shared_data):
     movie = tifffile.imread(shared_data / "unpaired" / "single_molecule" / "pmhc_spe.tif")
     deep, plain = combined(movie, "TYX", register=False)[0].data, movie.mean(0)
     assert_allclose(deep, plain, rtol=0.01)
+
+
+def test_the_walk_through_ends_in_a_picture_of_coloured_stars(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(presets.PRESETS, "standard", BASE)
+    page = (Path(__file__).parents[2] / "docs" / "astronomy.md").read_text("utf-8")
+    exec(page.split("```python\n")[1].split("```")[0], names := {})
+    assert (tmp_path / "deep.png").exists()
+    red, _, blue = np.moveaxis(names["picture"].astype(int), -1, 0)
+    assert np.median(red) < 5 and (red > blue + 50).any() and (blue > red + 50).any()
+    before, after = names["deep"].data[..., 1][INNER], names["colours"][1][INNER]
+    assert np.median(abs(after - 150)) < np.median(abs(before - 150)) / 2
+
+
+def test_knots_of_real_tissue_are_not_taken_for_stars(shared_data):
+    folder = shared_data / "pairs" / "fmd" / "noisy"
+    scans = [iio.imread(folder / f"TwoPhoton_BPAE_G_{n}.png").astype(float) for n in (1, 2)]
+    assert_allclose(combined(scans)[0].data, np.mean(scans, 0), atol=1e-6)
+    longer, _ = combined([scans[0], 3 * scans[1]])
+    expected = rms(scans[0] - scans[1])
+    assert rms(longer.source.difference) == pytest.approx(expected, rel=0.05)

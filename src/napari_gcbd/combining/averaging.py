@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.tiles import Box, with_halo
 from napari_gcbd.combining.frames import Band
 from napari_gcbd.combining.outliers import FEWEST_FRAMES, SHORTEST_TRAIL, consensus, outliers
-from napari_gcbd.combining.stars import Motion
+from napari_gcbd.combining.places import Motion, covers, grid, sampled
 from napari_gcbd.combining.survey import Exposure, Key
 from napari_gcbd.progress import Monitor
 
@@ -53,20 +52,6 @@ def halves_of(weights: Sequence[float]) -> list[int]:
     return halves
 
 
-def _places(rows: int, columns: int) -> NDArray:
-    return np.arange(columns) + 1j * np.arange(rows)[:, None]
-
-
-def _at(image: NDArray, places: NDArray, order: int) -> NDArray:
-    return ndimage.map_coordinates(image, [places.imag, places.real], order=order, mode="nearest")
-
-
-def _covers(image: NDArray, places: NDArray) -> NDArray:
-    height, width = image.shape
-    centred = places - complex(width - 1, height - 1) / 2
-    return (abs(centred.real) <= width / 2) & (abs(centred.imag) <= height / 2)
-
-
 @dataclass(eq=False)
 class _Cut:
     """The part of a frame's band that covers a tile, in the result's units."""
@@ -78,14 +63,14 @@ class _Cut:
 
     def nearest(self, tile: NDArray) -> NDArray:
         places = self.motion(tile)
-        return np.where(_covers(self.values, places), _at(self.values, places, 0), np.nan)
+        return np.where(covers(self.values, places), sampled(self.values, places, 0), np.nan)
 
     def reject(self, median: NDArray, noise: NDArray) -> int:
         if not self.share.step:
             return 0
-        places = self.motion.back(_places(*self.values.shape))
-        expected = np.where(_covers(median, places), _at(median, places, 1), np.nan)
-        found = outliers(self.values, expected, self.share.step * _at(noise, places, 0))
+        places = self.motion.back(grid(*self.values.shape))
+        expected = np.where(covers(median, places), sampled(median, places, 1), np.nan)
+        found = outliers(self.values, expected, self.share.step * sampled(noise, places, 0))
         self.values[found] = np.nan
         return int(found.sum())
 
@@ -94,11 +79,11 @@ class _Cut:
         if self.motion.turn == 1 and self.motion.shift == np.round(self.motion.shift):
             return self.nearest(tile)
         places, good = self.motion(tile), np.isfinite(self.values)
-        usable = _covers(self.values, places)
+        usable = covers(self.values, places)
         if not good.all():
-            usable &= _at(good.astype(np.float32), places, 1) > 0.95
+            usable &= sampled(good.astype(np.float32), places, 1) > 0.95
         level = self.values[good].mean() if good.any() else 0
-        smooth = _at(filled(self.values - level, good), places, _ORDER) + level
+        smooth = sampled(filled(self.values - level, good), places, _ORDER) + level
         return np.where(usable, smooth, np.nan)
 
 
@@ -119,7 +104,7 @@ class Average:
         """The mean, the difference, and the relative variance: (3, samples, height, width)."""
         first = self._exposures[0].frame.planes
         outer, inner = with_halo(box, [_HALO * self.rejects] * 2, (first.height, first.width))
-        tile = _places(*(span.stop - span.start for span in outer))
+        tile = grid(*(span.stop - span.start for span in outer))
         corner = complex(outer[1].start, outer[0].start)
         by_frame = [self._cuts(n, plane, tile, corner) for n in range(len(self._exposures))]
         results = []

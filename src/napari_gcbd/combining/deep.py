@@ -14,6 +14,7 @@ from napari_gcbd.arrays.planes import Planes, from_samples_first, region_of
 from napari_gcbd.arrays.tiles import TILE, boxes
 from napari_gcbd.combining.averaging import Average
 from napari_gcbd.combining.frames import colours_of, frames_of
+from napari_gcbd.combining.outliers import FEWEST_FRAMES
 from napari_gcbd.combining.survey import Exposure, survey
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.image import NO_UNIT, Image
@@ -99,6 +100,8 @@ class Combination:
         if average.rejects:
             share = average.rejected / average.tested
             sentences.append(f"{share:.2%} of their pixels were rejected as rays or trails.")
+        else:
+            sentences.append(f"It takes {FEWEST_FRAMES} to reject cosmic rays and satellites.")
         gain = np.mean([level.gain for own in exposures for level in own.levels.values()])
         if abs(gain - 1) > 0.01:
             sentences.append(f"The result has {gain:.3g} times the flux of {first.name}.")

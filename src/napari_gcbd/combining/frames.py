@@ -13,10 +13,7 @@ from napari_gcbd.errors import GCBDError
 
 
 class Band(NamedTuple):
-    """A frame's pixels of one colour that lie on a square grid: a sample, or a mosaic's site.
-
-    Places are complex numbers, column + i·row, so that a turn is a product.
-    """
+    """A frame's pixels of one colour that lie on a square grid: a sample, or a mosaic's site."""
 
     sample: int
     corner: complex = 0j

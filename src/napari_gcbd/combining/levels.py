@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.combining.stars import patches
+from napari_gcbd.combining.places import grid, patches
 
 _SAMPLED = 2**18  # pixels
 _APERTURE, _ANNULUS = 8, 12  # radii that hold a star's light in any seeing
-_AGREE = 0.3  # the quartiles' distance over the median. Blinking molecules say nothing of clouds
+_ALIKE = 0.95  # a correlation
+_AGREE = 0.15  # the quartiles' distance over the median. Blinking molecules say nothing of clouds
 _FEWEST = 5
 
 
@@ -26,6 +27,13 @@ class Level(NamedTuple):
     sky: float = 0.0
 
 
+class Light(NamedTuple):
+    """Of a band, with NaN where bad pixels or the edge are near."""
+
+    fluxes: NDArray  # of the first frame's stars
+    means: NDArray  # of small squares all over it
+
+
 def noise_of(image: NDArray) -> Noise:
     """From 2×2 differences, which a smooth specimen does not reach. Rays are left out."""
     rows = np.arange(0, len(image) - 1, 1 + image.size // _SAMPLED)
@@ -37,31 +45,40 @@ def noise_of(image: NDArray) -> Noise:
     return Noise(float(sigma), max(float(sigma), typical * float(np.mean(steps == 0)) ** 0.5))
 
 
-def fluxes(image: NDArray, stars: NDArray) -> NDArray:
-    """NaN where a star's surroundings are not whole."""
-    values, at = patches(image, stars, _ANNULUS)
-    radius = abs(at - np.round(stars)[:, None, None])
-    inside, around = radius <= _APERTURE, (radius > _APERTURE) & (radius <= _ANNULUS)
-    if not len(stars):
-        return np.empty(0)
-    sky = np.median(values[around].reshape(len(stars), -1), axis=1)
-    return (values[inside].reshape(len(stars), -1) - sky[:, None]).sum(1)
+def light_at(image: NDArray, stars: NDArray, places: NDArray) -> Light:
+    values, _ = patches(image, stars, _ANNULUS)
+    radius = abs(grid(*values.shape[1:]) - _ANNULUS * (1 + 1j))
+    sky = np.median(values[:, (radius > _APERTURE) & (radius <= _ANNULUS)], axis=1, keepdims=True)
+    fluxes = (values[:, radius <= _APERTURE] - sky).sum(1)
+    return Light(fluxes, patches(image, places, 3)[0].mean((1, 2)))
 
 
-def skies(image: NDArray, places: NDArray) -> NDArray:
-    return patches(image, places, 3)[0].mean((1, 2))
+def gain_and_sky(first: Light, other: Light) -> tuple[float, float]:
+    gain = _by_stars(first.fluxes, other.fluxes) or _by_contrast(first.means, other.means) or 1.0
+    return gain, median_of(other.means - gain * first.means)
 
 
-def transparency(first: NDArray, other: NDArray) -> float:
-    """The ratio of two frames' `fluxes`, where the brighter stars agree that it is not 1."""
+def _by_stars(first: NDArray, other: NDArray) -> float | None:
+    """None unless the brighter ones agree."""
     usable = (first > 0) & np.isfinite(other)
     ratios = other[usable] / first[usable]
     ratios = ratios[: max(len(ratios) // 3, 2 * _FEWEST)]
     if len(ratios) < _FEWEST:
-        return 1.0
+        return None
     low, ratio, high = np.quantile(ratios, (0.25, 0.5, 0.75))
-    is_sure = abs(ratio - 1) > 2 * (high - low) / np.sqrt(len(ratios))
-    return float(ratio) if is_sure and high - low < _AGREE * ratio else 1.0
+    if not high - low < _AGREE * ratio:
+        return None
+    return float(ratio) if abs(ratio - 1) > 3 * (high - low) / np.sqrt(len(ratios)) else 1.0
+
+
+def _by_contrast(first: NDArray, other: NDArray) -> float | None:
+    """From place to place, which a gradient of the sky does not reach. None if noise leads."""
+    steps = np.diff([first, other], 2)
+    steps = steps[:, np.isfinite(steps).all(0)]
+    here, there = np.linalg.norm(steps, axis=1)
+    if not steps[0] @ steps[1] > _ALIKE * here * there:
+        return None
+    return float(there / here) if abs(there / here - 1) > 1 - _ALIKE else None
 
 
 def median_of(values: NDArray) -> float:

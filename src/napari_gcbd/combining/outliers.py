@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.combining.stars import patches
+from napari_gcbd.combining.places import patches
 
 FEWEST_FRAMES = 5
 SHORTEST_TRAIL = 32  # pixels
@@ -19,7 +19,6 @@ _SEEING = 2.0  # times its height in the median, by which a star's core may chan
 _SHARP = 0.2  # of a peak, in its lowest neighbour. Stars two pixels wide have more
 _TRAIL_WIDTH, _TRAIL_SIGMAS, _SLENDER = 1.5, 3.5, 8.0
 _AROUND = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool)
-_BESIDE = [7, 11, 13, 17]  # the middle of 5×5 pixels
 
 
 def consensus(stack: NDArray) -> tuple[NDArray, NDArray]:
@@ -49,20 +48,22 @@ def outliers(values: NDArray, median: NDArray, noise: NDArray) -> NDArray:
     excess = np.where(known, values - median, 0)
     excess = np.where(known, (excess - np.median(excess[known][::7])) / noise, 0)
     median = np.nan_to_num(median)
-    contrast = (ndimage.maximum_filter(median, 5) - ndimage.minimum_filter(median, 5)) / noise
-    return _rays(excess, _SEEING * contrast, known) | _trails(excess, known)
+    low, high = ndimage.minimum_filter(median, 5), ndimage.maximum_filter(median, 5)
+    own = np.where(known, excess + (median - low) / noise, np.nan)
+    return _rays(excess, own, _SEEING * (high - low) / noise) | _trails(excess, known)
 
 
-def _rays(excess: NDArray, allowed: NDArray, known: NDArray) -> NDArray:
+def _rays(excess: NDArray, own: NDArray, allowed: NDArray) -> NDArray:
+    """`own` is the frame above its background: a core that narrows leaves a sharp excess."""
     highest = ndimage.maximum_filter(excess, footprint=_AROUND)
     lone = np.where(excess > 3 * highest, excess, 0)
-    tail = max(_SIGMAS, _PHOTON_HEIGHTS * np.quantile(lone[known], _PHOTONS))
+    tail = max(_SIGMAS, _PHOTON_HEIGHTS * np.quantile(lone[np.isfinite(own)], _PHOTONS))
     peaks = (excess >= highest) & (excess > np.maximum(tail, allowed))
     y, x = np.nonzero(peaks)
-    near, heights = np.nan_to_num(patches(excess, x + 1j * y, 2)[0]).reshape(-1, 25), excess[y, x]
-    is_sharp = near[:, _BESIDE].min(1) + 1 < _SHARP * heights
+    lowest = np.fmin.reduce(patches(own, x + 1j * y, 1)[0].reshape(-1, 9)[:, 1::2], 1)
     # An EMCCD's noise gives a molecule a ragged top, but that stands on a broad base.
-    peaks[y, x] = is_sharp & (np.median(near, 1) < 1 + _SHARP / 4 * heights)
+    base = np.median(np.nan_to_num(patches(excess, x + 1j * y, 2)[0]).reshape(-1, 25), 1)
+    peaks[y, x] = (lowest + 1 < _SHARP * own[y, x]) & (base < 0.5 + _SHARP / 4 * excess[y, x])
     labels, _ = ndimage.label(excess > np.maximum(tail / 2, allowed), np.ones((3, 3)))
     return np.isin(labels, labels[peaks])
 

@@ -5,11 +5,13 @@ Triangles of neighbours are matched, as in astroalign (Beroiz et al., Astronomy 
 """
 
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial, special
+
+from napari_gcbd.combining.places import Motion, patches
 
 WIDTH = 1.5  # σ, in pixels, of the filter that finds a star and of the window that centres it
 _MOST, _IN_TRIANGLES, _NEIGHBOURS = 150, 40, 5  # stars
@@ -21,32 +23,11 @@ _LEAST_ERROR = 0.02  # pixels, of the brightest star's place
 _WORTH = 4.0  # squared misses of a usual star, which one more degree of freedom must save
 
 
-class Motion(NamedTuple):
-    """From a place in the first frame, column + i·row, to the same place in another."""
-
-    turn: complex = 1 + 0j
-    shift: complex = 0j
-
-    def __call__(self, places: Any) -> Any:
-        return self.turn * places + self.shift
-
-    def back(self, places: Any) -> Any:
-        return (places - self.shift) / self.turn
-
-
 class Stars(NamedTuple):
     """Brightest first."""
 
     places: NDArray
     errors: NDArray  # of the places, roughly, in pixels
-
-
-def patches(image: NDArray, places: NDArray, reach: int) -> tuple[NDArray, NDArray]:
-    """The square round each place, NaN outside the image; and its pixels' own places."""
-    steps = np.arange(-reach, reach + 1)
-    at = np.round(places)[:, None, None] + steps + 1j * steps[:, None]
-    values = ndimage.map_coordinates(image, [at.imag, at.real], float, order=0, cval=np.nan)
-    return values, at
 
 
 def find_stars(view: NDArray) -> Stars:
@@ -102,8 +83,8 @@ def _fitted(first: NDArray, other: NDArray, weights: NDArray | None = None) -> M
     return Motion(turn, there - turn * here)
 
 
-def match_stars(first: Stars, other: Stars, area: int) -> Motion | None:
-    """None unless more stars agree than chance allows."""
+def match_stars(first: Stars, other: Stars, area: int) -> tuple[Motion, float] | None:
+    """With the brighter stars' median miss. None unless more agree than chance allows."""
     if min(len(first.places), len(other.places)) < 4:
         return None
     (here, sides), (there, other_sides) = _triangles(first.places), _triangles(other.places)
@@ -123,7 +104,9 @@ def match_stars(first: Stars, other: Stars, area: int) -> Motion | None:
     miss, nearest = tree.query(_points(rough(first.places)))
     paired, nearest = miss < _NEAR, nearest[miss < _NEAR]
     errors = np.hypot(first.errors[paired], other.errors[nearest])
-    return _simplest(first.places[paired], other.places[nearest], errors**-2)
+    motion = _simplest(first.places[paired], other.places[nearest], errors**-2)
+    miss = abs(motion(first.places[paired]) - other.places[nearest])
+    return motion, float(np.median(miss[: 4 + len(miss) // 3]))
 
 
 def _simplest(first: NDArray, other: NDArray, trust: NDArray) -> Motion:

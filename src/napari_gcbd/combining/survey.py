@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from napari_gcbd.combining.frames import Band, Frame
 from napari_gcbd.combining.levels import (
     Level,
+    Light,
     Noise,
-    fluxes,
+    gain_and_sky,
+    light_at,
     median_of,
     noise_of,
-    skies,
-    transparency,
 )
+from napari_gcbd.combining.places import Motion
 from napari_gcbd.combining.registration import View
-from napari_gcbd.combining.stars import Motion
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.progress import Monitor
 
@@ -73,9 +73,9 @@ class _Projection:
         grey /= noise_of(grey).step or 1
         return View(grey, key[1].pitch)
 
-    def light(self, stars: NDArray, places: NDArray) -> dict[Key, tuple[NDArray, NDArray]]:
+    def light(self, stars: NDArray, places: NDArray) -> dict[Key, Light]:
         return {
-            (channel, band): (fluxes(image, band.own(stars)), skies(image, band.own(places)))
+            (channel, band): light_at(image, band.own(stars), band.own(places))
             for (channel, band), image in self.images.items()
         }
 
@@ -101,12 +101,10 @@ def survey(
         elif (motion := view.motion_to(own.view()) if register else Motion()) is None:
             lost.append(frame.name)
         else:
-            levels = {}
-            for key, (flux, sky) in own.light(motion(view.stars), motion(places)).items():
-                gain = transparency(reference[key][0], flux)
-                levels[key] = Level(
-                    own.noises[key], gain, median_of(sky - gain * reference[key][1])
-                )
+            levels = {
+                key: Level(own.noises[key], *gain_and_sky(reference[key], light))
+                for key, light in own.light(motion(view.stars), motion(places)).items()
+            }
             exposures.append(Exposure(frame, motion, levels))
         monitor.advance()
     if blank:
@@ -121,5 +119,7 @@ def survey(
     if lost:
         sentence = f"Left out, as not registered to {first.name}: {listed(lost, len(lost))}."
         at_rest = all(exposure.motion == Motion() for exposure in exposures)
-        monitor.note(f"{sentence} {_IF_ALIGNED}" if at_rest else sentence)
+        monitor.note(
+            f"{sentence} {_IF_ALIGNED}" if at_rest or len(lost) > len(exposures) else sentence
+        )
     return exposures

@@ -17,6 +17,7 @@ from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import channels_lit, in_view, layer_like
 from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.sky import ROWS_RISE
 from napari_gcbd.plugin.sources import UNFINISHED, Source, remove_layers
 from napari_gcbd.presets import Grain, Recipe
 
@@ -78,15 +79,17 @@ def try_grains(viewer: Any, source: Source) -> Job:
     """The job gives the middle of the view under each choice, as (samples, height, width)."""
     planes, middle = source.planes, in_view(viewer, source)
     corner = (max(0, middle[source.axes.index(a)] - GRAIN_SIDE // 2) for a in "YX")
+    corner = (at // _ALIGNED * _ALIGNED for at in corner)
     rows, columns = (
-        slice(at // _ALIGNED * _ALIGNED, min(at + GRAIN_SIDE, length))
+        slice(at, min(at + GRAIN_SIDE, length))
         for at, length in zip(corner, (planes.height, planes.width), strict=True)
     )
     box = planes.slices(region_of(tuple(middle[a] for a in planes.plane_axes), rows, columns))
 
     def crop(grain: Grain, job: Job) -> NDArray:
         _, plan = _planned(source, RunOptions(UNTRAINED, neighbours="off", grain=grain), None, job)
-        return as_floats(to_samples_first(plan.compute(box), source.axes))
+        values = as_floats(to_samples_first(plan.compute(box), source.axes))
+        return values[:, ::-1] if source.metadata.get(ROWS_RISE) else values
 
     return Job(lambda job: {grain: crop(grain, job) for grain in GRAINS}, lambda crops: crops)
 

@@ -61,9 +61,9 @@ class GrainChoice(QWidget):
 
 def _icon(crop: NDArray, like: NDArray) -> QIcon:
     """Both are shown at the contrast of the one with the grain."""
-    shades = np.interp(crop, finite_limits(like), (0, 255))
+    shades = np.interp(crop, finite_limits(like, percent=2), (0, 255))
     colours = np.nan_to_num(shades[:3] if len(crop) >= 3 else shades[[0, 0, 0]])
-    pixels = np.moveaxis(colours, 0, -1)[-GRAIN_SIDE:, -GRAIN_SIDE:].astype(np.uint8)
+    pixels = np.moveaxis(colours, 0, -1).astype(np.uint8)
     height, width, _ = pixels.shape
     data = pixels.tobytes()
     return QIcon(
