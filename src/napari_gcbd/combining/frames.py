@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.containers import is_layer
-from napari_gcbd.arrays.planes import Planes, as_list, as_planes, paired_with_axes, region_of
+from napari_gcbd.arrays.planes import (
+    Planes,
+    as_floats,
+    as_list,
+    as_planes,
+    paired_with_axes,
+    region_of,
+    to_samples_first,
+)
 from napari_gcbd.arrays.tiles import TILE, spans
 from napari_gcbd.errors import GCBDError
 
@@ -67,8 +75,11 @@ class Frame:
 
     def read(self, plane: tuple[int, ...], rows: slice, columns: slice) -> NDArray:
         """(samples, height, width), with NaN for each bad pixel."""
-        region = region_of(self._in_stack(plane), rows, columns)
-        return self.planes.read(region).astype(self.dtype)
+        # Not `Planes.read`, which fills spikes: here the other frames say what is one.
+        part = self.planes.fetch(
+            self.planes.slices(region_of(self._in_stack(plane), rows, columns))
+        )
+        return as_floats(to_samples_first(part, self.planes.axes)).astype(self.dtype)
 
     def whole(self, plane: tuple[int, ...]) -> NDArray:
         columns = slice(0, self.planes.width)

@@ -9,7 +9,7 @@ from napari_gcbd.combining.places import grid, patches
 
 _SAMPLED = 2**18  # pixels
 _APERTURE, _ANNULUS = 8, 12  # radii that hold a star's light in any seeing
-_ALIKE = 0.95  # a correlation
+_ALIKE, _SAME = 0.9, 0.05  # a correlation; and a change of contrast that noise can make
 _AGREE = 0.15  # the quartiles' distance over the median. Blinking molecules say nothing of clouds
 _FEWEST = 5
 
@@ -50,7 +50,7 @@ def light_at(image: NDArray, stars: NDArray, places: NDArray) -> Light:
     radius = abs(grid(*values.shape[1:]) - _ANNULUS * (1 + 1j))
     sky = np.median(values[:, (radius > _APERTURE) & (radius <= _ANNULUS)], axis=1, keepdims=True)
     fluxes = (values[:, radius <= _APERTURE] - sky).sum(1)
-    return Light(fluxes, patches(image, places, 3)[0].mean((1, 2)))
+    return Light(fluxes, patches(image, places, _APERTURE)[0].mean((1, 2)))
 
 
 def gain_and_sky(first: Light, other: Light) -> tuple[float, float]:
@@ -78,7 +78,7 @@ def _by_contrast(first: NDArray, other: NDArray) -> float | None:
     here, there = np.linalg.norm(steps, axis=1)
     if not steps[0] @ steps[1] > _ALIKE * here * there:
         return None
-    return float(there / here) if abs(there / here - 1) > 1 - _ALIKE else None
+    return float(there / here) if abs(there / here - 1) > _SAME else None
 
 
 def median_of(values: NDArray) -> float:

@@ -60,10 +60,11 @@ def _rays(excess: NDArray, own: NDArray, allowed: NDArray) -> NDArray:
     tail = max(_SIGMAS, _PHOTON_HEIGHTS * np.quantile(lone[np.isfinite(own)], _PHOTONS))
     peaks = (excess >= highest) & (excess > np.maximum(tail, allowed))
     y, x = np.nonzero(peaks)
-    lowest = np.fmin.reduce(patches(own, x + 1j * y, 1)[0].reshape(-1, 9)[:, 1::2], 1)
-    # An EMCCD's noise gives a molecule a ragged top, but that stands on a broad base.
-    base = np.median(np.nan_to_num(patches(excess, x + 1j * y, 2)[0]).reshape(-1, 25), 1)
-    peaks[y, x] = (lowest + 1 < _SHARP * own[y, x]) & (base < 0.5 + _SHARP / 4 * excess[y, x])
+    near, beside = (patches(image, x + 1j * y, 1)[0].reshape(-1, 9) for image in (excess, own))
+    is_sharp = np.fmin.reduce(beside[:, 1::2], 1) + 1 < _SHARP * own[y, x]
+    # An EMCCD's noise gives a molecule a ragged top, but most pixels round that are still lit.
+    is_thin = np.sort(np.nan_to_num(near), 1)[:, 3] < _SHARP * excess[y, x]
+    peaks[y, x] = is_sharp & is_thin
     labels, _ = ndimage.label(excess > np.maximum(tail / 2, allowed), np.ones((3, 3)))
     return np.isin(labels, labels[peaks])
 
