@@ -1,0 +1,1 @@
+"""Hot pixels and cosmic rays: sharper than the image's detail, and beyond its noise."""

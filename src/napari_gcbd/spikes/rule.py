@@ -1,0 +1,184 @@
+"""The rule for spikes, in grey planes. What it says of a pixel depends on those within `REACH`.
+
+Optics that put a share q of a point's peak on the next pixel put at least qⁿ of the ends of any
+run of n pixels on the pixels beyond them, whatever the scene. A spike lacks that spill.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_gcbd.arrays.mosaic import SITES, site_index
+from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.spikes.pixels import MARGIN, Pixels, opened, quantile
+
+REACH = 96
+_LONGEST = 64  # pixels. A longer line is a column of the detector, a trail or the specimen
+_PHOTONS = 7.0  # times the gain: one event in a million, behind an amplifier with exponential gains
+_TRACK = 1.5  # times the limit. A fainter line breaks into pieces, each of which looks like a track
+_MOST_SPILL = 0.6  # of the detail's, however bright a spike is
+# A wing has so many sigmas, and this share of its peak. Crosstalk between pixels is less.
+_WING_SIGMAS, _WING_SHARE = 1.5, 0.02
+# Times the mean top-hat nearby, which is about a sigma: to join a group, and a group's excess.
+_STANDS_OUT, _WORTH_A_LOOK = 3.5, 2.0
+_IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """As it is set for one channel."""
+
+    spill: float  # q, of its sharper detail
+    photon: float = 0.0  # the gain: d(variance)/d(level)
+    tail: float = 6.0  # sigmas, which Gaussian noise reaches once in a billion pixels
+    sure: float = 3.0  # standard errors, by which a spike lacks the spill
+
+    def limit(self, sigma: NDArray) -> NDArray:
+        """The height that noise does not reach, in the form of Bernstein's bound."""
+        skew = _PHOTONS * self.photon / 2
+        return skew + np.hypot(skew, self.tail * sigma)
+
+
+class Ends(NamedTuple):
+    """Of the runs of one or two pixels in the groups' cores. Heights are over the ground."""
+
+    group: NDArray
+    run: NDArray
+    height: NDArray
+    beyond: NDArray
+    wing: NDArray  # what the pixel beyond has over the next
+
+
+def least_wing(height: NDArray, sigma: NDArray) -> NDArray:
+    return np.maximum(_WING_SIGMAS * sigma, _WING_SHARE * height)
+
+
+class Candidates:
+    """Groups of thin, bright pixels in (planes, height, width), with NaN where bad."""
+
+    def __init__(self, values: NDArray, mosaic: bool) -> None:
+        self.values = _without_pattern(values) if mosaic else values
+        self.pixels = pixels = Pixels(self.values)
+        at, group, thin = _groups(pixels)
+        self._at, self._group = at, group
+        first = np.flatnonzero(np.diff(group, prepend=-1))
+        self._count, self._sigma, ground = (
+            len(first),
+            pixels.sigma(at[first]),
+            pixels.ground(at[first]),
+        )
+        height = pixels.flat[at] - ground[group]
+        self._height = np.minimum(height, thin)  # which is less on the bright side of an edge
+        self._top, top = np.maximum.reduceat(self._height, first), height[first]
+        near = pixels.around(at, pixels.square(1)) - ground[group, None]
+        self._core = height > np.fmax.reduce(near, 1) / 2
+        self.ends = ends = _ends(pixels, at[self._core], group[self._core], ground)
+        places = np.array(np.divmod(np.where(self._core, at, at[first][group]), pixels.row))
+        extremes = (ufunc.reduceat(places, first, 1) for ufunc in (np.maximum, np.minimum))
+        self.length = length = 1 + np.subtract(*extremes).max(0)
+        self.is_track = length > 2
+
+        # Whatever the rule, these are light: a long line, the tip of something broad, and a star.
+        near[np.isin(at[:, None] + pixels.square(1), at, kind="table")] = 0
+        beside = np.fmax.reduceat(np.fmax.reduce(near, 1), first)
+        winged = ends.wing > least_wing(ends.height, self._sigma[ends.group])
+        self._light = (self._total(np.ones(len(at)), group) > 4 * _LONGEST) | (length > _LONGEST)
+        self._light |= beside > top / 2 + 3 * self._sigma
+        self._light |= ~self.is_track & (self._total(winged - 0.6, ends.group) > 0)
+        if mosaic:  # light of one colour shows in its own site alone
+            own = quantile(pixels.around(at[first], 2 * pixels.sides), 1 / 3)
+            self._light |= own - ground > least_wing(top, self._sigma)
+
+    def _total(self, values: NDArray, group: NDArray) -> NDArray:
+        return np.bincount(group, values, self._count)
+
+    def spikes(self, rule: Rule) -> NDArray:
+        """A flag for each group."""
+        return self._beyond_noise(rule) & self._sharp(rule) & ~self._light
+
+    def _beyond_noise(self, rule: Rule) -> NDArray:
+        """One pixel must reach the limit. Each further one adds what it has over half of it."""
+        limit = rule.limit(self._sigma)
+        energy = (self._core * self._height / limit[self._group]).clip(0.5, 1) ** 2 - 0.25
+        beyond = self._total(energy, self._group) >= 0.75
+        return (self._sigma > 0) & np.where(self.is_track, self._top > _TRACK * limit, beyond)
+
+    def _sharp(self, rule: Rule) -> NDArray:
+        group, run, height, beyond, _ = self.ends
+        due, found = (
+            self._total(rule.spill**run * height, group),
+            self._total(beyond.clip(-2 * self._sigma[group]), group),
+        )
+        count = np.bincount(group, minlength=self._count)
+        error = self._sigma * np.sqrt(count + count**2 / 40)  # the ground's is common to them
+        return (count > 0) & (found < np.minimum(_MOST_SPILL * due, due - rule.sure * error))
+
+    def mask(self, spikes: NDArray) -> NDArray:
+        """The pixels of these groups."""
+        mask = np.zeros(self.pixels.flat.shape, bool)
+        plain = self._core | (self._height > 3 * self._sigma[self._group])
+        mask[self._at[spikes[self._group] & plain]] = True
+        return self.pixels.inside(mask)
+
+
+def _without_pattern(mosaic: NDArray) -> NDArray:
+    """With the four sites' grounds made one. Stars that each site undersamples are then whole."""
+    if min(mosaic.shape[1:]) < 10:
+        return mosaic * np.nan
+    ground = np.empty_like(mosaic)
+    for site in range(SITES):
+        ground[site_index(site, "QYX")] = opened(mosaic[site_index(site, "QYX")], 5)
+    wider = np.pad(ground, ((0, 0), (1, 1), (1, 1)), "reflect")
+    return mosaic - ground + sliding(np.add, sliding(np.add, wider, (2, 2)), (2, 2)) / 16
+
+
+def _groups(pixels: Pixels) -> tuple[NDArray, NDArray, NDArray]:
+    """Flat indices and their groups' numbers, in order, with each group's highest pixel first.
+
+    Only this looks at every pixel.
+    """
+    thin = pixels.values - opened(pixels.values, 3)
+    usual = sliding(np.add, np.fmax(thin, 0), (MARGIN, MARGIN))
+    usual /= sliding(np.add, (thin >= 0).view(np.uint8), (MARGIN, MARGIN))
+    # The quietest of the four squares at a pixel's corners, so that one spike hides no other.
+    step = MARGIN + 1
+    usual = np.fmin(usual[:, :-step], usual[:, step:])
+    usual = np.fmin(usual[..., :-step], usual[..., step:])
+    high = np.zeros(thin.shape, bool)
+    np.greater(pixels.inside(thin), _STANDS_OUT * usual, out=pixels.inside(high))
+    at = np.flatnonzero(high)
+    group = ndimage.label(high, _IN_PLANE)[0].ravel()[at]
+    plane, row, column = np.unravel_index(at, thin.shape)
+    size = thin.ravel()[at] / usual[plane, row - MARGIN, column - MARGIN]
+    worth = np.bincount(group, size - _STANDS_OUT)[group] > _WORTH_A_LOOK
+    at, group = at[worth], group[worth]
+    order = np.lexsort((-pixels.flat[at], group))
+    return at[order], np.unique(group[order], return_inverse=True)[1], thin.ravel()[at[order]]
+
+
+def _ends(pixels: Pixels, core: NDArray, group: NDArray, ground: NDArray) -> Ends:
+    """A run that a bad pixel or the image's edge cuts short has none."""
+    flat, sides, at = pixels.flat, pixels.sides, core[:, None]
+    in_core = np.zeros(flat.shape, bool)
+    in_core[core] = True
+    run = 1 + in_core[at - sides]
+    after, before = at + sides, at - run * sides
+    rows, side = np.nonzero(
+        ~(in_core[after] | in_core[before] | np.isnan(flat[after] + flat[before]))
+    )
+    after, ground = after[rows, side], ground[group[rows]]
+    heights = flat[core[rows]] - ground, flat[after] - ground
+    return Ends(group[rows], run[rows, side], *heights, flat[after] - flat[after + sides[side]])
+
+
+def filled(values: NDArray, mask: NDArray, mosaic: bool) -> NDArray:
+    """What the masked pixels get: a mean of the nearest others of their colour."""
+    pixels = Pixels(np.where(mask, np.nan, values))
+    at = np.flatnonzero(np.pad(mask, ((0, 0), (MARGIN, MARGIN), (MARGIN, MARGIN))))
+    near = pixels.around(at, (1 + mosaic) * pixels.square(3, hole=0)).astype(np.float64)
+    distance = np.delete(np.hypot(*np.mgrid[-3:4, -3:4]), 24)
+    weights = ~np.isnan(near) / distance**6
+    return np.where(weights.any(1), np.nansum(near * weights, 1) / weights.sum(1), values[mask])
