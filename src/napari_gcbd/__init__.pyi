@@ -22,6 +22,7 @@ from .presets import Paper as Paper
 from .presets import Recipe as Recipe
 from .previewing import preview as preview
 from .progress import Update as Update
+from .spikes.finder import find_spikes as find_spikes
 from .stages.blocks import Blocks as Blocks
 from .stages.blocks import extract_blocks as extract_blocks
 from .stages.denoiser import train_denoiser as train_denoiser

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,9 @@ from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, sit
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
 from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
+
+if TYPE_CHECKING:
+    from napari_gcbd.spikes.finder import SpikeFinder
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
@@ -97,6 +100,7 @@ class Planes:
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
         self._mosaic: Planes | None = None  # that these are the sites of
+        self.fills_spikes = True  # in what `read` gives
         self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it
         if bad is None:
             bad = self._if_current(known.bad, "bad", image)
@@ -149,6 +153,20 @@ class Planes:
         """This reads a window of each channel, or a few if they are blank."""
         return self._fill_values(self._first_windows(0))
 
+    @cached_property
+    def spikes(self) -> "SpikeFinder":
+        """This reads a sample of each channel."""
+        from napari_gcbd.spikes.finder import SpikeFinder  # which imports this module
+
+        return SpikeFinder.of(self)
+
+    def with_spikes(self) -> "Planes":
+        """The same image or sites, with no spikes filled."""
+        self.stored.is_mosaic, self.stored.fill_values  # noqa: B018  the copy need not read them
+        other = copy(self.stored)
+        other.fills_spikes = False
+        return other.sites if self._mosaic else other
+
     def _fill_values(self, first: Iterator[tuple[NDArray, Box]]) -> FillValues:
         channels = first, *map(self._first_windows, range(1, self.channels))
         found = [level_and_step(self._floats(part) for part, _ in own) for own in channels]
@@ -167,7 +185,7 @@ class Planes:
         """What the stages work on: a mosaic's sites as grey channels, or else the image itself."""
         if not self.is_mosaic:
             return self
-        pixels = SiteArray(self.fetch, self.shape, self.axes, self.dtype)
+        pixels = SiteArray(self._despiked, self.shape, self.axes, self.dtype)
         sites = Planes(pixels, pixels.axes, mosaic=False)
         if self.variance is not None:
             variance = SiteArray(self.variance.__getitem__, self.shape, self.axes, self.dtype)
@@ -228,9 +246,16 @@ class Planes:
         part = self.given(index)
         return part if self._mosaic else self.fill_values.masked(part, index)
 
+    def _despiked(self, index: tuple[slice, ...]) -> NDArray:
+        part = self.fetch(index)
+        if self._mosaic or not self.fills_spikes:
+            return part
+        channel = self.channel_of(self.plane_of(index))
+        return self.spikes.for_reading.filled(part, self.axes, channel)
+
     def read(self, region: Region) -> NDArray:
-        """A region as float64 (samples, height, width), with NaN for each bad pixel."""
-        return self._floats(self.fetch(self.slices(region)))
+        """A region as float64 (samples, height, width), with NaN where bad, and spikes filled."""
+        return self._floats(self._despiked(self.slices(region)))
 
     def _floats(self, part: NDArray) -> NDArray:
         return as_floats(to_samples_first(part, self.axes))

@@ -16,7 +16,7 @@ from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.errors import GCBDError, NoNoise
-from napari_gcbd.presets import Grain, Preset, Settings, checked_grain, settings_for
+from napari_gcbd.presets import Grain, Paper, Preset, Settings, checked_grain, settings_for
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stages.method import method_for
@@ -156,7 +156,7 @@ def extract_blocks(
     monitor = Monitor("blocks", progress, stop, total=2 * planes[0].channels)
     announce(planes, monitor)
     check_fit_together(planes, settings)
-    method = method_for(settings)
+    method, planes = method_for(settings), as_read_by(settings, planes)
     sets, windows, clipped, valid = {}, {}, [], False
     for index in range(planes[0].channels):
         sample = read_sample(
@@ -177,6 +177,11 @@ def extract_blocks(
     _describe(found, monitor)
     method.review(list(sets.values()), planes, monitor)
     return found
+
+
+def as_read_by(settings: Settings, images: list[Planes]) -> list[Planes]:
+    """The published method knows no spikes."""
+    return [image.with_spikes() for image in images] if isinstance(settings, Paper) else images
 
 
 def check_fit_together(images: Sequence[Planes], settings: Settings) -> None:

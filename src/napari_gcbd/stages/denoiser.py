@@ -58,7 +58,7 @@ def train_denoiser(
     monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets))
     run = Run(choose_device(device), monitor, Checkpoints(noise.checkpoints))
     none_given = clean is None or (isinstance(clean, list | tuple) and not clean)
-    given = [] if none_given else open_all(clean, clean_axes)
+    given = [] if none_given else [p.with_spikes() for p in open_all(clean, clean_axes)]
     channels = [
         TrainingData(
             channel,
