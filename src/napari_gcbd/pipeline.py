@@ -21,7 +21,7 @@ from napari_gcbd.options import RunOptions, Spikes
 from napari_gcbd.presets import Grain, Preset
 from napari_gcbd.progress import Progress, Stop
 from napari_gcbd.stacks.borrowing import axes_to_try
-from napari_gcbd.stages.blocks import Blocks, extract_blocks
+from napari_gcbd.stages.blocks import Blocks, as_read_by, extract_blocks
 from napari_gcbd.stages.denoiser import train_denoiser
 from napari_gcbd.stages.method import method_for
 from napari_gcbd.stages.noise import train_noise_model
@@ -111,15 +111,16 @@ class Pipeline:
         return extract_blocks(images, preset=self.settings, grain=options.grain, **options.hooks)
 
     def _grouped(self, images: list[Planes]) -> dict[Planes, Group]:
-        monitor, sites = self.options.monitor("blocks"), [image.sites for image in images]
+        monitor = self.options.monitor("blocks")
         announce(images, monitor)
         if len(images) == 1:
             return {images[0]: Group(images)}
-        pooled = Group(images)
+        pooled, sites = Group(images), as_read_by(self.settings, [image.sites for image in images])
         with suppress(NoNoise):  # it is raised again for whoever needs the model
             pooled.blocks = self._blocks(images)
         if pooled.blocks and (profiles := pooled.blocks.measured):
-            pooled.surveys = {image: survey(profiles, image.sites, monitor) for image in images}
+            pairs = zip(images, sites, strict=True)
+            pooled.surveys = {image: survey(profiles, own, monitor) for image, own in pairs}
         found = list(pooled.surveys.values()) or surveys(sites, sites, monitor)
         members = groups_by_noise(sites, found, monitor)
         if len(members[0].fitted) == len(images):
@@ -214,6 +215,7 @@ def denoise(
         settle it by hand.
     spikes
         "remove" fills hot pixels and cosmic rays from their surroundings. "keep" leaves them.
+        `find_spikes` gives their mask.
     verdict
         End with a note on whether the result can be trusted, as `judge` gives it.
     progress, stop

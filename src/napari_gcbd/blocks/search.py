@@ -104,13 +104,12 @@ def search(found: Measurement) -> BlockSet | None:
     busy = excess + np.log(np.concatenate([cut.uncertainty for cut in cuts])) / 2
     if spikiness:
         busy += 3 * spikiness * spikes.floor(grey)
-    hit = spikes.cosmic_ray_hits(grey)  # they say nothing of the signal
-    around = _surroundings(np.where(hit, np.median(busy), busy), cuts)
+    around = _surroundings(busy, cuts)
 
     # Choosing on a block's own pixels would choose its noise too, so their test is a loose one.
     count = int(np.clip(min(0.2 * len(every), 12 * len(every) ** 0.5), _FEWEST_PURE, _MOST_PURE))
     count = max(min(count, _FEWEST_SPIKY), int(count * (1 - 0.75 * spikiness)))
-    last_resort = hit | (excess > np.quantile(excess, 0.1) + _OVER_QUIETEST)
+    last_resort = excess > np.quantile(excess, 0.1) + _OVER_QUIETEST
     chosen = _lowest(around + 10 * last_resort, count)
     pure = np.zeros(len(every), bool)
     pure[chosen[excess[chosen] <= np.median(excess[chosen]) + _OVER_CHOSEN]] = True

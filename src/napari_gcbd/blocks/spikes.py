@@ -9,8 +9,6 @@ from scipy import ndimage
 from napari_gcbd.blocks.blockset import BlockSet
 
 _SPIKY = (4.5, 6.5)  # kurtosis: 3 for Gaussian noise, 6 for Laplace's, 16 for the paper's mixture
-# A pixel of 90 sigma gives a block 30 times its usual energy; one of 10 sigma holds 0.3 of it.
-_HIT_ENERGY, _HIT_SHARE = 30, 0.3
 
 
 def spikiness(blocks: NDArray) -> float:
@@ -19,13 +17,6 @@ def spikiness(blocks: NDArray) -> float:
     below = (blocks < 0).sum((1, 2))
     kurtosis = below * (squares**2).sum((1, 2)) / (squares.sum((1, 2)) ** 2 + 1e-30)
     return float(np.interp(np.median(kurtosis), _SPIKY, (0, 1)))
-
-
-def cosmic_ray_hits(blocks: NDArray) -> NDArray:
-    """Whether a cosmic ray, far brighter than anything usual, holds most of each block's energy."""
-    squares = blocks.astype(np.float64) ** 2
-    energy = squares.sum((1, 2))
-    return (squares.max((1, 2)) > _HIT_SHARE * energy) & (energy > _HIT_ENERGY * np.median(energy))
 
 
 def floor(blocks: NDArray) -> NDArray:

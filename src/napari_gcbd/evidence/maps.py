@@ -36,6 +36,10 @@ class Measure:
         """A response is a small difference of two results, which bf16's rounding would swamp."""
         return self.kind == "standard_error"
 
+    @property
+    def finds_noise(self) -> bool:
+        return self.kind == "residual"
+
     def start(self, stored: NDArray) -> NDArray:
         return as_floats(stored) * (0 if self.kind == "residual" else np.nan)
 

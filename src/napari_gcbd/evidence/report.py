@@ -23,7 +23,7 @@ from napari_gcbd.evidence.trial import Trial
 from napari_gcbd.fallback import falls_back
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.options import RunOptions
+from napari_gcbd.options import RunOptions, Spikes
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.verdict import judge
 from napari_gcbd.verdict.findings import Outcome
@@ -185,6 +185,7 @@ def report(
     name: str | None = None,
     adapt: bool = True,
     neighbours: str = "auto",
+    spikes: Spikes = "remove",
     seed: int = 0,
     device: str = "auto",
     progress: Progress | None = None,
@@ -211,8 +212,8 @@ def report(
         For the page's title. Left out, the layer's.
     adapt
         Compare the model with the image and adapt it, as `apply` does unless `check` is "off".
-    neighbours
-        As it was for `apply`.
+    neighbours, spikes
+        As they were for `apply`.
 
     Examples
     --------
@@ -229,6 +230,7 @@ def report(
         device=device,
         check="warn" if adapt else "off",
         neighbours=neighbours,
+        spikes=spikes,
         fwhm=fwhm,
         progress=lambda _: None,  # the report says it all
         stop=stop,

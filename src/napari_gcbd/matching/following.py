@@ -15,6 +15,7 @@ from napari_gcbd.matching import wording
 from napari_gcbd.matching.adaptation import Adaptation
 from napari_gcbd.matching.comparison import compare
 from napari_gcbd.profile.noise_profile import RADIUS, NoiseProfile
+from napari_gcbd.spikes.finder import finder_for
 
 Adaptations = dict[Channel, tuple[Adaptation, ...]]  # only the channels that need any
 Plane = tuple[int, ...]
@@ -49,11 +50,12 @@ class PlaneAdapter:
         self.axes, self._is_mosaic = planes.axes, planes.is_mosaic
         self._count, self.profiles, self._usual = math.prod(planes.plane_shape), profiles, usual
         self.warned = warned  # the user has been told that the whole stack's noise is another
+        self._spikes = finder_for(planes).for_reading
         self._known: dict[Plane, Adaptations] = {}
         self._different: set[Plane] = set()
 
     def follow(self, plane: Plane, read: Callable[[], NDArray]) -> Adaptations:
-        """`read` gives the stored plane's sample, and is called once for all its tiles."""
+        """`read` gives the stored plane's sample, spikes and all, once for all its tiles."""
         if plane not in self._known:
             self._known[plane], different = self._compare(plane, read())
             if different:
@@ -79,6 +81,7 @@ class PlaneAdapter:
     def _compare(self, plane: Plane, sample: NDArray) -> tuple[Adaptations, bool]:
         letters = [letter for letter in self.axes if letter not in "YXS"]
         index = plane[letters.index("C")] if "C" in letters else 0
+        sample = self._spikes.filled(sample, "SYX", index)
         samples = {index: sample}
         if self._is_mosaic:
             samples = {SITES * index + s: sample[site_index(s, "SYX")] for s in range(SITES)}

@@ -19,6 +19,7 @@ from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.matching.sampling import sample_spans
 from napari_gcbd.model.grid import Grid
 from napari_gcbd.model.tile import TilePlane, TileWorker
+from napari_gcbd.spikes.finder import SpikeFinder, finder_for
 
 
 def lazy_result(
@@ -35,6 +36,7 @@ def lazy_result(
         planes.variance and _with_halo(_broadcast(planes.variance, data), grid),
         adapter and _adaptations(data, planes, adapter),
         planes.axes,
+        dask.delayed(finder_for(planes).sure, traverse=False),
         **_objects(data),
     )
     result = _tiles(tile_planes, grid, worker)
@@ -62,12 +64,19 @@ def _tile(shared: tuple[TileWorker, Grid], index: tuple, planes: list[NDArray]) 
 
 
 def _tile_plane(
-    values: NDArray, variance: NDArray | None, adaptations: NDArray | None, axes: str
+    values: NDArray,
+    variance: NDArray | None,
+    adaptations: NDArray | None,
+    axes: str,
+    spikes: SpikeFinder,
+    block_id: tuple,
 ) -> NDArray:
+    filled = spikes.filled(values, axes, block_id[axes.index("C")] if "C" in axes else 0)
     plane = TilePlane(
         to_samples_first(values, axes),
         None if variance is None else to_samples_first(variance, axes),
         {} if adaptations is None else adaptations.item(),
+        None if filled is values else to_samples_first(filled, axes),
     )
     return _holding(plane, len(axes))
 

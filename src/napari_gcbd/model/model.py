@@ -24,10 +24,12 @@ from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
 from napari_gcbd.model.old_models import network_for_stacks
 from napari_gcbd.model.plan import Plan
+from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.options import Check, RunOptions
+from napari_gcbd.options import Check, RunOptions, Spikes
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.spikes.finder import finder_for
 from napari_gcbd.stacks.borrowing import axes_to_try, choose_borrowing
 
 
@@ -161,6 +163,8 @@ class Model:
         A mosaic's sites are four channels. They may also share the denoiser of one.
         """
         planes = as_planes(image, axes, variance).stored
+        if not all(isinstance(own.network, UNet) for own in self.denoisers.values()):
+            planes = planes.with_spikes()  # the published method knows none
         if planes.samples == self.samples and self.channels in (
             planes.channels,
             planes.sites.channels,
@@ -204,6 +208,8 @@ class Model:
             monitor.note(match.sentence)
         if match.variance_note:
             monitor.note(match.variance_note)
+        for sentence in finder_for(planes).doubts if options.spikes == "remove" else ():
+            monitor.note(sentence)
         able = {c: d.profile for c, d in match.model.denoisers.items() if d.can_borrow}
         borrowing = choose_borrowing(planes, able, options.neighbours, monitor)
         if borrowing.sentence:
@@ -232,6 +238,7 @@ class Model:
         tile: int = TILE,
         check: Check = "stop",
         neighbours: str = "auto",
+        spikes: Spikes = "remove",
         verdict: bool = True,
         progress: Progress | None = None,
         stop: Stop | None = None,
@@ -260,6 +267,8 @@ class Model:
             "auto" measures whether the planes of a stack are alike, and if so lets each borrow
             from those beside it. "off" denoises each plane alone. "T", "Z" or "Q" borrows along
             that axis, whatever the measurement says.
+        spikes
+            "remove" fills hot pixels and cosmic rays from their surroundings. "keep" leaves them.
         verdict
             End with a note on whether the result can be trusted, as `judge` gives it.
 
@@ -273,6 +282,7 @@ class Model:
             strength=strength,
             check=check,
             neighbours=neighbours,
+            spikes=spikes,
             verdict=verdict,
             tile=tile,
             progress=progress,

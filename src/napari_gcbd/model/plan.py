@@ -73,10 +73,12 @@ class Plan:
             TileDevice(options.device),
             large=is_worth_checking(planes.sites),
             mosaic=self.planes.is_mosaic,
+            keeps_spikes=options.spikes == "keep",
             stop=options.stop,
         )
         self.worker.device.relayed = True
         self._judged: dict[tuple[int, ...], NDArray] = {}  # tiles by their corners, until written
+        self._spikes: dict[tuple[int, ...], int] = {}  # the pixels of each tile, likewise
         self._say = options.monitor("apply").note
 
     def computing(self, operation: Operation, tile: int, stop: Stop | None) -> "Plan":
@@ -85,7 +87,7 @@ class Plan:
         Planes that borrow nothing have a tile each, since the report takes a tile's to be alike.
         """
         plan = copy(self)
-        plan._judged = {}
+        plan._judged, plan._spikes = {}, {}
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
         plan.grid = Grid.of(self.planes, tile, self.borrowing, piles=False)
         plan.reader = TileReader(self.planes, plan.grid.axis, self.reader.adapter)
@@ -95,7 +97,12 @@ class Plan:
     def read(self, box: Box) -> Piece:
         """All that `worker` needs for a box."""
         self.worker.device.relay(self._say)
-        return self.grid.piece(box, self.reader.read(self.grid.outer(box)))
+        piece = self.grid.piece(box, self.reader.read(self.grid.outer(box)))
+        spiked = (plane for plane in piece.own_planes if plane.despiked is not None)
+        count = sum(int(plane.spikes.sum()) for plane in spiked)
+        if count and box == self.grid.box(np.floor_divide(_corner(box), self.grid.chunks)):
+            self._spikes[_corner(box)] = count
+        return piece
 
     def stretch_at(self, box: Box, channel: Channel, device: torch.device) -> Stretch:
         """A box, with the planes that it borrows from but no halo round it."""
@@ -145,6 +152,13 @@ class Plan:
             raise GCBDError(NO_VALID_PIXEL)
         if self.reader.adapter and (summary := self.reader.adapter.summary()):
             monitor.note(summary)
+        if count := sum(self._spikes.values()):
+            amount = f"{'at least ' * resumed}{count:,} pixel{'s' * (count > 1)}"
+            monitor.note(self._of_spikes(f" ({amount})"))
+
+    def _of_spikes(self, amount: str = "") -> str:
+        fate = "kept, as asked" if self.worker.keeps_spikes else "filled from their surroundings"
+        return f"Hot pixels and cosmic rays{amount} are {fate}."
 
     def result(self, out: Any = None, name: str = "") -> Any:
         """In `out`; or else in the input's kind of array, which for dask is lazy."""
@@ -203,6 +217,8 @@ class Plan:
         from napari_gcbd.model.lazy import lazy_result
 
         self.worker.device.relayed = False
+        if self.reader.spikes.for_reading:
+            self._say(self._of_spikes())
         return lazy_result(self.planes, self.grid, self.reader.adapter, self.worker)
 
     def _allocate(self) -> NDArray:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES, site_index
-from napari_gcbd.arrays.planes import from_samples_first
+from napari_gcbd.arrays.planes import as_floats, from_samples_first
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.sites import go_together
 from napari_gcbd.devices import CPU, DeviceFailure, within_memory
@@ -23,6 +23,7 @@ from napari_gcbd.fallback import TileDevice
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.following import Adaptations
 from napari_gcbd.progress import Monitor, Stop
+from napari_gcbd.spikes.finder import changed
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.sites import Sites
 from napari_gcbd.stacks.stretch import Stretch, noise_in
@@ -38,10 +39,20 @@ class TilePlane:
     values: NDArray
     variance: NDArray | None
     adaptations: Adaptations
+    despiked: NDArray | None = None  # the values with their spikes filled, if they have any
+
+    @property
+    def seen(self) -> NDArray:
+        """What is denoised."""
+        return self.values if self.despiked is None else self.despiked
+
+    @property
+    def spikes(self) -> NDArray:
+        return changed(self.values, self.seen)
 
     def cut(self, index: tuple[slice, ...]) -> "TilePlane":
-        variance = None if self.variance is None else self.variance[index]
-        return TilePlane(self.values[index], variance, self.adaptations)
+        variance, despiked = (a if a is None else a[index] for a in (self.variance, self.despiked))
+        return TilePlane(self.values[index], variance, self.adaptations, despiked)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,11 @@ class Piece:
     crop: tuple[slice, slice]  # and its own rows and columns
     first: int  # the index of the first plane along that axis
     corner: tuple[int, int]  # the row and column of the first pixel
+
+    @property
+    def own_planes(self) -> list[TilePlane]:
+        """Without the halo, and the planes that are only borrowed from."""
+        return [self.planes[i].cut((slice(None), *self.crop)) for i in self.wanted]
 
     def site(self, site: int) -> "Piece":
         """Of a mosaic, whose tiles and halos start on even rows and columns."""
@@ -73,6 +89,10 @@ class Operation(Protocol):
     @property
     def needs_float32(self) -> bool: ...
 
+    @property
+    def finds_noise(self) -> bool:
+        """Whether `__call__` gives the noise, which spikes are then part of."""
+
     def start(self, stored: NDArray) -> NDArray:
         """As float64, what a pixel gets if its channel has no denoiser."""
 
@@ -88,7 +108,7 @@ class Denoising:
     """The result: the input less `strength` times its noise."""
 
     strength: float = 1.0
-    needs_float32 = False
+    needs_float32, finds_noise = False, True
 
     def start(self, stored: NDArray) -> NDArray:
         return np.array(stored, np.float64)
@@ -124,6 +144,7 @@ class TileWorker:
     device: TileDevice
     large: bool  # enough for bf16 to pay
     mosaic: bool  # if so, the channels above are its sites
+    keeps_spikes: bool = False
     stop: Stop | None = None  # asked within a tile, since one of a movie takes long
     _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
     _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
@@ -155,15 +176,28 @@ class TileWorker:
 
     def _computed(self, piece: Piece, stretches: Iterable[Stretch]) -> NDArray:
         """(planes, samples, height, width)."""
-        stored = [piece.planes[i].values[:, *piece.crop] for i in piece.wanted]
+        stored = [plane.values for plane in piece.own_planes]
         result = np.stack([self.operation.start(plane) for plane in stored])
         for stretch in stretches:
-            found = self._within_memory(stretch)
-            self.operation.update(result[:, stretch.channel.span], found[..., *piece.crop])
+            found = self._within_memory(stretch)[..., *piece.crop]
+            found = self._with_spikes(found, piece, stretch.channel)
+            self.operation.update(result[:, stretch.channel.span], found)
         made = cast(result, self.dtype)
         if self.dtype.kind != "f" and self.dtype.itemsize == 8:  # which float64 has rounded
             np.copyto(made, given := np.array(stored), where=result == given)
         return made
+
+    def _with_spikes(self, noise: NDArray, piece: Piece, channel: Channel) -> NDArray:
+        """A spike that is kept is copied. One that is not is noise, down to its denoised fill."""
+        planes = [plane.cut((channel.span,)) for plane in piece.own_planes]
+        if not self.operation.finds_noise or all(plane.despiked is None for plane in planes):
+            return noise
+        noise = noise.astype(np.float64)
+        for own, plane in zip(noise, planes, strict=True):
+            at = plane.spikes
+            height = as_floats(plane.values[at]) - as_floats(plane.seen[at])
+            own[at] = 0 if self.keeps_spikes else own[at] + height
+        return noise
 
     def stretches_of_sites(self, piece: Piece, device: torch.device) -> list[list[Stretch]]:
         """Those of each site of a mosaic. Unless they borrow along a stack, they go together."""
@@ -182,7 +216,7 @@ class TileWorker:
             planes = [plane.cut((channel.span,)) for plane in piece.planes]
             yield Stretch(
                 channel,
-                [plane.values for plane in planes],
+                [plane.seen for plane in planes],
                 [plane.variance for plane in planes],
                 [_adapted(denoiser, channel, plane.adaptations) for plane in planes],
                 piece.wanted,

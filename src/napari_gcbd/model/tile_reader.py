@@ -13,13 +13,15 @@ from napari_gcbd.arrays.tiles import TILE, Box, replaced, spans
 from napari_gcbd.matching import sampling
 from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.model.tile import TilePlane
+from napari_gcbd.spikes.finder import finder_for
 
 _TILES_KEPT = 2  # the viewer works outwards from the plane in view, in both directions by turns
 
 
 class TileReader:
     def __init__(self, planes: Planes, axis: int | None, adapter: PlaneAdapter | None) -> None:
-        self.planes, self.axis, self.adapter = planes, axis, adapter
+        self.planes, self.axis, self.adapter = planes.with_spikes(), axis, adapter
+        self.spikes = finder_for(planes).sure
         self.saw_valid_pixel = False
         self._recent = deque[dict[tuple, TilePlane]](maxlen=0 if axis is None else _TILES_KEPT)
 
@@ -49,14 +51,16 @@ class TileReader:
 
         axis = self.axis or 0
         variances = split(image.variance[whole]) if image.variance else [None] * len(boxes)
-        planes = []
-        for box, values, variance in zip(boxes, split(image.fetch(whole)), variances, strict=True):
+        given, planes = image.fetch(whole), []
+        filled = self.spikes.filled(given, image.axes, image.channel_of(image.plane_of(whole)))
+        fills = [None] * len(boxes) if filled is given else split(filled)
+        for box, values, variance, fill in zip(boxes, split(given), variances, fills, strict=True):
             self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(values)).all()
             adaptations = {}
             if self.adapter:
                 plane = image.plane_of(box)
                 adaptations = self.adapter.follow(plane, partial(self._sample, plane, values))
-            planes.append(TilePlane(values, variance, adaptations))
+            planes.append(TilePlane(values, variance, adaptations, fill))
         return planes
 
     def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import filled
@@ -19,11 +19,6 @@ from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 from napari_gcbd.verdict.excerpts import Excerpt
 
-# A hot pixel or cosmic ray stands this many sigmas out. Beside it is noise, or less of its height
-# than the 15% that a source 1.2 pixels wide puts there.
-_SPIKE, _NOISE_BESIDE, _SHARE_BESIDE = 5.0, 3.0, 0.1
-_BESIDE = np.array([[[[0, 1, 0], [1, 0, 1], [0, 1, 0]]]], bool)
-
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -32,7 +27,7 @@ class Reading:
     excerpt: Excerpt
     profile: NoiseProfile
     result: NDArray
-    removed: NDArray  # the input less the result, but for lone spikes
+    removed: NDArray  # the input less the result
     sigma: NDArray
     good: NDArray  # (planes, height, width): the pixels that carry noise
 
@@ -98,8 +93,4 @@ def _reading(excerpt: Excerpt, number: int, found: Measurement) -> Reading:
             sigma[plane] *= on_pixels(field.exp(), *window.good.shape).numpy()
             good[plane] = window.good & known[plane].all(0)
     removed = np.where(good[:, None], excerpt.noisy - result, 0)
-    if not profile.sparse:  # there, each photon is a spike
-        size = np.abs(removed) / sigma
-        beside = ndimage.maximum_filter(size, footprint=_BESIDE)
-        removed[(size > _SPIKE) & (beside < np.maximum(_NOISE_BESIDE, _SHARE_BESIDE * size))] = 0
     return Reading(excerpt, profile, result, removed, sigma, good)
