@@ -49,9 +49,7 @@ def preview(
         if progress is not None and not update.note:
             progress(update)
 
-    return model.plan(
-        planes, device=device, spikes=spikes, progress=count, stop=stop, **AS_IT_IS
-    ).result()
+    return model.apply(planes, device=device, spikes=spikes, progress=count, stop=stop, **AS_IT_IS)
 
 
 def untrained_model(planes: Planes, monitor: Monitor) -> Model:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs import WCS
+from synthetic import blobs
 
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
@@ -71,3 +72,16 @@ def test_grain_and_spikes_reach_the_work_and_the_record(run, tiff, extractions):
     assert [grain for _, grain in extractions] == ["specimen", "noise"]
     records = (gcbd.read(name)[0].provenance for name in ("b.fits", "c.tif"))
     assert [(r.grain, r.spikes) for r in records] == [("noise", "keep"), ("auto", "keep")]
+
+
+def test_the_mask_of_spikes_is_written_beside_the_result(run, noisy, model_file):
+    image, hot = noisy((96, 96)) + blobs(peak=200), np.zeros((96, 96), bool)
+    hot[5::20, 7::20] = True
+    image[hot] += 900
+    gcbd.write("a.tif", gcbd.Image(image, "YX"))
+    command = "apply", model_file, "a.tif", "-o", "b.tif", "--overwrite", "--spike-mask"
+    for taken in "a.tif", "b.tif":
+        run(*command, taken, status=1)
+    assert not Path("b.tif").exists()
+    run(*command, "spikes.fits")
+    np.testing.assert_array_equal(fits.getdata("spikes.fits"), hot)

@@ -174,7 +174,9 @@ def test_the_walk_through_ends_in_a_picture_of_coloured_stars(tmp_path, monkeypa
 def test_knots_of_real_tissue_are_not_taken_for_stars(shared_data):
     folder = shared_data / "pairs" / "fmd" / "noisy"
     scans = [iio.imread(folder / f"TwoPhoton_BPAE_G_{n}.png").astype(float) for n in (1, 2)]
-    assert_allclose(combined(scans)[0].data, np.mean(scans, 0), atol=1e-6)
-    longer, _ = combined([scans[0], 3 * scans[1]])
-    expected = rms(scans[0] - scans[1])
-    assert rms(longer.source.difference) == pytest.approx(expected, rel=0.05)
+    for second in scans[1], 3 * scans[1]:  # bleached by a seventh; and exposed for longer
+        deep, _ = combined([scans[0], second])
+        assert np.isfinite(deep.source.difference).all()  # nothing was moved
+        assert deep.data.sum() == pytest.approx(np.mean([scans[0], second], 0).sum(), rel=0.005)
+        left, tissue = (ndimage.gaussian_filter(a, 5) for a in (deep.source.difference, deep.data))
+        assert abs(np.polyfit(tissue.ravel(), left.ravel(), 1)[0]) < 0.01  # unmatched: 0.07

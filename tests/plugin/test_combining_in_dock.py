@@ -88,3 +88,15 @@ def test_combining_from_the_console_can_be_cancelled(viewer, noisy, done):
     gcbd.in_background(gcbd.combine, layers, register=False, viewer=viewer).cancel()
     deep = done(gcbd.in_background(gcbd.combine, layers, register=False, viewer=viewer))
     assert list(viewer.layers) == [*layers, deep] and list(deep.scale) == [2, 2]
+
+
+def test_spikes_are_shown_as_a_layer_over_their_image(viewer, noisy, qtbot, done):
+    image, hot = noisy(96, 96) + blobs(), np.zeros((96, 96), bool)
+    hot[5::20, 7::20] = True
+    image[hot] += 900
+    viewer.add_image(image, name="frame", scale=(2, 2))
+    qtbot.addWidget(dock := Denoise(viewer))
+    dock.spikes_button.click()
+    (marks,) = done(dock.job)
+    assert np.array_equal(marks.data, hot) and list(marks.scale) == [2, 2]
+    assert dock.headline.text() == "Added “frame spikes”."

@@ -31,6 +31,7 @@ class BatchOptions(RunOptions):
     scheduler: str | None = None
     variance: Path | None = None
     mask: Path | None = None
+    spike_mask: Path | None = None  # to write, for one input
     mosaic: bool | None = None  # left out, the header or the pixels tell
     on_file: Callable[[FileUpdate], None] = lambda update: None
 

@@ -22,7 +22,7 @@ from napari_gcbd.verdict.judge import HEADLINES
 
 
 def _report(model: Model, image: Image, options: BatchOptions, **choices: Any) -> Report:
-    keys = ("neighbours", "fwhm", "seed", "device", "progress", "stop")
+    keys = ("neighbours", "spikes", "fwhm", "seed", "device", "progress", "stop")
     running = {key: getattr(options, key) for key in keys}
     return report(model, image, name=image.name, **running, **choices)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_gcbd import pipeline
 from napari_gcbd.arrays.planes import Planes, result_type
-from napari_gcbd.batch import naming
+from napari_gcbd.batch import naming, spike_mask
 from napari_gcbd.batch.cluster import Cluster, connected
 from napari_gcbd.batch.combined import check_switches, combine, gather
 from napari_gcbd.batch.denoised import Denoised, about
@@ -125,6 +125,8 @@ def prepared(
     """The inputs that can be read, and a task for each whose output can and must be written."""
     check_switches(options)
     outputs = 1 if options.combine else len(items_of(sources, options))
+    if options.spike_mask and outputs > 1:
+        raise GCBDError(f"--spike-mask names one file, but there are {outputs} inputs. Give one.")
     single, batch = naming.single_output(out, outputs, options), Batch(sources, options)
     combinations = gather(batch) if options.combine else []
     for item in batch.items:
@@ -143,6 +145,8 @@ def prepared(
         record = Record(item, options, model)
         if not (options.resume and _is_finished(item, record, options)):
             _check_writable(item, options)
+            if options.spike_mask:
+                spike_mask.check(options.spike_mask, item, protected, options)
             tasks[item] = Task(item, Watch(item.files), record)
 
     batch.each(check_output)
@@ -193,6 +197,8 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
             task.watch.check()  # in a long batch, much may have happened since the first checks
             _check_writable(item, options)
             verdicts = _denoise_and_write(item, fitter, cluster)
+            if options.spike_mask:
+                spike_mask.write(options.spike_mask, item, options)
             item.outcomes = {name: verdict.outcome for name, verdict in verdicts.items()}
             lines = {name: str(verdict) for name, verdict in verdicts.items()}
             verdict = " ".join(lines.values() if len(lines) == 1 else map(": ".join, lines.items()))

@@ -9,7 +9,7 @@ from napari_gcbd.combining.places import grid, patches
 
 _SAMPLED = 2**18  # pixels
 _APERTURE, _ANNULUS = 8, 12  # radii that hold a star's light in any seeing
-_ALIKE, _SAME = 0.9, 0.05  # a correlation; and a change of contrast that noise can make
+_ALIKE = 0.9  # a correlation
 _AGREE = 0.15  # the quartiles' distance over the median. Blinking molecules say nothing of clouds
 _FEWEST = 5
 
@@ -78,7 +78,9 @@ def _by_contrast(first: NDArray, other: NDArray) -> float | None:
     here, there = np.linalg.norm(steps, axis=1)
     if not steps[0] @ steps[1] > _ALIKE * here * there:
         return None
-    return float(there / here) if abs(there / here - 1) > _SAME else None
+    shares = (steps[1] / there) ** 2 - (steps[0] / here) ** 2
+    error = np.linalg.norm(shares)  # twice the standard error, since the squares may overlap
+    return float(there / here) if abs(np.log(there / here)) > 3 * error else None
 
 
 def median_of(values: NDArray) -> float:

@@ -118,7 +118,7 @@ def _simplest(first: NDArray, other: NDArray, trust: NDArray) -> Motion:
         usual = np.median(misses) + 1e-12
         weights = trust / (1 + misses / (4 * usual))
     here, there = np.average([first, other], 1, weights)
-    turn = complex(free.turn.item())
+    turn = complex(np.squeeze(free.turn))
     costs = {Motion(): 0.0}
     for freedoms, each in enumerate((1, turn / abs(turn), turn), 2):
         costs.setdefault(Motion(each, complex(there - each * here)), _WORTH * freedoms * usual)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
+from numpy.typing import NDArray
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.planes import Planes, each_variance, paired_with_axes
@@ -111,6 +112,24 @@ def denoise(
 
 def combine(viewer: Any, frames: Any, axes: Axes = None, *, register: bool = True) -> Job:
     return combining.combine(viewer, _sources(frames, axes), register)
+
+
+def find_spikes(viewer: Any, image: Any) -> Job:
+    """The job's result is a Labels layer of them for each of the image's layers that has any."""
+    source = Source.of(image)
+
+    def work(_: Job) -> list[tuple[Image, NDArray]]:
+        masks = source.parts(gcbd.find_spikes(source.planes))
+        each = zip(source.layers, masks, strict=True)
+        return [(own, mask.any(-1) if own.rgb else mask) for own, mask in each if mask.any()]
+
+    def show(masks: list[tuple[Image, NDArray]]) -> list[Any]:
+        return [
+            viewer.add_labels(mask.view("uint8"), name=f"{own.name} spikes", **source.geometry)
+            for own, mask in masks
+        ]
+
+    return Job(work, show)
 
 
 def try_region(viewer: Any, model: Any, image: Any, **options: Any) -> Job:

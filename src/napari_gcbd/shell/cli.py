@@ -74,6 +74,9 @@ Grain = Annotated[
     ),
 ]
 Spikes = Annotated[str, Option(help="Hot pixels and cosmic rays: remove, or keep.")]
+SpikeMask = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write where one input's spikes are, as ones.")
+]
 Combine = Annotated[
     bool, Option("--combine", help="Make one deep image of the inputs, or of a stack's frames.")
 ]
@@ -136,6 +139,7 @@ def denoise(
     neighbours: Neighbours = "auto",
     grain: Grain = "auto",
     spikes: Spikes = "remove",
+    spike_mask: SpikeMask = None,
     combine: Combine = False,
     register: Register = True,
     suffix: Suffix = None,
@@ -193,6 +197,7 @@ def apply(
     fwhm: Fwhm = None,
     neighbours: Neighbours = "auto",
     spikes: Spikes = "remove",
+    spike_mask: SpikeMask = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Denoise images with a saved model, from disk to disk."""
@@ -216,6 +221,7 @@ def report(
     fwhm: Fwhm = None,
     offset: Annotated[float, Option(help="The level of no light, for the read noise.")] = 0.0,
     neighbours: Neighbours = "auto",
+    spikes: Spikes = "remove",
     seed: Annotated[int, Option(help="The same seed gives the same report.")] = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,

@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox
+from magicgui.widgets import CheckBox
 from napari.layers import Image
 from qtpy.QtWidgets import QPushButton
 
+from napari_gcbd.errors import listed
 from napari_gcbd.plugin import channels, exporting, sources, stages, trial, writer
 from napari_gcbd.plugin.comparison import FLIP_KEY
 from napari_gcbd.plugin.jobs import Job
@@ -30,10 +31,10 @@ class _DenoisingPanel(ImagePanel):
     def __init__(self, viewer: Any, about: str, action: str) -> None:
         super().__init__(viewer, about, action)
         self.add_image_fields()
-        self.spikes = ComboBox(
-            choices=[("Remove", "remove"), ("Keep", "keep")], tooltip="Hot pixels and cosmic rays."
-        )
-        self.form.addRow("Spikes", self.spikes.native)
+        self.spikes, self.spikes_button = parts.spikes(), QPushButton("Show")
+        self.spikes_button.setToolTip("Marks them in a Labels layer.")
+        self.spikes_button.clicked.connect(lambda: self.launch(self._find_spikes, _marked))
+        self.form.addRow("Spikes", parts.row(self.spikes.native, self.spikes_button))
         self.try_button, self.compare = QPushButton(), Compare(self.viewer)
         self.try_button.setToolTip(
             "Denoises the middle of the view at once. Or draw a region in a Shapes layer."
@@ -74,6 +75,9 @@ class _DenoisingPanel(ImagePanel):
     def outcome(self, result: Image | list[Image]) -> str:
         self._offer_to_save(result if isinstance(result, list) else [result])
         return "\n\n".join(map(_added, channels.as_opened(self._results)))
+
+    def _find_spikes(self) -> Job:
+        return stages.find_spikes(self.viewer, self.sources()[0])
 
     def _tried(self, _: str) -> str:
         return _TRIED
@@ -127,6 +131,11 @@ def _added(layers: channels.Layers) -> str:
     what = "the layer" if len(layers) == 1 else f"{len(layers)} channels of"
     verdict = layers[0].metadata.get(sources.VERDICT, "")
     return f"Added {what} “{channels.image_name(layers)}”.\n\n{verdict}".strip()
+
+
+def _marked(layers: list[Any]) -> str:
+    names = listed([f"“{layer.name}”" for layer in layers])
+    return f"Added {names}." if layers else "No pixel is surely a spike."
 
 
 def _combined(result: Image | list[Image]) -> str:

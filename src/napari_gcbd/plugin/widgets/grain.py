@@ -61,7 +61,8 @@ class GrainChoice(QWidget):
 
 def _icon(crop: NDArray, like: NDArray) -> QIcon:
     """Both are shown at the contrast of the one with the grain."""
-    shades = np.interp(crop, finite_limits(like, percent=2), (0, 255))
+    limits = (finite_limits(colour, percent=2) for colour in like)
+    shades = np.array([np.interp(*own, (0, 255)) for own in zip(crop, limits, strict=True)])
     colours = np.nan_to_num(shades[:3] if len(crop) >= 3 else shades[[0, 0, 0]])
     pixels = np.moveaxis(colours, 0, -1).astype(np.uint8)
     height, width, _ = pixels.shape

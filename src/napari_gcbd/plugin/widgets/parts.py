@@ -53,6 +53,11 @@ def later_preset() -> ComboBox:
     return ComboBox(choices=choices, value=None, tooltip="How long to train.")
 
 
+def spikes() -> ComboBox:
+    choices = [("Remove", "remove"), ("Keep", "keep")]
+    return ComboBox(choices=choices, tooltip="Hot pixels and cosmic rays.")
+
+
 def device() -> ComboBox:
     tooltip = "auto takes CUDA, else Apple's MPS, else the CPU."
     return ComboBox(choices=["auto", "cpu", "cuda", "mps"], tooltip=tooltip)

@@ -51,6 +51,8 @@ class CheckResult(ImagePanel):
         self.form.addRow("Denoiser", parts.row(self.model, self.load_button))
         self.form.addRow(ModelNotes(self.model))
         self.add_image_fields("Noisy image")
+        self.spikes = parts.spikes()
+        self.form.addRow("Spikes", self.spikes.native)
         self.form.addRow("Source width", self.fwhm.native)
         self.form.addRow("Camera offset", self.offset.native)
         self.load_button.clicked.connect(self.load_model)
@@ -84,6 +86,7 @@ class CheckResult(ImagePanel):
             "fwhm": None if self.fwhm.value == _MEASURED else max(self.fwhm.value, FWHM_RANGE[0]),
             "offset": self.offset.value,
             "neighbours": self.neighbours.value,
+            "spikes": self.spikes.value,
         }
         return stages.report(self.model.currentText(), self._source, **options)
 
