@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.spikes.pixels import Pixels
-from napari_gcbd.spikes.rule import Rule, least_wing
+from napari_gcbd.spikes.rule import WING_SHARE, Rule
 
 _MOST_LEVELS, _MOST_PEAKS = 2**16, 500  # which bound the time
+_WING = 2.5  # sigmas. Noise gives four such wings to one hot pixel in 400,000
 _SHOWS = 1.3  # sigmas in a mean of 25 pixels: six standard errors
 _PLATEAU, _STEP = 4, 5  # pixels on each side of an edge, and its least height in sigmas
 
@@ -52,14 +53,14 @@ def spills_of_points(pixels: Pixels, rule: Rule) -> NDArray:
     at = np.flatnonzero(top)
     further = pixels.around(at, 2 * pixels.sides)
     height, wings = flat[at] - further.mean(1), pixels.around(at, pixels.sides) - further
-    chosen = np.flatnonzero(wings.min(1) > least_wing(height, 0 * height))
+    chosen = np.flatnonzero(wings.min(1) > WING_SHARE * height)
     chosen = chosen[np.argsort(-height[chosen], kind="stable")[:_MOST_PEAKS]]
     at, height, wings, sigma = at[chosen], height[chosen], wings[chosen], pixels.sigma(at[chosen])
     spill = np.sqrt((wings / height[:, None]).reshape(-1, 2, 2).prod(2).min(1))
     # A track has wings too, but goes on along one line.
     furthest = np.max(pixels.around(at, pixels.square(2, hole=1)), 1) - flat[at] + height
     is_point = (furthest < spill * height + 3 * sigma) & (height > rule.limit(sigma))
-    return spill[is_point & (wings.min(1) > least_wing(height, sigma))]
+    return spill[is_point & (wings.min(1) > _WING * sigma)]
 
 
 def wider_detail(piles: Sequence[NDArray], sigma: float) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from napari_gcbd.arrays.sliding import sliding
 
 MARGIN = 8
 _UPPER_QUARTILE = 1.15 * 6**0.5  # of the size of a second difference, in Gaussian sigmas
-_DEEP_DIP = 2.8  # sigmas. One dip in a hundred of Gaussian noise has 2.3
+_DEEP_DIP = 2.4  # sigmas. One dip in a hundred of Gaussian noise has 2
 
 
 def opened(values: NDArray, side: int) -> NDArray:
@@ -59,7 +59,8 @@ class Pixels:
         near = self.around(at, self.square(6)).reshape(-1, 13, 13)
         both = np.concatenate([near, near.mT], 2)
         bends = np.abs(both[:, 4:] - 2 * both[:, 2:-2] + both[:, :-4]).reshape(-1, 9 * 26)
-        dips = (np.minimum(both[:, 2:], both[:, :-2]) - both[:, 1:-1]).reshape(-1, 11 * 26)
+        capped = np.minimum(both, self.ground(at)[:, None, None])  # a track has dips of its own
+        dips = (np.minimum(capped[:, 2:], capped[:, :-2]) - capped[:, 1:-1]).reshape(-1, 11 * 26)
         return np.fmax(quantile(bends, 0.75) / _UPPER_QUARTILE, quantile(dips, 0.99) / _DEEP_DIP)
 
     def inside(self, flat: NDArray) -> NDArray:

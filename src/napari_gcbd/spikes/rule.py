@@ -19,9 +19,12 @@ REACH = 96
 _LONGEST = 64  # pixels. A longer line is a column of the detector, a trail or the specimen
 _PHOTONS = 7.0  # times the gain: one event in a million, behind an amplifier with exponential gains
 _TRACK = 1.5  # times the limit. A fainter line breaks into pieces, each of which looks like a track
+_THIN = 0.6  # of a pixel's height, that it has over the lowest of any 3×3 it lies in
 _MOST_SPILL = 0.6  # of the detail's, however bright a spike is
 # A wing has so many sigmas, and this share of its peak. Crosstalk between pixels is less.
-_WING_SIGMAS, _WING_SHARE = 1.5, 0.02
+_WING_SIGMAS, WING_SHARE = 1.5, 0.02
+_WINGED = 0.6  # of its sides. A ray may spill to two of four
+_PLAIN = 3.0  # sigmas
 # Times the mean top-hat nearby, which is about a sigma: to join a group, and a group's excess.
 _STANDS_OUT, _WORTH_A_LOOK = 3.5, 2.0
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
@@ -52,51 +55,48 @@ class Ends(NamedTuple):
     wing: NDArray  # what the pixel beyond has over the next
 
 
-def least_wing(height: NDArray, sigma: NDArray) -> NDArray:
-    return np.maximum(_WING_SIGMAS * sigma, _WING_SHARE * height)
+def _least_wing(height: NDArray, sigma: NDArray) -> NDArray:
+    return np.maximum(_WING_SIGMAS * sigma, WING_SHARE * height)
 
 
 class Candidates:
-    """Groups of thin, bright pixels in (planes, height, width), with NaN where bad."""
+    """Groups of thin, bright pixels in (planes, height, width), with NaN where bad.
+
+    Public arrays have an entry for each group.
+    """
 
     def __init__(self, values: NDArray, mosaic: bool) -> None:
         self.values = _without_pattern(values) if mosaic else values
         self.pixels = pixels = Pixels(self.values)
-        at, group, thin = _groups(pixels)
-        self._at, self._group = at, group
+        at, group, thin, self._usual = _groups(pixels)
         first = np.flatnonzero(np.diff(group, prepend=-1))
-        self._count, self._sigma, ground = (
-            len(first),
-            pixels.sigma(at[first]),
-            pixels.ground(at[first]),
-        )
+        self._at, self._group, self._count, peak = at, group, len(first), at[first]
+        self._sigma, self._ground = sigma, ground = pixels.sigma(peak), pixels.ground(peak)
         height = pixels.flat[at] - ground[group]
         self._height = np.minimum(height, thin)  # which is less on the bright side of an edge
-        self._top, top = np.maximum.reduceat(self._height, first), height[first]
+        self._top = np.maximum.reduceat(self._height, first)
         near = pixels.around(at, pixels.square(1)) - ground[group, None]
-        self._core = height > np.fmax.reduce(near, 1) / 2
-        self.ends = ends = _ends(pixels, at[self._core], group[self._core], ground)
-        places = np.array(np.divmod(np.where(self._core, at, at[first][group]), pixels.row))
-        extremes = (ufunc.reduceat(places, first, 1) for ufunc in (np.maximum, np.minimum))
-        self.length = length = 1 + np.subtract(*extremes).max(0)
-        self.is_track = length > 2
+        self._own = thin > _THIN * height  # unlike the cap of a star that a spike touches
+        self._core = core = self._own & (height > np.fmax.reduce(near, 1) / 2)
+        self.ends = ends = _ends(pixels, at[core], group[core], ground)
+        self.length = _lengths(np.where(core, at, peak[group]), first, pixels.row)
+        self.is_track = self.length > 2
 
         # Whatever the rule, these are light: a long line, the tip of something broad, and a star.
-        near[np.isin(at[:, None] + pixels.square(1), at, kind="table")] = 0
+        self._light = _lengths(at, first, pixels.row) > _LONGEST
+        near[np.isin(at[:, None] + pixels.square(1), at[self._own], kind="table")] = 0
         beside = np.fmax.reduceat(np.fmax.reduce(near, 1), first)
-        winged = ends.wing > least_wing(ends.height, self._sigma[ends.group])
-        self._light = (self._total(np.ones(len(at)), group) > 4 * _LONGEST) | (length > _LONGEST)
-        self._light |= beside > top / 2 + 3 * self._sigma
-        self._light |= ~self.is_track & (self._total(winged - 0.6, ends.group) > 0)
+        self._light |= beside > height[first] / 2 + _PLAIN * sigma
+        winged = ends.wing > _least_wing(ends.height, sigma[ends.group])
+        self._light |= ~self.is_track & (self._total(winged - _WINGED, ends.group) > 0)
         if mosaic:  # light of one colour shows in its own site alone
-            own = quantile(pixels.around(at[first], 2 * pixels.sides), 1 / 3)
-            self._light |= own - ground > least_wing(top, self._sigma)
+            own = quantile(pixels.around(peak, 2 * pixels.sides), 1 / 3)
+            self._light |= own - ground > _least_wing(height[first], sigma)
 
     def _total(self, values: NDArray, group: NDArray) -> NDArray:
         return np.bincount(group, values, self._count)
 
     def spikes(self, rule: Rule) -> NDArray:
-        """A flag for each group."""
         return self._beyond_noise(rule) & self._sharp(rule) & ~self._light
 
     def _beyond_noise(self, rule: Rule) -> NDArray:
@@ -108,20 +108,34 @@ class Candidates:
 
     def _sharp(self, rule: Rule) -> NDArray:
         group, run, height, beyond, _ = self.ends
-        due, found = (
-            self._total(rule.spill**run * height, group),
-            self._total(beyond.clip(-2 * self._sigma[group]), group),
-        )
+        due = self._total(rule.spill**run * height, group)
+        found = self._total(beyond.clip(-2 * self._sigma[group]), group)  # a dark side is no proof
         count = np.bincount(group, minlength=self._count)
         error = self._sigma * np.sqrt(count + count**2 / 40)  # the ground's is common to them
         return (count > 0) & (found < np.minimum(_MOST_SPILL * due, due - rule.sure * error))
 
-    def mask(self, spikes: NDArray) -> NDArray:
-        """The pixels of these groups."""
-        mask = np.zeros(self.pixels.flat.shape, bool)
-        plain = self._core | (self._height > 3 * self._sigma[self._group])
-        mask[self._at[spikes[self._group] & plain]] = True
-        return self.pixels.inside(mask)
+    def mask(self, chosen: NDArray) -> NDArray:
+        """The pixels of these groups, and the charge that has diffused from tracks."""
+        pixels, group = self.pixels, self._group
+        sigma, is_track = self._sigma[group], self.is_track[group]
+        plain = _PLAIN * np.where(is_track, np.fmin(sigma, self._usual), sigma)  # it raises sigma
+        own = chosen[group] & (self._core | (self._own & (self._height > plain)))
+        mask = np.zeros(pixels.flat.shape, bool)
+        mask[self._at[own]] = True
+        own &= is_track
+        at, ground, around = self._at[own, None], self._ground[group[own], None], pixels.square(1)
+        track, edge, further = (pixels.flat[at + n * around] - ground for n in range(3))
+        is_edge = (edge > plain[own, None]) & (edge < track / 2) & (further < edge / 4)
+        mask[(at + around)[is_edge]] = True
+        return pixels.inside(mask)
+
+
+def _lengths(at: NDArray, first: NDArray, row: int) -> NDArray:
+    """Along the rows or the columns, of the groups that start at `first`."""
+    places = np.array(np.divmod(at, row))
+    return 1 + (np.maximum.reduceat(places, first, 1) - np.minimum.reduceat(places, first, 1)).max(
+        0
+    )
 
 
 def _without_pattern(mosaic: NDArray) -> NDArray:
@@ -135,8 +149,8 @@ def _without_pattern(mosaic: NDArray) -> NDArray:
     return mosaic - ground + sliding(np.add, sliding(np.add, wider, (2, 2)), (2, 2)) / 16
 
 
-def _groups(pixels: Pixels) -> tuple[NDArray, NDArray, NDArray]:
-    """Flat indices and their groups' numbers, in order, with each group's highest pixel first.
+def _groups(pixels: Pixels) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Each group's pixels, highest first: flat index, group, top-hat, and the usual one nearby.
 
     Only this looks at every pixel.
     """
@@ -152,11 +166,10 @@ def _groups(pixels: Pixels) -> tuple[NDArray, NDArray, NDArray]:
     at = np.flatnonzero(high)
     group = ndimage.label(high, _IN_PLANE)[0].ravel()[at]
     plane, row, column = np.unravel_index(at, thin.shape)
-    size = thin.ravel()[at] / usual[plane, row - MARGIN, column - MARGIN]
-    worth = np.bincount(group, size - _STANDS_OUT)[group] > _WORTH_A_LOOK
-    at, group = at[worth], group[worth]
-    order = np.lexsort((-pixels.flat[at], group))
-    return at[order], np.unique(group[order], return_inverse=True)[1], thin.ravel()[at[order]]
+    thin, usual = thin.ravel()[at], usual[plane, row - MARGIN, column - MARGIN]
+    kept = np.flatnonzero(np.bincount(group, thin / usual - _STANDS_OUT)[group] > _WORTH_A_LOOK)
+    kept = kept[np.lexsort((-pixels.flat[at[kept]], group[kept]))]
+    return at[kept], np.unique(group[kept], return_inverse=True)[1], thin[kept], usual[kept]
 
 
 def _ends(pixels: Pixels, core: NDArray, group: NDArray, ground: NDArray) -> Ends:

@@ -38,7 +38,8 @@ def survey(piles: Sequence[NDArray], mosaic: bool, is_whole: bool) -> Finding:
     rule = Rule(_UNKNOWN, photon or 0.0)
     points = np.concatenate([spills_of_points(own.pixels, rule) for own in found])
     shown, edges = wider_detail([own.values for own in found], sigma)
-    if has_points := len(points) >= _FEWEST_POINTS:
+    has_points = len(points) >= _FEWEST_POINTS
+    if has_points or (points < _UNKNOWN).any():
         rule = replace(rule, spill=min(float(np.quantile(points, 0.25)), _WIDEST))
     count, doubt = _count(found, rule), ""
     if rule.spill < _UNDERSAMPLED or _spill_together(found, rule if has_points else None):
