@@ -143,10 +143,12 @@ def real_halves() -> None:
         row(name, f"{deep.data[bright].sum() / plain[bright].sum():.1%}", *sigmas)
 
 
+# Not `ru_maxrss`, which a child inherits from its parent.
 _PEAK = """
-import resource, sys, time, napari_gcbd as gcbd
+import sys, time, napari_gcbd as gcbd
 gcbd.combine([gcbd.read(path, lazy=True)[0] for path in sys.argv[1:]], progress=lambda _: None)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, time.process_time())
+kilobytes = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(int(kilobytes) * 1024 / 1e9, time.process_time())
 """
 
 
