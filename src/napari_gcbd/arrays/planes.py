@@ -5,18 +5,28 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import checked_axes, guess_axes
-from napari_gcbd.arrays.containers import computed, is_layer, is_xarray, known_of, unwrap
+from napari_gcbd.arrays.containers import (
+    computed,
+    is_file_image,
+    is_layer,
+    is_xarray,
+    known_of,
+    unwrap,
+)
 from napari_gcbd.arrays.fill_values import FillValues, level_and_step
 from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
 from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
+
+if TYPE_CHECKING:
+    from napari_gcbd.spikes.finder import SpikeFinder
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
@@ -94,13 +104,17 @@ class Planes:
                 f"{MAX_CHANNELS}. If they share one kind of noise, name that axis Z instead."
             )
         self.template = image if is_xarray(image) else self.data  # what a result is wrapped like
+        self.source: Any = image if is_file_image(image) else None  # with its name and header
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
         self._mosaic: Planes | None = None  # that these are the sites of
+        self.fills_spikes = True  # in what `read` gives
         self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it
         if bad is None:
             bad = self._if_current(known.bad, "bad", image)
         self.bad = None if bad is None else self._map(bad, "mask", "buif")
+        if difference is None:
+            difference = self._if_current(known.difference, "difference", image)
         self.difference = None if difference is None else self._map(difference, "difference", "if")
         self.variance: PixelMap | None = None
         if variance is not None:
@@ -149,6 +163,20 @@ class Planes:
         """This reads a window of each channel, or a few if they are blank."""
         return self._fill_values(self._first_windows(0))
 
+    @cached_property
+    def spikes(self) -> "SpikeFinder":
+        """This reads a sample of each channel."""
+        from napari_gcbd.spikes.finder import SpikeFinder  # which imports this module
+
+        return SpikeFinder.of(self)
+
+    def with_spikes(self) -> "Planes":
+        """The same image or sites, with no spikes filled."""
+        self.stored.is_mosaic, self.stored.fill_values  # noqa: B018  the copy need not read them
+        other = copy(self.stored)
+        other.fills_spikes = False
+        return other.sites if self._mosaic else other
+
     def _fill_values(self, first: Iterator[tuple[NDArray, Box]]) -> FillValues:
         channels = first, *map(self._first_windows, range(1, self.channels))
         found = [level_and_step(self._floats(part) for part, _ in own) for own in channels]
@@ -167,13 +195,17 @@ class Planes:
         """What the stages work on: a mosaic's sites as grey channels, or else the image itself."""
         if not self.is_mosaic:
             return self
-        pixels = SiteArray(self.fetch, self.shape, self.axes, self.dtype)
+        pixels = SiteArray(self._despiked, self.shape, self.axes, self.dtype)
         sites = Planes(pixels, pixels.axes, mosaic=False)
-        if self.variance is not None:
-            variance = SiteArray(self.variance.__getitem__, self.shape, self.axes, self.dtype)
-            sites.variance = PixelMap(variance, tuple(range(len(pixels.shape))))
+        sites.variance, sites.difference = map(self._by_site, (self.variance, self.difference))
         sites._mosaic = self
         return sites
+
+    def _by_site(self, whole: PixelMap | None) -> PixelMap | None:
+        if whole is None:
+            return None
+        sites = SiteArray(whole.__getitem__, self.shape, self.axes, self.dtype)
+        return PixelMap(sites, tuple(range(len(sites.shape))))
 
     @property
     def stored(self) -> "Planes":
@@ -228,9 +260,16 @@ class Planes:
         part = self.given(index)
         return part if self._mosaic else self.fill_values.masked(part, index)
 
+    def _despiked(self, index: tuple[slice, ...]) -> NDArray:
+        part = self.fetch(index)
+        if self._mosaic or not self.fills_spikes:
+            return part
+        channel = self.channel_of(self.plane_of(index))
+        return self.spikes.for_reading.filled(part, self.axes, channel)
+
     def read(self, region: Region) -> NDArray:
-        """A region as float64 (samples, height, width), with NaN for each bad pixel."""
-        return self._floats(self.fetch(self.slices(region)))
+        """A region as float64 (samples, height, width), with NaN where bad, and spikes filled."""
+        return self._floats(self._despiked(self.slices(region)))
 
     def _floats(self, part: NDArray) -> NDArray:
         return as_floats(to_samples_first(part, self.axes))

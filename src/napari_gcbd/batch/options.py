@@ -22,6 +22,8 @@ class BatchOptions(RunOptions):
     axes: str | None = None
     dataset: str | None = None
     stack: bool = False  # numbered files are one stack
+    combine: bool = False  # the inputs are exposures, for one deep image
+    register: bool = True  # them, before they are combined
     overwrite: bool = False
     resume: bool = False  # leave the outputs that an earlier run of the same work finished
     each: bool = False  # fit every input alone
@@ -29,13 +31,15 @@ class BatchOptions(RunOptions):
     scheduler: str | None = None
     variance: Path | None = None
     mask: Path | None = None
+    spike_mask: Path | None = None  # to write, for one input
     mosaic: bool | None = None  # left out, the header or the pixels tell
     on_file: Callable[[FileUpdate], None] = lambda update: None
 
     @property
     def training(self) -> dict[str, Any]:
         """The keyword arguments of `fit`."""
-        return {"preset": self.settings, "seed": self.seed, "device": self.device} | self.hooks
+        choices = {"seed": self.seed, "device": self.device, "grain": self.grain}
+        return {"preset": self.settings} | choices | self.hooks
 
     @property
     def maps(self) -> list[Path]:
