@@ -9,7 +9,7 @@ from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.model import Model
 from napari_gcbd.network.base import base_network
 from napari_gcbd.options import Spikes
-from napari_gcbd.presets import Recipe
+from napari_gcbd.presets import Grain, Recipe
 from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
 from napari_gcbd.stages.blocks import check_fit_together, why_no_blocks
@@ -52,11 +52,11 @@ def preview(
     return model.apply(planes, device=device, spikes=spikes, progress=count, stop=stop, **AS_IT_IS)
 
 
-def untrained_model(planes: Planes, monitor: Monitor) -> Model:
+def untrained_model(planes: Planes, monitor: Monitor, grain: Grain = "auto") -> Model:
     """The shipped weights, told of this image's noise. Apply it `AS_IT_IS`."""
     planes = planes.sites
     check_fit_together([planes], _RECIPE)
-    if not (profiles := read_profiles([planes], _RECIPE.sample_pixels, monitor)):
+    if not (profiles := read_profiles([planes], _RECIPE.sample_pixels, monitor, grain)):
         raise GCBDError(why_no_blocks(planes.has_valid_pixel(), _RECIPE))
     denoisers = {
         channel: ChannelDenoiser(

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_gcbd.denoiser import scenes
+from napari_gcbd.files.image import Image
 
 
 def microscopy_stack(frames: int = 8, size: int = 256) -> NDArray[np.uint16]:
@@ -48,6 +49,25 @@ def star_field(size: int = 384) -> NDArray[np.float32]:
     )
     sky = 150
     return (_camera(rng, sky + stars + glow, gain=1, read_noise=6) - sky).astype(np.float32)
+
+
+def sub_exposures(count: int = 8, size: int = 160) -> list[Image]:
+    """Raw RGGB frames of coloured stars: dithered, turning, and hit by cosmic rays."""
+    rng = np.random.default_rng(5)
+    stars = rng.uniform(-size, size, (size * size // 150, 2)) @ [1, 1j]
+    peaks = (40 * (1 + rng.pareto(1.0, len(stars)))).clip(max=1_000)
+    colours = np.exp(np.outer([1, 0, 0, -1], rng.normal(0, 0.3, len(stars))))
+    frames = []
+    for number in range(count):
+        at = stars * np.exp(0.01j * number) + (size / 2 + rng.uniform(-4, 4, 2)) @ [1, 1j]
+        offsets = np.arange(size) - np.array([at.imag, at.real])[..., None]
+        rows, columns = np.exp(-0.5 * (offsets / 1.8) ** 2)
+        light = np.empty((size, size))
+        for (y, x), colour, sky in zip(np.ndindex(2, 2), colours, (90, 150, 150, 70), strict=True):
+            light[y::2, x::2] = sky + (rows.T[y::2] * peaks * colour) @ columns[:, x::2]
+        counts = rng.poisson(light) + 5_000 * (rng.random(light.shape) < 0.0005)
+        frames.append(Image(counts.astype(np.uint16), "YX", f"sub {number}", mosaic="RGGB"))
+    return frames
 
 
 def _points(positions: NDArray, peaks: NDArray, size: int, width: float) -> NDArray:

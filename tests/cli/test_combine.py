@@ -8,7 +8,7 @@ from synthetic import blobs
 
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
-from napari_gcbd.combining.sample import sub_exposures
+from napari_gcbd.samples import sub_exposures
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from synthetic import BASE, blobs, noisy, rms
 import napari_gcbd as gcbd
 from napari_gcbd import presets
 from napari_gcbd.combining import deep as deep_module
-from napari_gcbd.combining.sample import sub_exposures
+from napari_gcbd.samples import sub_exposures
 
 SIDE, INNER = 128, np.s_[20:-20, 20:-20]
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.arrays.windows import Window
-from napari_gcbd.denoiser import precision
+from napari_gcbd.denoiser import precision, rolling_bands
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.devices import has_bf16, mixed_precision
@@ -132,6 +132,11 @@ class ChannelDenoiser:
         with torch.inference_mode():
             plane, kept = upload(known, self.device), upload(good, self.device)
             return download(self._field(plane, kept, variance))
+
+    def bands_in(self, planes: NDArray) -> NDArray:
+        """Those that roll over (planes, samples, height, width); zero on bad pixels."""
+        good = self._good(planes)
+        return rolling_bands.bands_in(np.where(good, planes, np.nan), self.rolling) * good
 
     def lattice_of(self, values: NDArray) -> Lattice:
         return find_lattice(values) if self.lattice is None else self.lattice

@@ -62,7 +62,10 @@ class Measure:
         some = slice(None, None, -(-len(excess) // _MOST_PLANES))
         tile = Planes(trial.values[some], "QSYX", mosaic=False)
         whole = Place(tile, tuple(slice(0, length) for length in tile.shape))
-        for reading in read_noise([Excerpt(tile.data, trial.result[some], whole)], Monitor("map")):
+        grain = trial.denoiser.profile.grain
+        for reading in read_noise(
+            [Excerpt(tile.data, trial.result[some], whole)], grain, Monitor("map")
+        ):
             ratio = on_pixels(behind(estimate_errors(reading), blur), excess.shape[2:])
             excess[:] = np.where(trial.good[:, None], ratio, np.nan)
         return excess

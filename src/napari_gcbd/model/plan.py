@@ -24,7 +24,7 @@ from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.fallback import TileDevice
 from napari_gcbd.model.grid import Grid
-from napari_gcbd.model.lattices import with_lattices
+from napari_gcbd.model.patterns import with_patterns
 from napari_gcbd.model.tile import Denoising, Operation, Piece, TileWorker
 from napari_gcbd.model.tile_reader import TileReader
 from napari_gcbd.model.workers import overlapped
@@ -63,10 +63,13 @@ class Plan:
         self.grid = Grid.of(self.planes, int(options.tile), borrowing)
         self.reader = TileReader(self.planes, self.grid.axis, match.adapter(planes))
         whole = max(self.planes.height, self.planes.width) <= options.tile
-        apart = borrowing.axis is None and (whole or options.neighbours == "off")
+        alone = options.neighbours == "off"
+        apart = borrowing.axis is None and (whole or alone)
         self.worker = TileWorker(
             Denoising(options.strength),
-            with_lattices(match.model.denoisers, planes.sites, apart, options.monitor("apply")),
+            with_patterns(
+                match.model.denoisers, planes.sites, apart, alone, options.monitor("apply")
+            ),
             borrowing,
             self.planes.axes,
             self.dtype,
@@ -172,9 +175,10 @@ class Plan:
         """Without the result, the few boxes that are tested are computed here."""
         read = self._computed if result is None else Planes(result, self.planes.axes).given
         made = Result(read, result is not None, self.borrowing.axis, self.borrowing.length)
-        options = self.options
+        options, profiles = self.options, self.match.model.profiles.values()
+        grain = next((own.grain for own in profiles if own.basis in ("noise", "specimen")), "auto")
         return verdict_on(
-            self.planes, made, options.monitor("report"), options.strength, options.fwhm
+            self.planes, made, options.monitor("report"), options.strength, options.fwhm, grain
         )
 
     def _computed(self, box: Box) -> NDArray:

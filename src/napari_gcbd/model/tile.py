@@ -203,7 +203,8 @@ class TileWorker:
         """Those of each site of a mosaic. Unless they borrow along a stack, they go together."""
         each = [list(self.stretches(piece.site(site), device)) for site in range(SITES)]
         apart = [stretch for own in each for stretch in own if stretch.pattern is None]
-        if not go_together([stretch.denoisers[0] for stretch in apart]):
+        denoisers = [stretch.denoisers[0] for stretch in apart]
+        if not go_together(denoisers) or any(own.rolling for own in denoisers):
             return each
         sites = Sites(apart)
         return [[replace(stretch, sites=sites)] for stretch in apart]

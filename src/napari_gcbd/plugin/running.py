@@ -154,7 +154,7 @@ def _rough_plan(planes: Planes, options: RunOptions) -> "Plan | None":
     from napari_gcbd.previewing import AS_IT_IS, untrained_model
 
     try:
-        model = untrained_model(planes, Monitor("blocks", stop=options.stop))
+        model = untrained_model(planes, Monitor("blocks", stop=options.stop), options.grain)
     except GCBDError:
         return None
     return model.plan_for(planes, replace(options, progress=lambda _: None, **AS_IT_IS))

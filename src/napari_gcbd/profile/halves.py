@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.arrays.channels import Channel
-from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.profile.measure import Measurement, measure
 from napari_gcbd.progress import Monitor
@@ -37,20 +35,17 @@ def _leaks(mean: NDArray, difference: NDArray) -> NDArray:
 
 
 def measure_halves(
-    images: Sequence[Planes], channel: Channel, windows: Sequence[Window], monitor: Monitor
+    windows: Sequence[Window], differences: Sequence[NDArray | None], monitor: Monitor
 ) -> Measurement | None:
-    """None unless the images know their halves, and the specimen cancels in most of the sample."""
+    """None unless the windows have their differences, and the specimen cancels in most of them."""
     clean, pixels = [], 0
-    for window in windows:
+    for window, difference in zip(windows, differences, strict=True):
         monitor.check()
-        if (difference := images[window.region.image].read_difference(window.region)) is not None:
-            difference = difference[channel.span]
+        if difference is not None:
             pixels += np.isfinite(difference).all(0).sum()
             leaks = _leaks(window.values.mean(0), difference.mean(0))
             clean.append(replace(window, difference=np.where(leaks, np.nan, difference)))
-    if 2 * sum(np.isfinite(window.noisy).all(0).sum() for window in clean) >= pixels:
-        return measure(clean, monitor)
-    monitor.note(
-        "The specimen moved or faded between the two halves, so their difference is not used."
-    )
-    return None
+    if 2 * sum(np.isfinite(window.noisy).all(0).sum() for window in clean) < pixels:
+        return None
+    found = measure(clean, monitor)
+    return found if found and found.profile.basis != "doubt" else None

@@ -110,6 +110,15 @@ def noise_in(stretch: Stretch) -> NDArray:
     wanted = stretch.wanted
     if stretch.sites:
         return stretch.sites.noise_in(stretch)
+    if stretch.denoisers[0].rolling:
+        planes = np.stack([stretch.values(plane) for plane in range(len(stretch.planes))])
+        bands = stretch.denoisers[0].bands_in(planes)
+        return _noise_in(replace(stretch, planes=list(planes - bands))) + bands[wanted]
+    return _noise_in(stretch)
+
+
+def _noise_in(stretch: Stretch) -> NDArray:
+    wanted = stretch.wanted
     if stretch.pattern is None:
         return stretch.noise_apart(wanted)
     if stretch.movie is None:

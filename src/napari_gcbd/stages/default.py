@@ -33,7 +33,13 @@ def _checked_by_differences(
     found: Measurement, images: list[Planes], channel: Channel, monitor: Monitor
 ) -> Measurement:
     """Two halves measure the noise. So do a stack's still planes, where single ones mislead."""
-    halves = measure_halves(images, channel, found.windows, monitor)
+    read = (images[w.region.image].read_difference(w.region) for w in found.windows)
+    differences = [own if own is None else own[channel.span] for own in read]
+    halves = measure_halves(found.windows, differences, monitor)
+    if halves is None and any(own is not None for own in differences):
+        monitor.note(
+            "The specimen moved or faded between the two halves, so their difference is not used."
+        )
     surer = halves or measure_differences(images, channel, found.windows, monitor)
     if surer is None or surer.profile.basis == "doubt":
         return found

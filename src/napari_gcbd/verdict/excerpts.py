@@ -68,6 +68,7 @@ class Excerpt:
     noisy: NDArray
     result: NDArray
     place: Place
+    difference: NDArray | None = None  # of the input's halves
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,9 @@ def _contrast(values: NDArray) -> float:
 
 def _excerpt(place: Place, channel: Channel, noisy: NDArray, result: NDArray) -> Excerpt:
     image = place.image
-    return Excerpt(_as_planes(image, noisy, channel), _as_planes(image, result, channel), place)
+    difference = image.difference and _as_planes(image, image.difference[place.box], channel)
+    noisy, result = (_as_planes(image, own, channel) for own in (noisy, result))
+    return Excerpt(noisy, result, place, difference)
 
 
 def _as_planes(image: Planes, stored: NDArray, channel: Channel) -> NDArray:

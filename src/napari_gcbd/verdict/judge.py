@@ -8,12 +8,13 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.presets import Grain
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.verdict.areas import Areas, improvement_in_words
 from napari_gcbd.verdict.damage import added_noise, lost_pixels
 from napari_gcbd.verdict.excerpts import Excerpt, Result, excerpts_by_channel
 from napari_gcbd.verdict.findings import Finding, Outcome, combined, rounded
-from napari_gcbd.verdict.patterns import grain, lost_line, lost_wave, shifted_rows
+from napari_gcbd.verdict.patterns import lost_grain, lost_line, lost_wave, shifted_rows
 from napari_gcbd.verdict.reading import read_noise
 from napari_gcbd.verdict.sources import Sources, flattened_changes
 
@@ -136,11 +137,14 @@ def verdict_on(
     monitor: Monitor,
     strength: float = 1.0,
     fwhm: float | None = None,
+    grain: Grain = "auto",
 ) -> Verdict:
     found = dict(excerpts_by_channel(image, result, monitor))
     return Verdict(
         {
-            channel: _judged(_label(channel, found, image), excerpts, strength, fwhm, monitor)
+            channel: _judged(
+                _label(channel, found, image), excerpts, strength, fwhm, grain, monitor
+            )
             for channel, excerpts in found.items()
         }
     )
@@ -159,11 +163,16 @@ def _label(channel: Channel, channels: Mapping[Channel, Any], image: Planes) -> 
 
 
 def _judged(
-    label: str, excerpts: list[Excerpt], strength: float, fwhm: float | None, monitor: Monitor
+    label: str,
+    excerpts: list[Excerpt],
+    strength: float,
+    fwhm: float | None,
+    grain: Grain,
+    monitor: Monitor,
 ) -> ChannelVerdict:
     if lost := lost_pixels(excerpts):
         return ChannelVerdict(label, excerpts, {ONLY_NOISE: lost})
-    readings = read_noise(excerpts, monitor)
+    readings = read_noise(excerpts, grain, monitor)
     if not readings and min(excerpts[0].noisy.shape[2:]) > 8:
         blank = Finding(Outcome.NOTE, "It is blank, so nothing is tested.")
         return ChannelVerdict(label, excerpts, {BETTER: blank})
@@ -180,7 +189,7 @@ def _judged(
     if not areas.is_unchanged:
         removed += [lost_wave(readings), shifted_rows(readings)]
         if not sources.groups():  # which a grain would plainly lie over
-            removed.append(grain(readings))
+            removed.append(lost_grain(readings))
         if not any(removed) and objects.outcome <= Outcome.PASSED:  # any other loss leaves lines
             removed.append(lost_line(readings))
     # The estimate takes what was removed to be mostly noise.

@@ -133,10 +133,11 @@ def may_be_texture(profile: NoiseProfile) -> bool:
     return bool(power[2, 2] > _GRAINY * power[-2, -2] and rise < _PHOTON_RISE)
 
 
-def grain(readings: Sequence[Reading]) -> Finding | None:
+def lost_grain(readings: Sequence[Reading]) -> Finding | None:
     """Noise lies over something else. Where nothing else is left, it may have been the specimen."""
     whole, removed = (sum(np.var(own.grey[i][own.good]) for own in readings) for i in (0, 1))
-    if removed < _MOST_OF_IT * whole or not may_be_texture(readings[0].profile):
+    profile = readings[0].profile
+    if removed < _MOST_OF_IT * whole or profile.basis != "sure" or not may_be_texture(profile):
         return None
     return Finding(
         Outcome.DOUBTFUL,

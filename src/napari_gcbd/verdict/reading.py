@@ -13,7 +13,9 @@ from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.channels import select
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.arrays.windows import Window
+from napari_gcbd.presets import Grain
 from napari_gcbd.profile.field import log_field, on_pixels
+from napari_gcbd.profile.halves import measure_halves
 from napari_gcbd.profile.measure import Measurement, log_sigma_at, measure
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
@@ -66,14 +68,21 @@ def blur_response(shape: Sequence[int], width: float) -> NDArray:
     return np.outer(down, across).astype(np.float32) / np.float32(kernel.sum() ** 2)
 
 
-def read_noise(excerpts: Sequence[Excerpt], monitor: Monitor) -> list[Reading]:
+def read_noise(excerpts: Sequence[Excerpt], grain: Grain, monitor: Monitor) -> list[Reading]:
     """Excerpts with no noise to read are left out."""
     windows = [
         Window(Region(number, (index,), 0, 0, *plane.shape[1:]), plane)
         for number, excerpt in enumerate(excerpts)
         for index, plane in enumerate(excerpt.noisy)
     ]
-    found = measure(select(windows, tuple(range(len(windows[0].values)))), monitor)
+    windows = select(windows, tuple(range(len(windows[0].values))))
+    differences = [
+        None if own.difference is None else own.difference[index]
+        for own in excerpts
+        for index in range(len(own.noisy))
+    ]
+    halves = measure_halves(windows, differences, monitor) if grain == "auto" else None
+    found = halves.on("differences") if halves else measure(windows, monitor, grain)
     if found is None:
         return []
     numbers = dict.fromkeys(window.region.image for window in found.windows)

@@ -1,0 +1,116 @@
+"""Telling an image's denoisers of its lattice, rolling bands and streaks, before its first tile."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_gcbd.arrays.channels import Channel
+from napari_gcbd.arrays.neighbours import moved, stack_axes
+from napari_gcbd.arrays.planes import Planes, region_of
+from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.denoiser import rolling_bands
+from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.keeping.lattice import Lattice
+from napari_gcbd.keeping.spectral_peaks import find_lattice, merged
+from napari_gcbd.matching.sampling import planes_per_channel, surveyed_planes
+from napari_gcbd.network.unet import UNet
+from napari_gcbd.profile.streaks import find_streaks
+from napari_gcbd.progress import Monitor
+
+_SIDE = 2048  # of the middle of a plane, which stands for a larger one
+_STRIP = TILE**2 // _SIDE  # rows
+_STREAKS_SIDE = 512
+_LARGEST = 1e37  # within float32
+
+
+def _middle(length: int, side: int = _SIDE) -> slice:
+    start = max(0, (length - side) // 2)
+    return slice(start, min(length, start + side))
+
+
+def _grey(planes: Planes, plane: tuple[int, ...], channel: Channel) -> NDArray:
+    """Read in strips, and less an offset so that float32 holds it."""
+    rows, columns = _middle(planes.height), _middle(planes.width)
+    strips, offset = [], np.nan
+    for top in range(rows.start, rows.stop, _STRIP):
+        region = region_of(plane, slice(top, min(top + _STRIP, rows.stop)), columns)
+        strip = planes.read(region)[channel.span].mean(0, keepdims=True)
+        if np.isnan(offset):
+            offset = np.fmin.reduce(strip, None)
+        strips.append((strip - offset).clip(-_LARGEST, _LARGEST).astype(np.float32))
+    return np.concatenate(strips, axis=1)
+
+
+def _lattice(planes: Planes, channel: Channel, rolling: Lattice, monitor: Monitor) -> Lattice:
+    """Of the first, middle and last planes; or of one, if they are large."""
+    surveyed = list(surveyed_planes(planes, channel.index))
+    large = planes.height * planes.width > TILE**2
+    found = []
+    for plane in [surveyed[len(surveyed) // 2]] if large else surveyed[::2]:
+        monitor.check()
+        grey = _grey(planes, plane, channel)
+        found.append(
+            find_lattice(grey - rolling_bands.bands_in(grey, rolling) if rolling else grey)
+        )
+    return merged(found)
+
+
+def _rolling(planes: Planes, channel: Channel, monitor: Monitor) -> Lattice:
+    """From a few planes, each with the one beside it."""
+    if not (axes := stack_axes(planes)):
+        return ()
+    side, pairs = min(rolling_bands.SIDE, planes.height, planes.width), []
+    for plane in surveyed_planes(planes, channel.index):
+        monitor.check()
+        region = region_of(plane, _middle(planes.height, side), _middle(planes.width, side))
+        beside = next(filter(None, (moved(planes, region, axes[-1], step) for step in (1, -1))))
+        pairs.append([planes.read(each)[channel.span].mean(0) for each in (region, beside)])
+    return rolling_bands.find_rolling(np.array(pairs))
+
+
+def _told(
+    denoiser: ChannelDenoiser, planes: Planes, channel: Channel, monitor: Monitor
+) -> ChannelDenoiser:
+    rolling, surveyed = (
+        _rolling(planes, channel, monitor),
+        [*surveyed_planes(planes, channel.index)],
+    )
+    square = (_middle(length, _STREAKS_SIDE) for length in (planes.height, planes.width))
+    values = planes.read(region_of(surveyed[len(surveyed) // 2], *square))[channel.span]
+    streaks = find_streaks(values - rolling_bands.bands_in(values, rolling), denoiser.profile)
+    return replace(denoiser, rolling=rolling, streaks=streaks)
+
+
+def with_patterns(
+    denoisers: dict[Channel, ChannelDenoiser],
+    planes: Planes,
+    apart: bool,
+    alone: bool,
+    monitor: Monitor,
+) -> dict[Channel, ChannelDenoiser]:
+    """From a few planes. With `apart`, each tile of a stack finds its own lattice.
+
+    Planes that must depend on themselves `alone` are told of nothing that others show.
+    """
+    told = {c: denoiser for c, denoiser in denoisers.items() if isinstance(denoiser.network, UNet)}
+    is_stack, pitch = planes_per_channel(planes) > 1, 2 if planes.stored.is_mosaic else 1
+    if not (alone and is_stack):
+        told = {c: _told(denoiser, planes, c, monitor) for c, denoiser in told.items()}
+    if bands := next((own.rolling[0] for own in told.values() if own.rolling), None):
+        monitor.note(
+            f"Bands {pitch / math.hypot(*bands):.1f} pixels apart roll from plane to plane, and do "
+            "not follow the specimen. They are the detector's, and are removed."
+        )
+    lattices = {c: _lattice(planes, c, own.rolling, monitor) for c, own in told.items()}
+    if strongest := next((lattice[0] for lattice in lattices.values() if lattice), None):
+        monitor.note(
+            f"A pattern that repeats every {pitch / math.hypot(*strongest):.1f} pixels is kept. It "
+            "cannot be told whether it is in the specimen or comes from the detector: look for it "
+            "in a blank image."
+        )
+    return denoisers | {
+        c: replace(own, lattice=None if apart and is_stack else lattices[c])
+        for c, own in told.items()
+    }
