@@ -30,7 +30,7 @@ def methods(model: Model, plan: Plan, channels: Sequence[ChannelReport]) -> str:
     ]
     if borrowed := plan.borrowing.letter:
         sentences.append(f"Each plane was denoised with its neighbours along {borrowed}.")
-    if plan.reader.spikes.for_reading and not plan.worker.keeps_spikes:
+    if plan.spikes.for_reading and plan.worker.removed:
         sentences.append("Hot pixels and cosmic rays were filled from the pixels round them.")
     if plan.match.outcome == "different":
         sentences.append(plan.match.sentence)

@@ -9,7 +9,6 @@ from napari_gcbd.keeping.spreads import SURROUND
 # The S/N from which a source counts, to where it counts fully, at each level. A source of S/N 7
 # reads 6 ± 1 between two levels. Coarse levels have fewer places for noise to stand high.
 _FOUND = ((4.4, 5.2), (3.9, 4.7), (3.2, 4.0), (2.8, 3.6))
-_SPIKE = 8.0  # sigmas. The network takes so much only from a hot pixel or a cosmic ray
 _BEYOND_CHANCE = 12.0  # S/N. Above it, the levels must still compare in proportion
 _OWN_VARIANCE = 0.15  # the share of a source's shot noise that counts against it
 _GAUSSIAN_CUBES = 1.8  # the mean of |u|³ is 1.6 for Gaussian noise, and is read to ± 0.1
@@ -25,8 +24,8 @@ def significant(snr: Tensor, level: int) -> Tensor:
 
 
 def upper_skew(noise: Tensor, sigma: Tensor) -> Tensor:
-    """From what was taken out: single photons, spikes and hot pixels stand high by chance."""
-    cubes = F.avg_pool2d((noise / sigma).clamp_(0, _SPIKE).pow_(3), CELL)
+    """From what was taken out: single photons and warm pixels stand high by chance."""
+    cubes = F.avg_pool2d((noise / sigma).clamp_(0, _BEYOND_CHANCE).pow_(3), CELL)
     return (2 * box(cubes, 7) - _GAUSSIAN_CUBES).clamp_(min=0)
 
 

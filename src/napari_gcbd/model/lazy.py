@@ -36,7 +36,7 @@ def lazy_result(
         planes.variance and _with_halo(_broadcast(planes.variance, data), grid),
         adapter and _adaptations(data, planes, adapter),
         planes.axes,
-        dask.delayed(finder_for(planes).sure, traverse=False),
+        dask.delayed(finder_for(planes).set_aside, traverse=False),
         **_objects(data),
     )
     result = _tiles(tile_planes, grid, worker)

@@ -30,6 +30,7 @@ from napari_gcbd.model.tile_reader import TileReader
 from napari_gcbd.model.workers import overlapped
 from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Stop
+from napari_gcbd.spikes.finder import finder_for
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
 from napari_gcbd.verdict.excerpts import Result
@@ -62,6 +63,7 @@ class Plan:
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
         self.grid = Grid.of(self.planes, int(options.tile), borrowing)
         self.reader = TileReader(self.planes, self.grid.axis, match.adapter(planes))
+        self.spikes = finder_for(planes).sure
         whole = max(self.planes.height, self.planes.width) <= options.tile
         apart = borrowing.axis is None and (whole or options.neighbours == "off")
         self.worker = TileWorker(
@@ -73,12 +75,12 @@ class Plan:
             TileDevice(options.device),
             large=is_worth_checking(planes.sites),
             mosaic=self.planes.is_mosaic,
-            keeps_spikes=options.spikes == "keep",
+            removed=frozenset(self.spikes.findings if options.spikes == "remove" else ()),
             stop=options.stop,
         )
         self.worker.device.relayed = True
         self._judged: dict[tuple[int, ...], NDArray] = {}  # tiles by their corners, until written
-        self._spikes: dict[tuple[int, ...], int] = {}  # the pixels of each tile, likewise
+        self._counts: dict[tuple[int, ...], int] = {}  # of each tile's spiked pixels, likewise
         self._say = options.monitor("apply").note
 
     def computing(self, operation: Operation, tile: int, stop: Stop | None) -> "Plan":
@@ -99,9 +101,10 @@ class Plan:
         self.worker.device.relay(self._say)
         piece = self.grid.piece(box, self.reader.read(self.grid.outer(box)))
         spiked = (plane for plane in piece.own_planes if plane.despiked is not None)
-        count = sum(int(plane.spikes.sum()) for plane in spiked)
+        sure = [sample for channel, sample in self.spikes.findings if channel == piece.channel]
+        count = sum(int(plane.spikes[sure].sum()) for plane in spiked)
         if count and box == self.grid.box(np.floor_divide(_corner(box), self.grid.chunks)):
-            self._spikes[_corner(box)] = count
+            self._counts[_corner(box)] = count
         return piece
 
     def stretch_at(self, box: Box, channel: Channel, device: torch.device) -> Stretch:
@@ -152,12 +155,12 @@ class Plan:
             raise GCBDError(NO_VALID_PIXEL)
         if self.reader.adapter and (summary := self.reader.adapter.summary()):
             monitor.note(summary)
-        if count := sum(self._spikes.values()):
+        if count := sum(self._counts.values()):
             amount = f"{'at least ' * resumed}{count:,} pixel{'s' * (count > 1)}"
             monitor.note(self._of_spikes(f" ({amount})"))
 
     def _of_spikes(self, amount: str = "") -> str:
-        fate = "kept, as asked" if self.worker.keeps_spikes else "filled from their surroundings"
+        fate = "filled from their surroundings" if self.worker.removed else "kept, as asked"
         return f"Hot pixels and cosmic rays{amount} are {fate}."
 
     def result(self, out: Any = None, name: str = "") -> Any:
@@ -217,7 +220,7 @@ class Plan:
         from napari_gcbd.model.lazy import lazy_result
 
         self.worker.device.relayed = False
-        if self.reader.spikes.for_reading:
+        if self.spikes.for_reading:
             self._say(self._of_spikes())
         return lazy_result(self.planes, self.grid, self.reader.adapter, self.worker)
 

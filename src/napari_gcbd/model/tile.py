@@ -144,7 +144,7 @@ class TileWorker:
     device: TileDevice
     large: bool  # enough for bf16 to pay
     mosaic: bool  # if so, the channels above are its sites
-    keeps_spikes: bool = False
+    removed: frozenset[tuple[int, int]]  # the indices along C and S whose spikes are not kept
     stop: Stop | None = None  # asked within a tile, since one of a movie takes long
     _side: int | None = field(default=None, init=False)  # set once the GPU has run out of memory
     _placed: dict[torch.device, dict[Channel, ChannelDenoiser]] = field(
@@ -192,11 +192,13 @@ class TileWorker:
         planes = [plane.cut((channel.span,)) for plane in piece.own_planes]
         if not self.operation.finds_noise or all(plane.despiked is None for plane in planes):
             return noise
-        noise = noise.astype(np.float64)
+        noise, index = noise.astype(np.float64), channel.index // (SITES if self.mosaic else 1)
+        goes = np.array([(index, s) in self.removed for s in channel.samples])[:, None, None]
         for own, plane in zip(noise, planes, strict=True):
             at = plane.spikes
             height = as_floats(plane.values[at]) - as_floats(plane.seen[at])
-            own[at] = 0 if self.keeps_spikes else own[at] + height
+            own[at] += height
+            own[at & ~goes] = 0
         return noise
 
     def stretches_of_sites(self, piece: Piece, device: torch.device) -> list[list[Stretch]]:

@@ -21,7 +21,7 @@ _TILES_KEPT = 2  # the viewer works outwards from the plane in view, in both dir
 class TileReader:
     def __init__(self, planes: Planes, axis: int | None, adapter: PlaneAdapter | None) -> None:
         self.planes, self.axis, self.adapter = planes.with_spikes(), axis, adapter
-        self.spikes = finder_for(planes).sure
+        self.spikes = finder_for(planes).set_aside
         self.saw_valid_pixel = False
         self._recent = deque[dict[tuple, TilePlane]](maxlen=0 if axis is None else _TILES_KEPT)
 

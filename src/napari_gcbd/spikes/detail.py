@@ -12,7 +12,7 @@ from napari_gcbd.spikes.rule import WING_SHARE, Rule
 _MOST_LEVELS, _MOST_PEAKS = 2**16, 500  # which bound the time
 _WING = 2.5  # sigmas. Noise gives four such wings to one hot pixel in 400,000
 _SHOWS = 1.3  # sigmas in a mean of 25 pixels: six standard errors
-_PLATEAU, _STEP = 4, 5  # pixels on each side of an edge, and its least height in sigmas
+_PLATEAU = 4  # pixels on each side of an edge
 
 
 def _mean(values: NDArray, side: int) -> NDArray:
@@ -45,7 +45,7 @@ def photon_and_sigma(piles: Sequence[NDArray]) -> tuple[float | None, float]:
     return max(0.0, float(slopes.min())) if len(slopes) else None, sigma
 
 
-def spills_of_points(pixels: Pixels, rule: Rule) -> NDArray:
+def spills_of_points(pixels: Pixels) -> NDArray:
     """The q of each point of light: √(left × right) / peak, wherever in its pixel it lies."""
     values, flat = pixels.values, pixels.flat
     top = np.zeros(values.shape, bool)
@@ -59,19 +59,19 @@ def spills_of_points(pixels: Pixels, rule: Rule) -> NDArray:
     spill = np.sqrt((wings / height[:, None]).reshape(-1, 2, 2).prod(2).min(1))
     # A track has wings too, but goes on along one line.
     furthest = np.max(pixels.around(at, pixels.square(2, hole=1)), 1) - flat[at] + height
-    is_point = (furthest < spill * height + 3 * sigma) & (height > rule.limit(sigma))
+    is_point = (furthest < spill * height + 3 * sigma) & (height > Rule.tail * sigma)
     return spill[is_point & (wings.min(1) > _WING * sigma)]
 
 
-def wider_detail(piles: Sequence[NDArray], sigma: float) -> tuple[int, int]:
+def wider_detail(piles: Sequence[NDArray], sigma: float, rule: Rule) -> tuple[int, int]:
     """Of what a median of 3×3 leaves: the pixels where it shows, and those on sharp edges."""
-    shown = sharp = 0
+    shown, sharp, least = 0, 0, float(rule.limit(np.asarray(sigma)))
     for values in (pile for pile in piles if min(pile.shape[1:]) >= 17):
         middle = _median_down(_median_down(values).mT)
         detail = _mean(middle[:, 5:-5, 5:-5], 5) - _mean(middle, 15)
         shown += np.count_nonzero(np.abs(detail) > _SHOWS * sigma)
         # A detector's own borders run along its rows or columns, so an edge must cross both.
-        sharp += np.count_nonzero(_steps_down(middle, sigma) & _steps_down(middle.mT, sigma).mT)
+        sharp += np.count_nonzero(_steps_down(middle, least) & _steps_down(middle.mT, least).mT)
     return int(shown), int(sharp)
 
 
@@ -80,13 +80,13 @@ def _median_down(values: NDArray) -> NDArray:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-def _steps_down(values: NDArray, sigma: float) -> NDArray:
+def _steps_down(values: NDArray, least: float) -> NDArray:
     """Pixels beside a step that makes over half of an edge at once, as no FWHM over 1.7 does."""
     low, high = (sliding(ufunc, values, (_PLATEAU, 1)) for ufunc in (np.minimum, np.maximum))
     above, below = np.s_[:, :-_PLATEAU], np.s_[:, _PLATEAU:]
     rise, fall = low[below] - high[above], low[above] - high[below]
     step, whole = np.maximum(rise, fall), -np.minimum(rise, fall)
     varies = high > low  # unlike a filled margin, or saturation
-    steps = (step > _STEP * sigma) & (step > whole / 2) & varies[above] & varies[below]
+    steps = (step > least) & (step > whole / 2) & varies[above] & varies[below]
     steps = np.pad(steps, ((0, 0), (_PLATEAU, _PLATEAU), (0, 0)))
     return steps[:, 1:] | steps[:, :-1]

@@ -54,8 +54,8 @@ class SpikeFinder:
         return self._only(lambda finding: finding.seen)
 
     @property
-    def for_judging(self) -> "SpikeFinder":
-        """Of those whose loss is no fault."""
+    def set_aside(self) -> "SpikeFinder":
+        """Of those that neither the network nor the verdict sees. Narrow stars need their cores."""
         return self._only(lambda finding: finding.doubt != SHARP)
 
     def __bool__(self) -> bool:

@@ -25,8 +25,8 @@ _MOST_SPILL = 0.6  # of the detail's, however bright a spike is
 _WING_SIGMAS, WING_SHARE = 1.5, 0.02
 _WINGED = 0.6  # of its sides. A ray may spill to two of four
 _PLAIN = 3.0  # sigmas
-# Times the mean top-hat nearby, which is about a sigma: to join a group, and a group's excess.
-_STANDS_OUT, _WORTH_A_LOOK = 3.5, 2.0
+# Times the mean top-hat nearby, about a sigma: to join a group; a group's excess; to be no noise.
+_STANDS_OUT, _WORTH_A_LOOK, _CLEAR = 3.5, 2.0, 7.0
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
 
@@ -68,16 +68,19 @@ class Candidates:
     def __init__(self, values: NDArray, mosaic: bool) -> None:
         self.values = _without_pattern(values) if mosaic else values
         self.pixels = pixels = Pixels(self.values)
-        at, group, thin, self._usual = _groups(pixels)
+        at, group, thin, usual = _groups(pixels)
         first = np.flatnonzero(np.diff(group, prepend=-1))
         self._at, self._group, self._count, peak = at, group, len(first), at[first]
-        self._sigma, self._ground = sigma, ground = pixels.sigma(peak), pixels.ground(peak)
+        self.sigma, self._ground = sigma, ground = pixels.sigma(peak), pixels.ground(peak)
+        self._quiet = np.fmin(sigma[group], usual)  # sigma, where a star or a track raises that
         height = pixels.flat[at] - ground[group]
         self._height = np.minimum(height, thin)  # which is less on the bright side of an edge
         self._top = np.maximum.reduceat(self._height, first)
         near = pixels.around(at, pixels.square(1)) - ground[group, None]
-        self._own = thin > _THIN * height  # unlike the cap of a star that a spike touches
-        self._core = core = self._own & (height > np.fmax.reduce(near, 1) / 2)
+        self._own = _is_bare(pixels, at, thin, self._quiet)
+        core = self._own & (height > np.fmax.reduce(near, 1) / 2)
+        # Noise that happens to touch a hot pixel does not make it a track.
+        self._core = core = core & ((height > height[first][group] / 2) | (thin > _CLEAR * usual))
         self.ends = ends = _ends(pixels, at[core], group[core], ground)
         self.length = _lengths(np.where(core, at, peak[group]), first, pixels.row)
         self.is_track = self.length > 2
@@ -101,33 +104,42 @@ class Candidates:
 
     def _beyond_noise(self, rule: Rule) -> NDArray:
         """One pixel must reach the limit. Each further one adds what it has over half of it."""
-        limit = rule.limit(self._sigma)
+        limit = rule.limit(self.sigma)
         energy = (self._core * self._height / limit[self._group]).clip(0.5, 1) ** 2 - 0.25
         beyond = self._total(energy, self._group) >= 0.75
-        return (self._sigma > 0) & np.where(self.is_track, self._top > _TRACK * limit, beyond)
+        return (self.sigma > 0) & np.where(self.is_track, self._top > _TRACK * limit, beyond)
 
     def _sharp(self, rule: Rule) -> NDArray:
         group, run, height, beyond, _ = self.ends
         due = self._total(rule.spill**run * height, group)
-        found = self._total(beyond.clip(-2 * self._sigma[group]), group)  # a dark side is no proof
+        found = self._total(beyond.clip(-2 * self.sigma[group]), group)  # a dark side is no proof
         count = np.bincount(group, minlength=self._count)
-        error = self._sigma * np.sqrt(count + count**2 / 40)  # the ground's is common to them
+        error = self.sigma * np.sqrt(count + count**2 / 40)  # the ground's is common to them
         return (count > 0) & (found < np.minimum(_MOST_SPILL * due, due - rule.sure * error))
 
     def mask(self, chosen: NDArray) -> NDArray:
         """The pixels of these groups, and the charge that has diffused from tracks."""
         pixels, group = self.pixels, self._group
-        sigma, is_track = self._sigma[group], self.is_track[group]
-        plain = _PLAIN * np.where(is_track, np.fmin(sigma, self._usual), sigma)  # it raises sigma
+        is_track = self.is_track[group]
+        plain = np.where(is_track, _PLAIN, _CLEAR) * self._quiet
         own = chosen[group] & (self._core | (self._own & (self._height > plain)))
         mask = np.zeros(pixels.flat.shape, bool)
         mask[self._at[own]] = True
         own &= is_track
         at, ground, around = self._at[own, None], self._ground[group[own], None], pixels.square(1)
         track, edge, further = (pixels.flat[at + n * around] - ground for n in range(3))
-        is_edge = (edge > plain[own, None]) & (edge < track / 2) & (further < edge / 4)
+        is_edge = (edge > plain[own, None]) & (edge < track / 4) & (further < edge / 4)
         mask[(at + around)[is_edge]] = True
         return pixels.inside(mask)
+
+
+def _is_bare(pixels: Pixels, at: NDArray, thin: NDArray, sigma: NDArray) -> NDArray:
+    """A star that a spike touches is no part of it. Its pixels have light under or round them."""
+    ground = quantile(pixels.around(at, pixels.square(3)), 0.16) + sigma  # even beside a star
+    height = pixels.flat[at] - ground
+    least, _, high, _ = np.sort(pixels.around(at, pixels.sides)).T - ground
+    lit = (least > np.maximum(height / 10, 2 * sigma)) & (high > height / 3)
+    return (thin > _THIN * height) & ~lit
 
 
 def _lengths(at: NDArray, first: NDArray, row: int) -> NDArray:

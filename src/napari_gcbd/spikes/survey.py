@@ -18,6 +18,7 @@ ALONE = "the image shows nothing wider, so they may be the specimen"
 _WIDEST, _UNKNOWN, _UNDERSAMPLED, _NO_SPILL = 0.7, 0.5, 0.22, 0.04
 _FEWEST_POINTS, _FEWEST_SHOWN = 3, 9  # that say how sharp the detail is; pixels that show any
 _LONG = 5  # pixels, of a track that no chance row of photons makes
+_TO_ONE_SIDE = 0.03  # the mean spill. Hot pixels on a texture have about 0.01, and clusters 0.03
 _RARE = 0.002  # of the pixels
 _ODDS = 10  # of spikes to all that could be taken for them, from which each needs less proof
 
@@ -36,27 +37,28 @@ def survey(piles: Sequence[NDArray], mosaic: bool, is_whole: bool) -> Finding:
         return Finding()
     photon, sigma = _photon_and_sigma(found)
     rule = Rule(_UNKNOWN, photon or 0.0)
-    points = np.concatenate([spills_of_points(own.pixels, rule) for own in found])
-    shown, edges = wider_detail([own.values for own in found], sigma)
+    points = np.concatenate([spills_of_points(own.pixels) for own in found])
+    shown, edges = wider_detail([own.values for own in found], sigma, rule)
     has_points = len(points) >= _FEWEST_POINTS
     if has_points or (points < _UNKNOWN).any():
         rule = replace(rule, spill=min(float(np.quantile(points, 0.25)), _WIDEST))
-    count, doubt = _count(found, rule), ""
-    if rule.spill < _UNDERSAMPLED or _spill_together(found, rule if has_points else None):
+    count, size, doubt = _count(found, rule), sum(pile.size for pile in piles), ""
+    if rule.spill < _UNDERSAMPLED or _spill_together(found, rule, has_points):
         doubt = SHARP
     elif not has_points and (photon is None or shown < _FEWEST_SHOWN):
         doubt = ALONE
     else:
         # Noise and texture have as many dips as peaks, and spikes have none.
-        dips = [Candidates(-pile, mosaic) for pile in piles if count]
+        dips = [Candidates(-own.values, False) for own in found if count]
         lenient = replace(rule, tail=4.2, sure=1.0)
         many, far_out = _count(found, lenient), _count(found, replace(lenient, tail=rule.tail))
-        if _ODDS * (1 + len(points) + _count(dips, lenient)) < many < 5 * far_out:
+        others = len(points) + _count(dips, lenient)
+        if max(_ODDS * others, _RARE / 2 * size) < many < 5 * far_out:  # noise falls off faster
             rule = lenient
         elif count < 2 * _count(dips, rule) + edges:
             doubt = SHARP
     # Where many are in doubt they are photons or texture, and part of what is to be read.
-    crowd = doubt and count > _RARE * sum(pile.size for pile in piles)
+    crowd = doubt and count > _RARE * size
     sought = not crowd and (count or not is_whole)
     return Finding(rule if sought else None, bool(suspects if doubt else count), doubt)
 
@@ -78,19 +80,20 @@ def _photon_and_sigma(found: Sequence[Candidates]) -> tuple[float | None, float]
     return photon, sigma
 
 
-def _spill_together(found: Sequence[Candidates], rule: Rule | None) -> bool:
+def _spill_together(found: Sequence[Candidates], rule: Rule, has_points: bool) -> bool:
     """Narrow stars that are too faint to show their wings alone show them together.
 
     A ray spills to one side, as does a star that is narrower still. So that counts only where no
-    points of light have set a `rule`.
+    points of light show how wide the stars are.
     """
-    parts = []
+    parts, loose = [], rule if has_points else replace(rule, sure=1.0)
     for own in found:
-        compact = own.spikes(rule or Rule(_WIDEST, sure=1.0)) & ~own.is_track
-        parts.append((own.ends.beyond / own.ends.height)[compact[own.ends.group]])
-    if len(shares := np.concatenate(parts)) <= 4:
+        group, run, height, beyond, _ = own.ends
+        compact = own.spikes(loose) & ~own.is_track
+        parts.append(np.array([run, height, beyond, own.sigma[group]])[:, compact[group]])
+    run, height, beyond, sigma = np.hstack(parts)
+    if len(run) <= 4:
         return False
-    error = 1 / np.sqrt(len(shares))
-    if rule:
-        return bool(np.quantile(shares, 0.5 - error) > _NO_SPILL)
-    return bool(shares.mean() - 2 * error * shares.std() > _NO_SPILL / 2)
+    if has_points:
+        return bool(np.quantile(beyond / height, 0.5 - len(run) ** -0.5) > _NO_SPILL)
+    return bool(beyond.sum() > max(_TO_ONE_SIDE * run @ height, 2.5 * np.linalg.norm(sigma)))

@@ -25,7 +25,7 @@ _MARGIN = 1.15  # on the model's noise, past which what planes share is scene
 
 
 def _mean_but_for_outliers(values: NDArray, size: NDArray) -> NDArray:
-    """A few hot pixels are no pattern: they stand far out of the noise, and are kept."""
+    """A few sharp features are no pattern: they stand far out of the noise, and are kept."""
     return values[size <= 2 * np.quantile(size, 0.75)].mean(0)
 
 

@@ -17,7 +17,7 @@ _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to
 _PLAIN = 4.5  # standard errors, from which a feature is no noise
 _LEAST_STRUCTURE = 0.002  # of the pixels
 _FAINT_POWER, _FEWEST_PIXELS = 0.25, 100
-_LONE_BY_CHANCE = 10  # pixels: a cosmic ray or two
+_LONE_BY_CHANCE = 10  # pixels: a feature or two
 
 
 class Similarity(NamedTuple):

@@ -121,7 +121,7 @@ def _registered(frames: Frames, corners: NDArray, shape: tuple[int, ...]) -> Fra
 
 
 def _drop_outliers(frames: Frames, gain: Tensor) -> None:
-    """A cosmic ray would leave a mark on every frame. It stays in its own, as a residual."""
+    """A pixel that is far out in one frame would mark them all. It stays there, as a residual."""
     values, variance, _ = frames
     last = len(values) - 1
     for t in range(len(values)):
