@@ -81,8 +81,16 @@ def scores() -> None:
     }
     for name, (pairs, target) in cases.items():
         methods = np.asarray, _median, partial(denoise, spikes="keep"), denoise
-        noisy, *rest = (np.mean([p.psnr(method(p.noisy)) for p in pairs]) for method in methods)
-        row(name, noisy, data.blur_psnr(pairs), *rest, verdict(rest[-1] > (target or rest[-2])))
+        noisy, *rest = (
+            np.mean([p.psnr(method(p.noisy)) for p in pairs], dtype=float) for method in methods
+        )
+        row(
+            name,
+            noisy,
+            float(data.blur_psnr(pairs)),
+            *rest,
+            verdict(rest[-1] > (target or rest[-2])),
+        )
 
 
 def cube_with_rays() -> None:

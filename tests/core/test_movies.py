@@ -14,6 +14,8 @@ import napari_gcbd as gcbd
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.stacks import movie, windows
 from napari_gcbd.stacks.drift import measure_drift
+from napari_gcbd.stacks.flashes import take_flashes
+from napari_gcbd.stacks.scores import Scores
 from napari_gcbd.stacks.windows import Windows
 
 Y, X = np.indices((48, 48))
@@ -86,6 +88,16 @@ def test_an_empty_movie_gains_no_spots_and_hardly_needs_the_network(white_model,
     merged = frames_of_the_network(monkeypatch)
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3
     assert len(merged) < len(stack) / 2
+
+
+def test_a_pixel_that_jumps_is_no_flash():
+    frames = torch.tensor(noisy(np.zeros((24, 1, 48, 48)), 1)).float()
+    scores, zero = Scores(frames.clone()), torch.zeros(1, 48, 48)
+    frames[9, 0, 20, 20] += 20
+    frames[15, 0] += torch.tensor(6 * spot(30, 30))
+    assert {f.frame for f in take_flashes(scores, frames, zero, zero + 1, zero, lambda: None)} == {
+        15
+    }
 
 
 @pytest.mark.parametrize("width", [1.3, 3])

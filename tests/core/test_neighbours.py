@@ -32,10 +32,12 @@ def borrowing(model, stack, axes, **options):
     return model.plan(stack, axes, progress=lambda _: None, **options).borrowing
 
 
-def change(model, added, axes="TYX"):
+def change(model, added, axes="TYX", **options):
     """What the result gains from this, on a still scene with the same noise."""
     stack = noisy(still(len(added)))
-    with_it, without = (model.apply(s, axes, neighbours=axes[0]) for s in (stack + added, stack))
+    with_it, without = (
+        model.apply(s, axes, neighbours=axes[0], **options) for s in (stack + added, stack)
+    )
     return with_it - without
 
 
@@ -144,10 +146,10 @@ def test_a_flash_keeps_its_flux_and_stays_in_its_frame(white_model, at):
 
 
 @pytest.mark.parametrize("counts", [150, 3_000, 60_000])
-def test_a_cosmic_ray_stays_in_its_frame(white_model, counts):
+def test_a_cosmic_ray_that_is_kept_stays_in_its_frame(white_model, counts):
     added = np.zeros((7, 96, 96))
     added[3, 40, 40] = counts
-    seen = change(white_model, added)
+    seen = change(white_model, added, spikes="keep")
     assert np.abs(np.delete(seen, 3, axis=0)).max() < 5
     assert seen[3].sum() == pytest.approx(counts, rel=0.02)
 

@@ -16,6 +16,10 @@ def hot(rng, rate):
     return 60.0 * (rng.random(SHAPE) < rate)
 
 
+def jumps(rng):
+    return hot(rng, 0.005) - hot(rng, 0.005)
+
+
 def waves(rng):
     phases = rng.uniform(0, 2 * np.pi, (SHAPE[0], 1))
     return 14 * np.sin(2.25 * np.arange(SHAPE[1]) + phases)
@@ -26,7 +30,8 @@ NOISES = {
     "photons": (lambda rng, x: rng.poisson(x / 300), ""),
     "amplified photons": (lambda rng, x: noisy(rng.gamma(rng.poisson(x / 100)), 0.1), ""),
     "resampled": (lambda rng, x: x + ndimage.gaussian_filter(noisy(0 * x), 0.5), ""),
-    "hot pixels": (lambda rng, x: noisy(x) + hot(rng, 0.01), "outliers"),
+    "hot pixels, which are filled first": (lambda rng, x: noisy(x) + hot(rng, 0.01), ""),
+    "jumps": (lambda rng, x: noisy(x) + jumps(rng), "outliers"),
     "clusters": (lambda rng, x: noisy(x) + ndimage.maximum_filter(hot(rng, 0.005), 2), "outliers"),
     "two values": (lambda rng, x: noisy(x, 2) + rng.choice([-10, 10], SHAPE), "outliers"),
     "rows": (lambda rng, x: noisy(x) + rng.normal(0, 8, (SHAPE[0], 1)), "banding"),
@@ -73,5 +78,5 @@ def test_a_stack_of_ordinary_noise_is_not_trained_on_and_the_user_is_told(axes):
 
 
 def test_only_the_channel_with_odd_noise_is_trained_on():
-    image = noisy(np.stack([blobs(SHAPE), blobs(SHAPE) + hot(np.random.default_rng(1), 0.01)]))
+    image = noisy(np.stack([blobs(SHAPE), blobs(SHAPE) + jumps(np.random.default_rng(1))]))
     assert steps_taken(image, "CYX")[0] == ["noise", "denoiser"]

@@ -38,8 +38,8 @@ class Logged:
 def test_fitting_reads_a_bounded_sample_from_all_over():
     stack = Logged(16, 2048, 2048)
     gcbd.extract_blocks(stack, "TYX")
-    # The sample, planes to take differences with, and three windows to look for a mosaic in.
-    assert sum(stack.sizes()) <= 2**21 + 2**20 + 3 * 2**16
+    # The sample, planes to take differences with, and windows to look for a mosaic and spikes in.
+    assert sum(stack.sizes()) <= 2**21 + 2**20 + 3 * 2**16 + 2**18
     assert len({index[0].start for index in stack.reads}) >= 14
     assert len({(index[1].start // 1024, index[2].start // 1024) for index in stack.reads}) == 4
 
@@ -87,9 +87,10 @@ def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
     result = white_model.apply(lazy, "ZYX", neighbours=neighbours)
-    # Three planes tell whether it is a mosaic, five check the noise, and three seek a lattice.
-    assert [index[0].start for index in stack.reads[3:8]] == [0, 4, 8, 11, 15]
-    assert len(stack.reads) == 11 + sampled
+    # Three planes tell whether it is a mosaic, and all 16 make the sample for spikes, being so
+    # small. Five check the noise, and three seek a lattice.
+    assert [index[0].start for index in stack.reads[19:24]] == [0, 4, 8, 11, 15]
+    assert len(stack.reads) == 27 + sampled
     stack.reads.clear()
     assert result[5].compute().shape == (64, 64)
     assert sorted(index[0].start for index in stack.reads) == needed

@@ -24,7 +24,7 @@ from napari_gcbd.keeping.filters import (
 )
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.stacks.filters import along_time, chunks, filter_matrix
-from napari_gcbd.stacks.scores import Scores, each, levels, unit_rows
+from napari_gcbd.stacks.scores import Scores, each, levels, unit_rows, without_jumps
 
 _BASELINE = 8  # frames on each side that a flash is compared with
 # Standard errors, at each level. Noise reaches the middle about once in 10 million pixels.
@@ -137,7 +137,7 @@ def take_flashes(
         check()
         (outer,), (inner,) = with_halo((at,), (_BASELINE,), (len(frames),))
         changes = _without_flicker((padded(frames[outer]) - mean) / typical, scene)
-        masks = _flash_masks(scores_of, changes.mul_(typical / sigma), skew, inner)
+        masks = _flash_masks(scores_of, without_jumps(changes.mul_(typical / sigma)), skew, inner)
         for level, found in reversed(list(enumerate(masks))):
             flashes += [
                 Flash(at.start + t, level, found[t].clone())

@@ -20,6 +20,7 @@ from napari_gcbd.keeping.light_curves import Templates, drawn, measured, spots_i
 from napari_gcbd.keeping.spreads import spreads_of
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.stacks.filters import along_time, filter_matrix
+from napari_gcbd.stacks.scores import without_jumps
 
 # Emission lines and brief spots are sought in Gaussian means with these sigmas, in frames.
 _BRIEF = (1.4, 3.0)
@@ -77,7 +78,8 @@ def brief_spots(
     for at in spans(len(weights), max(1, PILE // sigma.numel())):
         near = slice(*np.flatnonzero(weights[at].any(0))[[0, -1]] + (0, 1))
         share = uploaded(shares[at, None, None, None], sigma.device)
-        means = padded(along_time(weights[at, near], changes[near])).flatten(0, 1)
+        means = padded(along_time(weights[at, near], changes[near])) / (share * sigma)
+        means = (without_jumps(means) * share * sigma).flatten(0, 1)
         noise = (share * sigma).flatten(0, 1), (share * skew).flatten(0, 1)
         found += spots_in(means, means, *noise, spreads.tile(len(share), 1, 1)).split(len(sigma))
     return list(zip(frames, found, strict=True))

@@ -12,6 +12,8 @@ from napari_gcbd.keeping.filters import (
     halved,
 )
 
+_JUMP = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
+
 
 def each(spatial: Callable[[Tensor], Tensor], frames: Tensor) -> Tensor:
     return spatial(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])
@@ -21,6 +23,12 @@ def levels(frames: Tensor) -> Iterator[Tensor]:
     yield frames
     for _ in range(LEVELS - 1):
         yield (frames := each(halved, frames))
+
+
+def without_jumps(changes: Tensor) -> Tensor:
+    """Pixels of sCMOS cameras jump either way, each alone, and mostly too little to be spikes."""
+    around = each(blurred, changes).mul_(4 / 3).sub_(changes, alpha=1 / 3)
+    return changes.sub_(around).clamp_(-_JUMP, _JUMP).add_(around)
 
 
 def _bands(frames: Tensor) -> Iterator[Tensor]:
