@@ -69,10 +69,10 @@ def wider_detail(piles: Sequence[NDArray], sigma: float, rule: Rule) -> tuple[in
     for values in (pile for pile in piles if min(pile.shape[1:]) >= 17):
         middle = _median_down(_median_down(values).mT)
         detail = _mean(middle[:, 5:-5, 5:-5], 5) - _mean(middle, 15)
-        shown += np.count_nonzero(np.abs(detail) > _SHOWS * sigma)
+        shown += int(np.sum(np.abs(detail) > _SHOWS * sigma))
         # A detector's own borders run along its rows or columns, so an edge must cross both.
-        sharp += np.count_nonzero(_steps_down(middle, least) & _steps_down(middle.mT, least).mT)
-    return int(shown), int(sharp)
+        sharp += int(np.sum(_steps_down(middle, least) & _steps_down(middle.mT, least).mT))
+    return shown, sharp
 
 
 def _median_down(values: NDArray) -> NDArray:
