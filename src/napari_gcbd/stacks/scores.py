@@ -12,7 +12,7 @@ from napari_gcbd.keeping.filters import (
     halved,
 )
 
-_SPIKE = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
+_JUMP = 3.0  # sigmas over the pixels around it, which a spot of S/N 7 hardly reaches
 
 
 def each(spatial: Callable[[Tensor], Tensor], frames: Tensor) -> Tensor:
@@ -25,10 +25,10 @@ def levels(frames: Tensor) -> Iterator[Tensor]:
         yield (frames := each(halved, frames))
 
 
-def without_spikes(changes: Tensor) -> Tensor:
-    """Pixels of sCMOS cameras jump by ten sigmas, each alone. Light never does."""
+def without_jumps(changes: Tensor) -> Tensor:
+    """Pixels of sCMOS cameras jump either way, each alone, and mostly too little to be spikes."""
     around = each(blurred, changes).mul_(4 / 3).sub_(changes, alpha=1 / 3)
-    return changes.sub_(around).clamp_(-_SPIKE, _SPIKE).add_(around)
+    return changes.sub_(around).clamp_(-_JUMP, _JUMP).add_(around)
 
 
 def _bands(frames: Tensor) -> Iterator[Tensor]:
