@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_gcbd.arrays import bands
+from napari_gcbd.devices import mixed_precision
 from napari_gcbd.network.reader import CELL, Cells, Reader, blind, conditioning
 
 _FAINTEST_BAND = 0.003  # as in a signature
@@ -83,7 +84,8 @@ def losses_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
     truth = F.avg_pool2d((sigma / unit).square(), CELL).log() / 2
 
     hinted = (_harm(white, true) > 0.5) & (rng.random(count) < 0.3)
-    first, _, votes = reader(noisy, torch.cat([blind(samples, h) for h in hinted]), usable)
+    with mixed_precision(noisy.device):
+        first, _, votes = reader(noisy, torch.cat([blind(samples, h) for h in hinted]), usable)
     log_power, uncertainty = reader.spectrum(votes)
     error = ((log_power.exp() + _FAINTEST_BAND) / torch.tensor(drawn + _FAINTEST_BAND)).log()
 
@@ -92,7 +94,8 @@ def losses_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
     told = np.where(as_white[:, None, None, None], white, true)
     told[claimed] = _claims(rng, log_power.detach().exp().numpy(), noisy)[claimed]
     conditions = [conditioning(spectrum / spectrum.mean()) for spectrum in bands.unpool(told)]
-    second, belief, _ = reader(noisy, torch.cat(conditions))
+    with mixed_precision(noisy.device):
+        second, belief, _ = reader(noisy, torch.cat(conditions))
     # Told that the noise is white, it reads the white noise that lies under any grain.
     floor = np.quantile(true.reshape(count, samples, -1), 0.1, axis=2).min(1) + _FAINTEST_BAND
     floor = np.where(as_white & (_harm(white, true) > 0.15), np.log(floor) / 2, 0)

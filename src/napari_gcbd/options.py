@@ -6,7 +6,14 @@ from typing import Any, Literal, get_args
 
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.presets import Grain, Preset, checked_grain, checked_seed, settings_to_borrow
+from napari_gcbd.presets import (
+    Grain,
+    Preset,
+    Settings,
+    checked_grain,
+    checked_seed,
+    settings_to_borrow,
+)
 from napari_gcbd.progress import Monitor, Progress, Stop
 
 Check = Literal["stop", "warn", "off"]
@@ -66,7 +73,7 @@ class RunOptions:
         return {"progress": self.progress, "stop": self.stop}
 
     @property
-    def settings(self) -> Preset:
+    def settings(self) -> Settings:
         return settings_to_borrow(self.preset, self.neighbours)
 
     def monitor(self, stage: str) -> Monitor:

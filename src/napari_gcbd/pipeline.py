@@ -121,8 +121,8 @@ class Pipeline:
         if pooled.blocks and (profiles := pooled.blocks.measured):
             pairs = zip(images, sites, strict=True)
             pooled.surveys = {image: survey(profiles, own, monitor) for image, own in pairs}
-        found = list(pooled.surveys.values()) or surveys(sites, sites, monitor)
-        members = groups_by_noise(sites, found, monitor)
+        found = list(pooled.surveys.values()) or surveys(sites, sites, self.options.grain, monitor)
+        members = groups_by_noise(sites, found, self.options.grain, monitor)
         if len(members[0].fitted) == len(images):
             return dict.fromkeys(images, pooled)
         monitor.note(wording.of_groups(members, [self.names[image] for image in images]))

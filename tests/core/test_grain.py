@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from scipy import ndimage, spatial
 from synthetic import BASE, blobs, gain_db, noisy, sigma_at
 
 import napari_gcbd as gcbd
+from napari_gcbd.arrays import bands
 
 SHAPE = (160, 160)
 
@@ -101,3 +103,53 @@ def test_halves_are_used_where_the_specimen_stood_still():
     blocks = gcbd.extract_blocks(of_halves(noisy(clean, 4, seed=1), noisy(other, 4, seed=2)))
     assert sigma_at(blocks, clean.mean()) == pytest.approx(4 / 2**0.5, rel=0.08)
     assert min(place.left for place in blocks.places) >= 32
+
+
+def radio_file(path, pixels, **cards):
+    """Its beam has sigmas of 2.2 pixels to the north and 1.3 to the east."""
+    beam = {"BMAJ": 2.2 * 2.355e-3, "BMIN": 1.3 * 2.355e-3, "CDELT1": -1e-3, "CDELT2": 1e-3}
+    fits.writeto(path, np.float32(pixels), fits.Header(beam | cards))
+    return gcbd.read(path)[0]
+
+
+def test_a_beam_is_read_in_pixels(tmp_path):
+    upright = radio_file(tmp_path / "a.fits", np.zeros(SHAPE)).beam
+    assert upright == pytest.approx((2.2**2, 0, 1.3**2), abs=0.01)
+    # East is to the left, so the major axis runs to higher rows and lower columns.
+    turned = radio_file(tmp_path / "b.fits", np.zeros(SHAPE), BPA=45).beam
+    assert turned == pytest.approx((3.265, -1.575, 3.265), abs=0.01)
+    for number, cards in enumerate(({"BMAJ": 0}, {"BMAJ": "none"}, {"CDELT1": 0})):
+        assert radio_file(tmp_path / f"{number}.fits", np.zeros(SHAPE), **cards).beam is None
+
+
+def test_a_beam_gives_the_spectrum_unless_the_noise_lacks_it(tmp_path):
+    points = np.zeros(SHAPE)
+    points[20::40, 20::40] = 200
+    sky, noise = (
+        ndimage.gaussian_filter(points, (2.2, 1.3)),
+        grain(np.divide((2.2, 1.3), 2**0.5), 1),
+    )
+    image = radio_file(tmp_path / "array.fits", sky + noise)
+    (profile,) = gcbd.extract_blocks(image).measured.values()
+    np.testing.assert_allclose(bands.pool(profile.spectrum), bands.pool(image.beam.spectrum), 0.01)
+    assert gain_db(denoised(image)[0], sky + noise, sky) > best_blur(sky + noise, sky) + 5
+    (dish,) = gcbd.extract_blocks(
+        radio_file(tmp_path / "dish.fits", noisy(sky, 1))
+    ).measured.values()
+    assert not dish.is_correlated
+
+
+def test_emission_that_fills_a_map_is_not_taken_for_its_noise(tmp_path):
+    sky = ndimage.gaussian_filter(packed_cells(12), (2.2, 1.3))
+    pixels = sky + 0.02 * sky.std() * grain(np.divide((2.2, 1.3), 2**0.5), 1)
+    result, notes = denoised(radio_file(tmp_path / "full.fits", pixels))
+    assert gain_db(result, pixels, sky) > -0.5
+    assert "Do not measure" not in notes
+
+
+def test_edited_blocks_keep_the_choice_of_grain():
+    image = noisy(blobs(SHAPE) + 10 * grain(1.2, 1), 3)
+    for choice in ("specimen", "noise"):
+        blocks = gcbd.extract_blocks(image, grain=choice)
+        (profile,) = blocks.edited(range(1, len(blocks))).measured.values()
+        assert profile.basis == choice

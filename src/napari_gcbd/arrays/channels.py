@@ -66,7 +66,7 @@ def read_sample(
         read += size
         spread = np.fmax.reduce(values, None) - np.fmin.reduce(values, None)
         if spread > 0 or (spread == 0 and not windows):
-            windows.append(Window(region, values))
+            windows.append(Window(region, values, beam=image.beam))
             useful += size
         if useful >= pixels or read >= _MOST_OVERREAD * pixels:
             break

@@ -25,6 +25,7 @@ class Known(NamedTuple):
     variance: Any = None
     bad: Any = None
     difference: Any = None
+    beam: Any = None
 
 
 def is_file_image(image: Any) -> bool:
@@ -84,11 +85,11 @@ def unwrap(image: Any) -> Any:
 
 def known_of(image: Any) -> Known:
     """For an image of two axes or more."""
+    keys = Known._fields[2:]
     if is_file_image(image):
-        return Known(image.axes, False, image.mosaic, image.variance, image.bad, image.difference)
+        return Known(image.axes, False, *(getattr(image, key) for key in keys))
     if is_layer(image):
-        stored = (image.metadata.get(key) for key in ("mosaic", "variance", "bad", "difference"))
-        return Known(*layer_axes(image), *stored)
+        return Known(*layer_axes(image), *map(image.metadata.get, keys))
     if hasattr(image, "shapes"):
         return known_of(image[0])
     if is_xarray(image):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.axes import checked_axes, guess_axes
+from napari_gcbd.arrays.beam import Beam
 from napari_gcbd.arrays.containers import (
     computed,
     is_file_image,
@@ -107,6 +108,7 @@ class Planes:
         self.source: Any = image if is_file_image(image) else None  # with its name and header
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
+        self.beam = known.beam if isinstance(known.beam, Beam) else None
         self._mosaic: Planes | None = None  # that these are the sites of
         self.fills_spikes = True  # in what `read` gives
         self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it

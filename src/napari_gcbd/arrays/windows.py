@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import plateaus
+from napari_gcbd.arrays.beam import Beam
 from napari_gcbd.arrays.planes import Region
 
 
@@ -19,6 +20,7 @@ class Window:
     left_out: NDArray | None = None  # (height, width): what the user's edits have ruled out
     # Noise of the same strength with no specimen, from two exposures, to be read in its place.
     difference: NDArray | None = None
+    beam: Beam | None = None
 
     @cached_property
     def clipped(self) -> NDArray:

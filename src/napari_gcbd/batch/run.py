@@ -102,7 +102,8 @@ def _warn_if_mixed(images: Sequence[Image], options: BatchOptions) -> None:
     """`gcbd fit` makes one model, whatever it is given."""
     planes, monitor = [Planes(image).sites for image in images], options.monitor("files")
     check_same_channels(planes)
-    alike = groups_by_noise(planes, surveys(planes, planes, monitor), monitor)[0].fitted
+    found = surveys(planes, planes, options.grain, monitor)
+    alike = groups_by_noise(planes, found, options.grain, monitor)[0].fitted
     if others := [image.name for index, image in enumerate(images) if index not in alike]:
         monitor.note(
             f"The noise of {listed(others)} is not that of {images[alike[0]].name}. "

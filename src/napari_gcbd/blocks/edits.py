@@ -58,8 +58,11 @@ def edited(
 ) -> BlockSet | None:
     """The kept and the drawn blocks, with the noise read again where they lie."""
     windows = [replace(w, left_out=_left_out(w, found.places, kept)) for w in windows]
-    if (again := measure([*drawn, *windows], Monitor("blocks"))) is None:
+    again = measure([*drawn, *windows], Monitor("blocks"), found.profile.chosen_grain)
+    if again is None:
         return None
+    if found.profile.basis == "differences":
+        again = again.on("differences")
     purity = {found.places[i]: found.pure[i] for i in np.flatnonzero(kept)}
     sets = []
     for window, cut in zip(again.windows, search.candidates(again), strict=True):

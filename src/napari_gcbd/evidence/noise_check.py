@@ -34,12 +34,12 @@ def check_noise(
 ) -> "NoiseCheck | Remark":
     planes = [plane for trial in trials for plane in Simulated.of(trial, rng)]
     planes = planes[:: -(-sum(plane.good.size for plane in planes) // _MOST_PIXELS)]
-    sparse = trials[0].denoiser.profile.sparse
+    sparse, grain = trials[0].denoiser.profile.sparse, trials[0].denoiser.profile.grain
     windows = [
         Window(Region(index, (), 0, 0, *plane.good.shape), plane.values, sparse, ~plane.good)
         for index, plane in enumerate(planes)
     ]
-    if (found := measure(windows, monitor)) is None:
+    if (found := measure(windows, monitor, grain)) is None:
         return _UNTESTED
     read = [planes[window.region.image] for window in found.windows]
     if len(places := surest_places(found.readings, read)) < _FEWEST:

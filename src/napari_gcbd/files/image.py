@@ -120,6 +120,7 @@ class Image:
     channel_colours: tuple[str, ...] | None = None  # to show each channel in, as "#rrggbb"
     axes_named: bool = True  # false where the file names none, and they are told from the shape
     difference: Any = None  # of its two halves, as in `Planes`. No file holds it
+    beam: Any = None  # of a radio map: a `Beam`, which gives its noise's spectrum
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.matching.survey import Survey, survey
+from napari_gcbd.presets import Grain
 from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor
 
@@ -19,7 +20,7 @@ class Members(NamedTuple):
 
 
 def groups_by_noise(
-    images: Sequence[Planes], pooled: Sequence[Survey], monitor: Monitor
+    images: Sequence[Planes], pooled: Sequence[Survey], grain: Grain, monitor: Monitor
 ) -> list[Members]:
     """One group, unless an image stands out from all of them `pooled`: a mixture suits none."""
     rest = list(range(len(images)))
@@ -29,7 +30,7 @@ def groups_by_noise(
     while rest:
         leader = min(rest, key=lambda i: pooled[i].outcome in ("busy", "small"))
         others = [i for i in rest if i != leader]
-        found = surveys([images[leader]], [images[i] for i in others], monitor)
+        found = surveys([images[leader]], [images[i] for i in others], grain, monitor)
         apart = {i: one for i, one in zip(others, found, strict=False) if not _is_alike(one)}
         fitted = [i for i in rest if i not in apart]
         rest = [i for i, one in apart.items() if one.outcome == "different"]
@@ -42,7 +43,9 @@ def _is_alike(found: Survey) -> bool:
     return found.outcome != "different" and not rescaled
 
 
-def surveys(known: Sequence[Planes], images: Sequence[Planes], monitor: Monitor) -> list[Survey]:
+def surveys(
+    known: Sequence[Planes], images: Sequence[Planes], grain: Grain, monitor: Monitor
+) -> list[Survey]:
     """The images against the noise of the known ones. None if these have no noise to learn."""
-    profiles = read_profiles(known, _PIXELS, monitor) if images else {}
+    profiles = read_profiles(known, _PIXELS, monitor, grain) if images else {}
     return [survey(profiles, image, monitor) for image in images] if profiles else []

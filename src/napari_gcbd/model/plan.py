@@ -92,7 +92,7 @@ class Plan:
         Planes that borrow nothing have a tile each, since the report takes a tile's to be alike.
         """
         plan = copy(self)
-        plan._judged, plan._spikes = {}, {}
+        plan._judged, plan._counts = {}, {}
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
         plan.grid = Grid.of(self.planes, tile, self.borrowing, piles=False)
         plan.reader = TileReader(self.planes, plan.grid.axis, self.reader.adapter)
@@ -106,7 +106,8 @@ class Plan:
         spiked = (plane for plane in piece.own_planes if plane.despiked is not None)
         sure = [sample for channel, sample in self.spikes.findings if channel == piece.channel]
         count = sum(int(plane.spikes[sure].sum()) for plane in spiked)
-        if count and box == self.grid.box(np.floor_divide(_corner(box), self.grid.chunks)):
+        index = [start // n for start, n in zip(_corner(box), self.grid.chunks, strict=True)]
+        if count and box == self.grid.box(index):
             self._counts[_corner(box)] = count
         return piece
 
@@ -178,10 +179,10 @@ class Plan:
         """Without the result, the few boxes that are tested are computed here."""
         read = self._computed if result is None else Planes(result, self.planes.axes).given
         made = Result(read, result is not None, self.borrowing.axis, self.borrowing.length)
-        options, profiles = self.options, self.match.model.profiles.values()
-        grain = next((own.grain for own in profiles if own.basis in ("noise", "specimen")), "auto")
+        options = self.options
+        grains = {channel: own.grain for channel, own in self.match.model.profiles.items()}
         return verdict_on(
-            self.planes, made, options.monitor("report"), options.strength, options.fwhm, grain
+            self.planes, made, options.monitor("report"), options.strength, options.fwhm, grains
         )
 
     def _computed(self, box: Box) -> NDArray:

@@ -113,6 +113,7 @@ def _planes(layers: Layers, axes: str | None, given: dict[str, Any]) -> Planes:
     else:
         pixels = Stacked([unwrap(layer) for layer in layers], axis)
         planes = Planes(pixels, axes, mosaic=first.metadata.get("mosaic"), **maps)
+        planes.beam = Planes(first).beam
     for key, chosen in given.items():
         if chosen is IGNORED:
             setattr(planes, key, None)

@@ -37,6 +37,7 @@ _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
 _UNSURE = {1: 0.3, 3: 0.45}  # the surest level's uncertainty, by the number of samples
 _SURELY = 1.2  # log odds, from which a grain is noise
+_FINER, _STRAY = 4, 0.05  # times a beam's power; and the share of the noise that may lie over that
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
 _ROUNDS = 2  # of taking the field out and fitting the curve again
@@ -99,15 +100,27 @@ def measure(
     planes = [tensors(window, units) for window in windows]
     spectrum, uncertainty = _spectrum(planes, grain == "noise", monitor)
     read = partial(_given_spectrum, windows, planes, units, uncertainty, monitor)
-    found, log_odds = read(np.ones_like(spectrum) if grain == "specimen" else spectrum)
-    if found is None or grain != "auto":
-        return found and found.on(grain)
+    if grain == "specimen":
+        white, _ = read(np.ones_like(spectrum))
+        return white and white.on("specimen")
+    # A single dish's noise lacks its beam. Emission has it too, so the doubt below still holds.
+    beam = windows[0].beam if len(spectrum) == 1 else None
+    if beam and _fits_under(spectrum, beam.spectrum):
+        spectrum = beam.spectrum
+    found, log_odds = read(spectrum)
+    if found is None or grain == "noise":
+        return found and found.on("noise")
     grainy = found.profile.is_correlated
     unsure = found.profile.least_uncertainty > _UNSURE[len(spectrum)]
     if not unsure and log_odds > (_SURELY if grainy else 0):
         return found
     white, _ = read(np.ones_like(spectrum))
     return white and white.on("doubt" if grainy or unsure else "sure")
+
+
+def _fits_under(read: NDArray, given: NDArray) -> bool:
+    """Whether the reader found no noise that is finer than a spectrum allows."""
+    return bool(np.minimum(read, _FINER * given).sum() > (1 - _STRAY) * read.sum())
 
 
 def _given_spectrum(

@@ -69,6 +69,11 @@ class NoiseProfile:
         return "specimen" if self.keeps_grain else "noise" if self.basis == "noise" else "auto"
 
     @property
+    def chosen_grain(self) -> Grain:
+        """What the user asked for."""
+        return "auto" if self.basis == "doubt" else self.grain
+
+    @property
     def saturation_drops(self) -> NDArray:
         """For each sample, in the image's units: a fall from a flat top that noise cannot make."""
         return 8 * np.sqrt([curve.variances.max() for curve in self.curves]) * self.units.scale

@@ -167,7 +167,8 @@ def _contrast(values: NDArray) -> float:
 
 def _excerpt(place: Place, channel: Channel, noisy: NDArray, result: NDArray) -> Excerpt:
     image = place.image
-    difference = image.difference and _as_planes(image, image.difference[place.box], channel)
+    halves = image.difference
+    difference = None if halves is None else _as_planes(image, halves[place.box], channel)
     noisy, result = (_as_planes(image, own, channel) for own in (noisy, result))
     return Excerpt(noisy, result, place, difference)
 

@@ -137,17 +137,14 @@ def verdict_on(
     monitor: Monitor,
     strength: float = 1.0,
     fwhm: float | None = None,
-    grain: Grain = "auto",
+    grains: Mapping[Channel, Grain] | None = None,
 ) -> Verdict:
-    found = dict(excerpts_by_channel(image, result, monitor))
-    return Verdict(
-        {
-            channel: _judged(
-                _label(channel, found, image), excerpts, strength, fwhm, grain, monitor
-            )
-            for channel, excerpts in found.items()
-        }
-    )
+    """`grains` has the noise read as the model read it."""
+    found, judged = dict(excerpts_by_channel(image, result, monitor)), {}
+    for channel, excerpts in found.items():
+        label, grain = _label(channel, found, image), (grains or {}).get(channel, "auto")
+        judged[channel] = _judged(label, excerpts, strength, fwhm, grain, monitor)
+    return Verdict(judged)
 
 
 def _label(channel: Channel, channels: Mapping[Channel, Any], image: Planes) -> str:

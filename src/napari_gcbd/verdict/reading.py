@@ -70,8 +70,9 @@ def blur_response(shape: Sequence[int], width: float) -> NDArray:
 
 def read_noise(excerpts: Sequence[Excerpt], grain: Grain, monitor: Monitor) -> list[Reading]:
     """Excerpts with no noise to read are left out."""
+    beam = excerpts[0].place.image.beam
     windows = [
-        Window(Region(number, (index,), 0, 0, *plane.shape[1:]), plane)
+        Window(Region(number, (index,), 0, 0, *plane.shape[1:]), plane, beam=beam)
         for number, excerpt in enumerate(excerpts)
         for index, plane in enumerate(excerpt.noisy)
     ]

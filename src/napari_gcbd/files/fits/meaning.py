@@ -1,4 +1,4 @@
-"""What a FITS header says of its pixels: their axes, their colour filters and their maker."""
+"""What a FITS header says of its pixels: their axes, colour filters, beam and maker."""
 
 import re
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from astropy.io import fits
 
 from napari_gcbd.arrays.axes import axes_from_names, guess_axes
+from napari_gcbd.arrays.beam import Beam
 from napari_gcbd.files.image import Provenance
 from napari_gcbd.files.units import Step, spacings
 
@@ -46,6 +47,7 @@ def description(
         **spacings(steps.get(letter, (None, "")) for letter in axes),
         "channel_names": _channel_names(header, axes, shape),
         "mosaic": mosaic,
+        "beam": _beam(header, axes),
         "notes": tuple(notes),
         "provenance": recorded(header),
     }
@@ -78,9 +80,11 @@ def _kind(header: fits.Header, n: int) -> str:
     return re.split(r"[-( ]", str(_value(header, f"CTYPE{n}") or "").strip().upper())[0]
 
 
-def _increment(header: fits.Header, n: int, default: float) -> float:
-    step = _number(header, f"CDELT{n}", default=default) * _number(header, f"PC{n}_{n}", default=1)
-    return _number(header, f"CD{n}_{n}", default=step)
+def _step(header: fits.Header, world: int, pixel: int, default: float = 0) -> float:
+    """By how much one world coordinate rises with one pixel coordinate."""
+    share = _number(header, f"PC{world}_{pixel}", default=float(world == pixel))
+    step = _number(header, f"CDELT{world}", default=default) * share
+    return _number(header, f"CD{world}_{pixel}", default=step)
 
 
 def _axes(
@@ -128,7 +132,7 @@ def _steps(header: fits.Header, axes: str) -> dict[str, Step]:
     """Time, and what was written here. Sky and spectral coordinates stay in the header."""
     steps = {}
     for n, letter in enumerate(reversed(axes), 1):
-        kind, size = _kind(header, n), _increment(header, n, default=0)
+        kind, size = _kind(header, n), _step(header, n, n)
         if kind == letter and "GCBDAXES" in header:
             steps[letter] = size, _value(header, f"CUNIT{n}") or ""
         elif letter == "T" and kind in _TIMES:
@@ -145,8 +149,22 @@ def _channel_names(
     if "C" not in axes or _kind(header, n := len(axes) - axes.index("C")) != "STOKES":
         return None
     pixels = np.arange(1, shape[-n] + 1) - _number(header, f"CRPIX{n}", default=0)
-    codes = _number(header, f"CRVAL{n}", default=0) + pixels * _increment(header, n, default=1)
+    codes = _number(header, f"CRVAL{n}", default=0) + pixels * _step(header, n, n, default=1)
     return tuple(_STOKES.get(round(code), f"{code:g}") for code in codes)
+
+
+def _beam(header: fits.Header, axes: str) -> Beam | None:
+    """BMAJ and BMIN are full widths at half height, in degrees. BPA runs from north to east."""
+    major = _number(header, "BMAJ", default=0)
+    minor = _number(header, "BMIN", default=major)
+    numbers = [len(axes) - axes.index(letter) for letter in "XY"]
+    degrees = np.array([[_step(header, world, pixel) for pixel in numbers] for world in numbers])
+    if not (major > 0 and minor > 0 and np.linalg.det(degrees)):
+        return None
+    angle = np.radians(_number(header, "BPA", default=0))
+    directions = np.array([[np.sin(angle), np.cos(angle)], [np.cos(angle), -np.sin(angle)]])
+    across, down = np.linalg.solve(degrees, directions * [major, minor]) / np.sqrt(8 * np.log(2))
+    return Beam(float(down @ down), float(down @ across), float(across @ across))
 
 
 def forget_mosaic(header: fits.Header) -> None:
