@@ -142,8 +142,8 @@ def lost_grain(readings: Sequence[Reading]) -> Finding | None:
     return Finding(
         Outcome.DOUBTFUL,
         "Most of what the image shows was removed, all over it, as a grain several pixels wide. "
-        "One image cannot tell such noise from a fine, even texture: if your specimen has one, it "
-        "is erased. An image of an empty field shows which it is.",
+        "One image cannot tell such noise from a fine, even texture: if an empty field lacks it, "
+        'set grain to "specimen".',
     )
 
 
