@@ -1,4 +1,4 @@
-"""Crops that are full of fine specimen, which the reader must not take for noise."""
+"""Crops that are full of fine specimen, which must not be taken for noise."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,6 +15,16 @@ _REAL = {"surfaces": 0.5, "micrographs": 0.22, "photographs": 0.18, "textures": 
 
 def fine_detail(crop: np.ndarray) -> np.ndarray:
     return crop - ndimage.uniform_filter(crop, 7, axes=(1, 2))
+
+
+def formless(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """(planes, samples, side, side) of unit variance: Gaussian, as a grain that is in doubt is."""
+    width = log_uniform(rng, 0.4, 1.6) * np.exp(rng.normal(0, 0.15, 2))
+    along, across_colours = rng.choice([0, 1, 20]), rng.uniform(0.3, 1.5)
+    grain = ndimage.gaussian_filter(
+        rng.standard_normal(shape, "f4"), (along, across_colours, *width)
+    )
+    return grain / grain.std()
 
 
 def _evenness(crop: np.ndarray) -> float:

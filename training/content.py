@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from busy import busy_crop, fine_detail
+from busy import busy_crop, fine_detail, formless
 from clean_images import micrographs, photographs, random_crop, surfaces
 from numpy.random import Generator
 from scipy import ndimage
@@ -29,8 +29,10 @@ _KINDS = {
     "photographs": ((4, 22, 2), (0.005, 0.12)),
     "volumes": ((0, 0, 21), (0.025, 0.7)),
 }
-# What the reader must not take for noise. Here the noise is over the scene's fine detail.
-_BUSY = {"busy": ((26, 9, 0), (0.04, 1.2))}
+# Specimen that looks like noise. Here the noise is over the scene's fine detail. The reader must
+# tell it by its form. The denoiser must keep even a formless grain, unless told it is noise.
+_FOR_READER = {"busy": ((26, 9, 0), (0.04, 1.2))}
+_FOR_DENOISER = {"busy": ((5, 2, 0), (0.15, 1.2)), "grainy": ((4, 2, 2), (0.2, 1.2))}
 
 
 class Scene(NamedTuple):
@@ -51,7 +53,7 @@ def dim_tissue(rng: Generator, side: int) -> np.ndarray:
 class Content:
     def __init__(self, folder: Path, channels: int, rng: Generator, reading: bool) -> None:
         self.rng, self.channels = rng, channels
-        self.odds = _KINDS | (_BUSY if reading else {})
+        self.odds = _KINDS | (_FOR_READER if reading else _FOR_DENOISER)
         # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
         scales = (1.6, 1, 0.8, 0.6, 0.4) if channels == 1 else (3, 2, 1.4, 1, 0.6)
         self.made = {
@@ -87,6 +89,11 @@ class Content:
             clean = busy_crop(rng, self.images, side, self.channels) + 0.01
             sigma = (fine_detail(clean).std() + 1e-3) * log_uniform(rng, low, high)
             return Scene(clean[None], sigma, clean.mean())
+        if kind == "grainy":
+            under = self.scene(rng.choice(["tissue", "scenes", "micrographs"]), planes, side)
+            grain = formless(rng, under.clean.shape) * under.sigma / log_uniform(rng, low, high)
+            lift = max(0, -float((under.clean + grain).min()))
+            return Scene(under.clean + grain + lift, under.sigma, under.level + lift)
         nearly_clean = kind != "micrographs" and rng.random() < 0.1
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "tissue":

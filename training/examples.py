@@ -33,6 +33,7 @@ _OUTLIERS = {
     pipelines.other_tails: (0.03, 0.02),
     pipelines.cosmic_rays: (0.05, 0.01),
 }
+_BUSY_AND_WHITE = 0.92  # of the busy crops. Under correlated noise, few can be told from it
 _WITH_OBJECTS, _WITH_PATTERN = 0.25, 0.25  # of the stacks. Sky always has objects
 
 
@@ -82,9 +83,8 @@ class Examples:
         stacked = rng.random(count) < np.select(
             [kinds == "sky", kinds == "tissue"], [0.5, 0.4], 0.06
         )
-        detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked)
-        busy = kinds == "busy"
-        detector.whiten(busy & (rng.random(count) < 0.6))
+        busy = np.isin(kinds, ["busy", "grainy"]) & (rng.random(count) < _BUSY_AND_WHITE)
+        detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked, busy)
         clean = self._through_the_same_filter(clean, detector)
         detector.follow_scene(clean.mean(1))
         clean, drawn = self._with_objects(clean, max(1, has_objects.sum()), has_objects, detector)

@@ -45,6 +45,7 @@ class SimulatedNoise:
         channels: int,
         side: int,
         stacked: np.ndarray,
+        white: np.ndarray,
     ):
         crops = len(sigma)
 
@@ -71,9 +72,10 @@ class SimulatedNoise:
         self.gain = (self.sigma**2 * self.share / (1 + self.excess**2)).clamp(min=1e-6)
         self.error = each(rng.normal(1, 0.035, crops))
         self.slope_error = each(rng.lognormal(0, 0.2, crops))
-        self.power = np.stack([random_spectrum(rng, side, channels, white) for white in bare])
-        self.stacked = stacked & ~bare & (channels == 3)
-        self.reaches_far = ~bare & ~self.stacked & (rng.random(crops) < _FAR)
+        white = white | bare
+        self.power = np.stack([random_spectrum(rng, side, channels, own) for own in white])
+        self.stacked = stacked & ~white & (channels == 3)
+        self.reaches_far = ~white & ~self.stacked & (rng.random(crops) < _FAR)
         for i in np.flatnonzero(self.reaches_far):
             self.power[i] += far_reaching(rng, side) * self.power[i].mean((1, 2), keepdims=True)
             self.power[i] /= self.power[i].mean()
@@ -92,9 +94,6 @@ class SimulatedNoise:
         )
         self.error *= each(np.exp(self.vague * rng.normal(0, 0.1, crops)))
         self.rng = rng
-
-    def whiten(self, crops: np.ndarray) -> None:
-        self.power[crops] = self._drawn[crops] = 1
 
     def follow_scene(self, clean: Tensor) -> None:
         """A camera's processing leaves more noise in some colours, and wherever there is detail."""

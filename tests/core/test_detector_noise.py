@@ -24,6 +24,7 @@ def share_in_squares(noise):
 def test_the_gan_learns_clusters_that_its_start_misses(white_model, tmp_path):
     hot = ndimage.maximum_filter(60.0 * (np.random.default_rng(1).random(SHAPE) < 0.005), 2)
     image, flat = noisy(blobs(SHAPE), 8) + hot, np.full(SHAPE, 100.0)
+    image = gcbd.Planes(image).with_spikes()  # as where the specimen is too sharp to fill them
     assert share_in_squares(learned(image, BASE).sample(flat)) < 0.2
     blocks = gcbd.extract_blocks(image, preset=gcbd.Recipe(gan_steps=100, tuning_steps=0))
     models = [gcbd.train_noise_model(blocks, seed=seed) for seed in range(5)]

@@ -79,7 +79,8 @@ def test_a_released_model_file_gives_its_result(name, brief_tuning):
     """To a fiftieth of the noise, if its network and the steps after it are what they were."""
     image, expected = np.load(SAVED / f"{name}.npy")
     result = gcbd.load(SAVED / f"{name}.gcbd").apply(image, device="cpu")
-    assert rms(result - expected) < (0.02 if name in FINGERPRINTS else 0.2) * rms(image - expected)
+    moved = (result - expected)[~gcbd.find_spikes(image)]  # those are now filled
+    assert rms(moved) < (0.02 if name in FINGERPRINTS else 0.2) * rms(image - expected)
 
 
 MISSED = {"format4_default": not_yet("0.308 dB less on the z-stack")}

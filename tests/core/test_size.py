@@ -75,21 +75,23 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
     assert out.written == math.prod(shape)
     assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
     assert peak < most_bytes
-    assert sum(image.sizes()) < most_read * math.prod(shape)
+    assert sum(image.sizes()) < most_read * math.prod(shape) + 3 * 2**18  # for spikes and streaks
     counts = [update for update in updates if not update.note]
     assert [update.done for update in counts] == list(range(1, counts[0].total + 1))
 
 
 @pytest.mark.parametrize(
-    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16, [*range(16)])]
+    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16 + 10 + 1, [*range(16)])]
 )
 def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)
     lazy = da.from_array(stack, chunks=(1, 64, 64), meta=np.empty((0, 0, 0), "f4"), name=False)
     result = white_model.apply(lazy, "ZYX", neighbours=neighbours)
     # Three planes tell whether it is a mosaic, and all 16 make the sample for spikes, being so
-    # small. Five check the noise, and three seek a lattice.
-    assert [index[0].start for index in stack.reads[19:24]] == [0, 4, 8, 11, 15]
+    # small. Five check the noise, and three seek a lattice. Planes that may borrow are also
+    # compared, and searched for rolling bands and streaks.
+    planes = [index[0].start for index in stack.reads]
+    assert [planes[3], *planes[20:24]] == [0, 4, 8, 11, 15]
     assert len(stack.reads) == 27 + sampled
     stack.reads.clear()
     assert result[5].compute().shape == (64, 64)

@@ -1,7 +1,6 @@
 """With GCBD_SCREENSHOTS=1, pictures of the window are left in pytest's temporary folder."""
 
 import os
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,9 +33,10 @@ def test_subs_are_combined_and_a_grain_in_doubt_is_settled_by_clicks(
 
     def doubting(images, grain, **options):
         calls.append((grain, images[0].difference is not None))
-        return replace(extract(images, grain=grain, **options), in_doubt=grain == "auto")
+        return extract(images, grain=grain, **options)
 
     monkeypatch.setattr(pipeline, "extract_blocks", doubting)
+    monkeypatch.setattr(pipeline.Blocks, "in_doubt", property(lambda _: calls[-1][0] == "auto"))
     dock = window.window.add_plugin_dock_widget("napari-gcbd", "Denoise")[1]
     for n, sub in enumerate(sub_exposures(2, 128)):
         header = fits.Header({"BAYERPAT": "RGGB", "OBSERVER": f"Ada {n}"})

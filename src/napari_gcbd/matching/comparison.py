@@ -74,7 +74,8 @@ def _compare_noise(model: NoiseProfile, values: NDArray) -> Finding:
     if (found := measure([window], Monitor("apply"), model.grain)) is None:
         return Finding("small")
     image, allowed = found.profile, _ALLOWED[len(model.curves)]
-    if image.least_uncertainty > allowed.busy or image.basis == "doubt":
+    # A grain in doubt may be the model's noise. If that is white, the noise under it is compared.
+    if image.least_uncertainty > allowed.busy or (image.basis == "doubt" and model.is_correlated):
         return Finding("busy")
     if how := other_spectrum(model, image, allowed.leeway):
         return Finding("different", (), f"another spectrum ({how})")

@@ -15,6 +15,7 @@ from napari_gcbd.matching.comparison import FEWEST_PIXELS, Finding, Outcome, as_
 from napari_gcbd.matching.following import roughness
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
+from napari_gcbd.spikes.finder import finder_for
 
 _DECIDED = ("different", "adapted", "same")
 _VARIES = 0.15  # the range of the planes' log sigma that is worth a note. Tuned
@@ -52,6 +53,8 @@ def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Mo
         for channel, profile in modelled.items():
             monitor.check()
             found = [compare(profile, values[channel.span]) for values in samples]
+            if _typical(found).outcome == "different" and finder_for(planes).for_reading:
+                found = _or_with_spikes(found, profile, planes, channel)
             findings[channel], varies = _typical(found), varies or _varies(found)
             place = next(i for i, one in enumerate(found) if one is findings[channel])
             adapted = adapted_profile(profile, findings[channel].adaptations)
@@ -74,6 +77,15 @@ def _left_noisy(
         if not covered.issuperset(group)
         and any(window.good.sum() >= FEWEST_PIXELS for window in select(windows, group))
     }
+
+
+def _or_with_spikes(
+    found: list[Finding], profile: NoiseProfile, planes: Planes, channel: Channel
+) -> list[Finding]:
+    """Spikes were part of a model's noise, if it was fitted where they were not filled."""
+    raw, surveyed = planes.with_spikes(), sampling.surveyed_planes(planes, channel.index)
+    again = [compare(profile, sampling.read_sample(raw, at)[channel.span]) for at in surveyed]
+    return found if _typical(again).outcome == "different" else again
 
 
 def _typical(findings: Sequence[Finding]) -> Finding:

@@ -35,8 +35,7 @@ from napari_gcbd.progress import Monitor
 # Enough for a spectrum, and for two medians. They bound the time.
 _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
-_UNSURE = {1: 0.3, 3: 0.45}  # the surest level's uncertainty, by the number of samples
-_SURELY = 1.2  # log odds, from which a grain is noise
+_SURELY = 2.0  # log odds, from which a grain is noise
 _FINER, _STRAY = 4, 0.05  # times a beam's power; and the share of the noise that may lie over that
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
 _MOST_EXCESS = 0.5  # over that, of the uncertainty by which a band is raised
@@ -111,11 +110,10 @@ def measure(
     if found is None or grain == "noise":
         return found and found.on("noise")
     grainy = found.profile.is_correlated
-    unsure = found.profile.least_uncertainty > _UNSURE[len(spectrum)]
-    if not unsure and log_odds > (_SURELY if grainy else 0):
+    if log_odds > (_SURELY if grainy else 0):
         return found
     white, _ = read(np.ones_like(spectrum))
-    return white and white.on("doubt" if grainy or unsure else "sure")
+    return white and white.on("doubt" if grainy else "sure")
 
 
 def _fits_under(read: NDArray, given: NDArray) -> bool:

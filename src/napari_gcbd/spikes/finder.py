@@ -13,10 +13,10 @@ from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.channels import read_sample
 from napari_gcbd.arrays.planes import Planes, as_planes
 from napari_gcbd.progress import Monitor
-from napari_gcbd.spikes.rule import REACH, Candidates, filled
+from napari_gcbd.spikes.rule import REACH, Candidates, Rule, filled
 from napari_gcbd.spikes.survey import SHARP, Finding, survey
 
-_PIXELS = 2**18  # of each channel, which bounds the time
+_PIXELS = 2**18  # in a channel's sample, and in a pile of planes. It bounds time and memory
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,20 @@ class SpikeFinder:
             own = tuple(slice(sample, sample + 1) if a == "S" else slice(None) for a in axes)
             grey = np.moveaxis(part[own], plane_axes, (-2, -1))
             values = _as_floats(grey, part.dtype).reshape(-1, *grey.shape[-2:])
-            found = Candidates(values, self.mosaic)
-            if not (spikes := found.spikes(rule)).any():
+            piles = tiles.spans(len(values), max(1, _PIXELS // values[0].size))
+            mask = np.concatenate([self._mask(values[pile], rule) for pile in piles])
+            if not mask.any():
                 continue
-            mask, result = found.mask(spikes), part.copy() if result is part else result
+            result = part.copy() if result is part else result
             fills = filled(values, mask, self.mosaic)
             target = np.moveaxis(np.ma.getdata(result)[own], plane_axes, (-2, -1))
             target[mask.reshape(grey.shape)] = fills if part.dtype.kind == "f" else np.rint(fills)
         return result
+
+    def _mask(self, values: NDArray, rule: Rule) -> NDArray:
+        found = Candidates(values, self.mosaic)
+        spikes = found.spikes(rule)
+        return found.mask(spikes) if spikes.any() else np.zeros(values.shape, bool)
 
 
 def finder_for(image: Planes) -> SpikeFinder:
@@ -113,9 +119,11 @@ def changed(given: NDArray, despiked: NDArray) -> NDArray:
     return (before < after) | (before > after)
 
 
-def spikes_in(image: Planes, finder: SpikeFinder, box: tiles.Box) -> tuple[NDArray, NDArray]:
-    """A box with its spikes filled, and where they are, just as in the whole plane."""
-    halo = [REACH if letter in "YX" and finder else 0 for letter in image.axes]
+def spikes_in(
+    image: Planes, finder: SpikeFinder, box: tiles.Box, reach: int = REACH
+) -> tuple[NDArray, NDArray]:
+    """A box with its spikes filled, and where they are: at full `reach`, as in the whole plane."""
+    halo = [reach if letter in "YX" and finder else 0 for letter in image.axes]
     outer, inner = tiles.with_halo(box, halo, image.shape)
     given = image.fetch(outer)
     despiked = finder.filled(given, image.axes, image.channel_of(image.plane_of(box)))

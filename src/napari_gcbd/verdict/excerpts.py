@@ -98,7 +98,7 @@ def excerpts_by_channel(
         for box in _boxes(image, windows, result):
             monitor.check()
             # Whether a spike was kept or removed is no part of any test.
-            noisy, spikes = spikes_in(image, image.spikes.set_aside, box)
+            noisy, spikes = spikes_in(image, image.spikes.set_aside, box, 2 * STRIDE)
             made = result.read(box)
             read.append((box, (noisy, np.ma.where(spikes, noisy, made) if spikes.any() else made)))
         for site in range(sites):

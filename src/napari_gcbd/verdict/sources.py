@@ -20,6 +20,7 @@ _SURROUND = 3  # widths. Taking this background out costs the filter 5% of its S
 _APERTURE, _RING = 3.0, 4.5  # radii, in widths
 _MOST_BESIDE = 0.15  # the rms of what else is in the ring, over the height of an isolated source
 _ELONGATED = 0.15  # the windowed ellipticity of a disc with an axis ratio of 0.7
+_ONE_PIXEL = 1.2  # a FWHM
 _BRIEF = 4  # planes: a spectral line, or a flash
 _FEWEST, _MOST = 5, 200  # sources: to judge by, and of each width
 _STANDARD_ERRORS = 3
@@ -49,7 +50,11 @@ class Sources:
     def of(readings: Sequence[Reading], fwhm: float | None = None) -> "Sources":
         """Those of about this width, or else of any."""
         widths = _WIDTHS if fwhm is None else [f * fwhm / FWHM_PER_SIGMA for f in (0.7, 1, 1.4)]
-        return Sources([source for own in readings for source in _in_reading(own, widths)])
+        found = [source for own in readings for source in _in_reading(own, widths)]
+        # Where there are sure spikes, a peak of one pixel is a fainter one.
+        if found and readings[0].excerpt.place.image.spikes.sure.for_reading:
+            found = [source for source in found if source.fwhm > _ONE_PIXEL]
+        return Sources(found)
 
     @property
     def fwhm(self) -> float | None:
