@@ -21,17 +21,17 @@ from napari_gcbd.devices import mixed_precision
 from napari_gcbd.network.reader import CELL, Cells, Reader, blind, conditioning
 
 _FAINTEST_BAND = 0.003  # as in a signature
-_ERASING, _HARMLESS = 3.0, 0.15  # what too much costs beside too little; and from what log ratio
+_ERASING, _HARMLESS = 4.0, 0.15  # what too much costs beside too little; and from what log ratio
 _WEIGHTS = torch.tensor([0.25, 0.7, 0.75, 3.0])  # of `losses_of`
 _TOLD_WHITE, _TOLD_TRUE, _LEANING = 0.25, 0.15, 0.5  # shares of the second readings
 
 
-def laplace_loss(error: Tensor, scale: Tensor) -> Tensor:
+def laplace_loss(error: Tensor, scale: Tensor, unguarded: Tensor | float = 0) -> Tensor:
     """Weighted by the root of the scale, so that hard cases are not given up.
 
-    Far too high a reading erases specimen, while too low a one only leaves noise.
+    Where no belief guards it, far too high a reading erases specimen. Too low a one leaves noise.
     """
-    erased = (_ERASING - 1) * F.relu(error - _HARMLESS) / scale.detach()
+    erased = unguarded * (_ERASING - 1) * F.relu(error - _HARMLESS) / scale.detach()
     return (error.abs() / scale + scale.log() + erased) * (scale.detach() / 0.1).sqrt()
 
 
@@ -67,8 +67,10 @@ def _claims(rng: np.random.Generator, read: np.ndarray, noisy: Tensor) -> np.nda
     return read ** (1 - lean) * whole**lean
 
 
-def _sigma_loss(cells: Cells, truth: Tensor, usable: Tensor) -> Tensor:
-    return (laplace_loss(cells.log_sigma - truth, cells.uncertainty) * usable).mean((1, 2, 3))
+def _sigma_loss(cells: Cells, truth: Tensor, usable: Tensor, white: np.ndarray) -> Tensor:
+    unguarded = torch.tensor(white).float().view(-1, 1, 1, 1)
+    losses = laplace_loss(cells.log_sigma - truth, cells.uncertainty, unguarded)
+    return (losses * usable).mean((1, 2, 3))
 
 
 def losses_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
@@ -102,9 +104,10 @@ def losses_of(reader: Reader, batch: Batch, rng: np.random.Generator) -> Tensor:
     stakes = torch.tensor(_harm(white, true) - _harm(told, true)).float().clamp(-1.5, 1.5)
     weight = belief.weight * F.avg_pool2d(usable, 2)
     log_odds = (weight * belief.log_odds).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 1e-6)
-    given = _sigma_loss(second, truth + torch.tensor(floor).float().view(-1, 1, 1, 1), usable)
+    under = truth + torch.tensor(floor).float().view(-1, 1, 1, 1)
+    given = _sigma_loss(second, under, usable, _harm(white, told) < 0.3)
     parts = (
-        _sigma_loss(first, truth, usable),
+        _sigma_loss(first, truth, usable, ~hinted),
         laplace_loss(error.float(), uncertainty).mean((1, 2, 3)),
         given * (stakes > -0.5),  # a spectrum that is plainly wrong is the belief's to refuse
         stakes.abs() * F.softplus(-stakes.sign() * log_odds) * torch.tensor(~hinted),
@@ -132,7 +135,7 @@ def main(
             (colour if step % 40 == 0 else grey).content.renew_one()
         # Many small crops learn fastest. Large ones teach what lies away from an edge.
         side, count = ((64, 14), (64, 14), (96, 7), (64, 14), (144, 3))[step % 5]
-        batches = grey.batch(count, side), colour.batch(max(1, count // 4), side)
+        batches = grey.batch(count, side), colour.batch(max(1, count // 3), side)
         first, second = (losses_of(reader, batch, training.rng) for batch in batches)
         return (first + 0.35 * second) @ _WEIGHTS
 

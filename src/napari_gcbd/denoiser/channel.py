@@ -164,7 +164,7 @@ class ChannelDenoiser:
     def with_field(self, plane: Tensor, good: Tensor, variance: NDArray | None = None) -> Prepared:
         field = self._field(plane, good, variance)
         if self.options.margin:
-            field = field * margin(plane, field, self.table)
+            field = field * margin(plane, field, self.table, self.profile)
         return Prepared(plane, good, field)
 
     def exposure(self, prepared: Prepared, shift: tuple[int, int]) -> Exposure:

@@ -35,6 +35,7 @@ from napari_gcbd.progress import Monitor
 # Enough for a spectrum, and for two medians. They bound the time.
 _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
+_UNSURE = {1: 0.3, 3: 0.45}  # the surest level's uncertainty, by the number of samples
 _SURELY = 2.0  # log odds, from which a grain is noise
 _FINER, _STRAY = 4, 0.05  # times a beam's power; and the share of the noise that may lie over that
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
@@ -104,13 +105,14 @@ def measure(
         return white and white.on("specimen")
     # A single dish's noise lacks its beam. Emission has it too, so the doubt below still holds.
     beam = windows[0].beam if len(spectrum) == 1 else None
-    if beam and _fits_under(spectrum, beam.spectrum):
-        spectrum = beam.spectrum
-    found, log_odds = read(spectrum)
+    given = beam.spectrum if beam and _fits_under(spectrum, beam.spectrum) else None
+    found, log_odds = read(spectrum if given is None else given)
     if found is None or grain == "noise":
         return found and found.on("noise")
     grainy = found.profile.is_correlated
-    if log_odds > (_SURELY if grainy else 0):
+    # Dense detail that was smoothed with its noise has that spectrum, and hides the strength.
+    hidden = given is None and found.profile.least_uncertainty > _UNSURE[len(spectrum)]
+    if (log_odds > _SURELY and not hidden) or (log_odds > 0 and not grainy):
         return found
     white, _ = read(np.ones_like(spectrum))
     return white and white.on("doubt" if grainy else "sure")
