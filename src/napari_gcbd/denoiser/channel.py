@@ -203,8 +203,8 @@ class ChannelDenoiser:
         with mixed_precision(self.device, self.bf16):
             reading = read_cells(plane, good.float(), self.profile.spectrum)
         expected = self.table.sigma(reading.level).log()
-        # Where the reader is known to take specimen for noise, it may only lower sigma.
-        most = 0 if self.profile.basis == "differences" else math.inf
+        # Where the reader is apt to take specimen for noise, it may only lower sigma.
+        most = 0 if self.profile.basis == "differences" or self.profile.keeps_grain else math.inf
         if variance is None or self.map_meaning is None:
             read = widened(log_field(reading, expected)).clamp(max=most)
             return on_pixels(read.exp(), *plane.shape[1:])

@@ -15,7 +15,6 @@ from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.profile.table import NoiseTable
 
 _EXPECTED, _MOST = 0.04, 0.12  # uncertainties. The base weights are trained to bear the first
-_UNSURE = 0.12  # the uncertainty from which detail may have been read as noise
 _UP, _DOWN = 3.0, 5.0  # in log sigma, for each unit of uncertainty
 
 
@@ -27,6 +26,5 @@ def margin(plane: Tensor, field: Tensor, table: NoiseTable, profile: NoiseProfil
     sigma = table.sigma(level) * F.avg_pool2d(padded(field), CELL)
     share = (sigma.square() / (variance + 1e-12)).clamp_(max=1)
     up = _UP * share * (table.uncertainty(level).clamp_(_EXPECTED, _MOST) - _EXPECTED)
-    # A correlated noise has passed the reader's doubt. Detail as fine as a pixel passes for white.
-    unsure = 0 if profile.is_correlated else max(0, profile.least_uncertainty - _UNSURE)
-    return on_pixels(torch.exp(up - _DOWN * (1 - share) * unsure), *plane.shape[1:])
+    down = _DOWN * (1 - share) * profile.excess_uncertainty
+    return on_pixels(torch.exp(up - down), *plane.shape[1:])

@@ -102,7 +102,7 @@ def measure(
     read = partial(_given_spectrum, windows, planes, units, uncertainty, monitor)
     if grain == "specimen":
         white, _ = read(np.ones_like(spectrum))
-        return white and white.on("specimen")
+        return white and _less_detail(white.on("specimen"))
     # A single dish's noise lacks its beam. Emission has it too, so the doubt below still holds.
     beam = windows[0].beam if len(spectrum) == 1 else None
     given = beam.spectrum if beam and _fits_under(spectrum, beam.spectrum) else None
@@ -113,9 +113,22 @@ def measure(
     # Dense detail that was smoothed with its noise has that spectrum, and hides the strength.
     hidden = given is None and found.profile.least_uncertainty > _UNSURE[len(spectrum)]
     if (log_odds > _SURELY and not hidden) or (log_odds > 0 and not grainy):
-        return found
+        return _less_detail(found)
     white, _ = read(np.ones_like(spectrum))
-    return white and white.on("doubt" if grainy else "sure")
+    return white and _less_detail(white.on("doubt" if grainy else "sure"))
+
+
+def _less_detail(found: Measurement) -> Measurement:
+    """Where detail may have been read as noise, a level has no more than any brighter one can."""
+
+    def rising(curve: Curve) -> Curve:
+        most = np.minimum.accumulate((curve.variances * np.exp(2 * curve.uncertainty))[::-1])[::-1]
+        return replace(curve, variances=np.minimum(curve.variances, most))
+
+    profile = found.profile
+    if not (profile.keeps_grain or profile.excess_uncertainty):
+        return found
+    return found._replace(profile=replace(profile, curves=tuple(map(rising, profile.curves))))
 
 
 def _fits_under(read: NDArray, given: NDArray) -> bool:

@@ -20,6 +20,7 @@ RADIUS = np.hypot(ROW, COLUMN)
 OFF_AXIS = (ROW > 0) & (COLUMN > 0)
 LARGEST = 1e9  # in working units. Its fourth power, which a kurtosis needs, still fits in float32
 _CORRELATED = 3  # coarse power over the finest, which is 1 in white noise. Tuned
+_UNSURE = 0.12  # the uncertainty from which detail may have been read as white noise. Tuned
 
 
 def ring(low: float, high: float = np.inf) -> NDArray:
@@ -90,6 +91,11 @@ class NoiseProfile:
     def least_uncertainty(self) -> float:
         """At the level that was read best."""
         return float(min(curve.uncertainty.min() for curve in self.curves))
+
+    @property
+    def excess_uncertainty(self) -> float:
+        """Detail as fine as a pixel passes for white noise. A correlated one has passed a doubt."""
+        return 0.0 if self.is_correlated else max(0.0, self.least_uncertainty - _UNSURE)
 
     def sigma(self, level: NDArray) -> NDArray:
         """Standard deviation for levels of shape (n, samples, ...)."""
