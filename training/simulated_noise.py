@@ -10,7 +10,7 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import log_uniform
 
-_FAR = 0.05  # of the detectors
+_FAR = 0.15  # of the detectors
 _DARK_PHOTONS = 0.02  # half a photon in a local mean's 25 pixels: the curve never reaches zero
 
 

@@ -113,13 +113,13 @@ def far_reaching(rng: Generator, side: int) -> np.ndarray:
         across = 2 * np.pi * rng.choice([0, rng.uniform(0, 1.5)]) * turned.imag
         profile = np.sinc(along / np.pi) ** 2 if kind < 0.3 else 1 / (1 + along**2)
         power = profile * np.exp(-(across**2))
-    elif kind < 0.85:
+        return power / power.mean() * log_uniform(rng, 0.2, 20)
+    if kind < 0.85:
         away = np.hypot(turned.real, np.abs(turned.imag) - log_uniform(rng, 0.04, 0.45)) * side
         power = np.exp(-((away / rng.uniform(0.4, 1)) ** 2))
-    else:
-        power = np.exp(-(np.abs(2 * np.pi * log_uniform(rng, 3, 10) * turned) ** 1.5))
-        return power / power.mean() * log_uniform(rng, 0.01, 0.3)
-    return power / power.mean() * log_uniform(rng, 0.05, 4)
+        return power / power.mean() * log_uniform(rng, 0.05, 4)
+    power = np.exp(-(np.abs(2 * np.pi * log_uniform(rng, 3, 10) * turned) ** 1.5))
+    return power / power.mean() * log_uniform(rng, 0.01, 0.3)
 
 
 def stacked_spectrum(rng: Generator, side: int) -> np.ndarray:

@@ -46,7 +46,7 @@ def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, .
 def _far_noise(batch: Batch, rng: np.random.Generator) -> FarNoise | None:
     """A little wrong, as a measurement is. Ordinary noise is sometimes told it too."""
     detector = batch.detector
-    told = detector.reaches_far | (rng.random(len(batch.clean)) < 0.2)
+    told = rng.random(len(batch.clean)) < np.where(detector.reaches_far, 0.5, 0.2)
     if not detector.reaches_far.any() and rng.random() > _TOLD_FAR:
         return None
     errors = rng.lognormal(0, rng.uniform(0, 0.3), detector.power[:, 0].shape)

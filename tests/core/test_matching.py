@@ -241,7 +241,9 @@ def test_a_confocal_model_on_real_images(shared_data):
 
     model = gcbd.fit(read("Confocal_BPAE_G_4"), preset=BASE)
     assert {model.match(read(f"Confocal_BPAE_G_{i}")).outcome for i in (1, 2, 3, 4)} == {"same"}
-    assert "gain is about 2" in model.match(2 * read("Confocal_BPAE_G_1")).sentence
+    # The frames' brightness differs by up to 13%, so the true gain is known only for the same one.
+    assert "gain is about 2" in model.match(2 * read("Confocal_BPAE_G_4")).sentence
+    assert "its gain is about" in model.match(2 * read("Confocal_BPAE_G_1")).sentence
     for colour in "RGB":
         with pytest.raises(gcbd.NoiseMismatch, match="more correlated"):
             model.match(read(f"WideField_BPAE_{colour}_1"))

@@ -75,7 +75,7 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
     assert out.written == math.prod(shape)
     assert max(image.sizes()) <= (TILE + 2 * HALO) ** 2
     assert peak < most_bytes
-    assert sum(image.sizes()) < most_read * math.prod(shape) + 3 * 2**18  # for spikes and streaks
+    assert sum(image.sizes()) < most_read * math.prod(shape) + 2 * 2**18  # for spikes
     counts = [update for update in updates if not update.note]
     assert [update.done for update in counts] == list(range(1, counts[0].total + 1))
 
@@ -89,7 +89,7 @@ def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     result = white_model.apply(lazy, "ZYX", neighbours=neighbours)
     # Three planes tell whether it is a mosaic, and all 16 make the sample for spikes, being so
     # small. Five check the noise, and three seek a lattice. Planes that may borrow are also
-    # compared, and searched for rolling bands and streaks.
+    # compared, and searched for rolling bands.
     planes = [index[0].start for index in stack.reads]
     assert [planes[3], *planes[20:24]] == [0, 4, 8, 11, 15]
     assert len(stack.reads) == 27 + sampled

@@ -21,7 +21,6 @@ from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.keeping.lattice import Lattice
 from napari_gcbd.keeping.plane import noise_alone
 from napari_gcbd.keeping.spectral_peaks import find_lattice
-from napari_gcbd.network.far import FarNoise
 from napari_gcbd.network.inputs import Exposure, local_mean
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import WIDTHS, UNet
@@ -69,7 +68,6 @@ class ChannelDenoiser:
     map_meaning: MapMeaning | None = None  # of the image at hand's variance; none if not believed
     lattice: Lattice | None = ()  # of the image at hand. With none, each plane's own is found
     rolling: Lattice = ()  # the bands on the stack at hand, which go before all else
-    streaks: FarNoise | None = None  # in the noise of the image at hand
 
     @property
     def device(self) -> torch.device:
@@ -172,8 +170,7 @@ class ChannelDenoiser:
         batch, parts = (-1, len(self.profile.curves)), (prepared.values, prepared.field)
         plane, field = (padded(part, *shift).unflatten(0, batch) for part in parts)
         mean = local_mean(plane)
-        far = self.streaks and self.streaks.to(self.device)
-        return Exposure(plane, mean, self.table.maps(mean, field)._replace(far=far))
+        return Exposure(plane, mean, self.table.maps(mean, field))
 
     def sigma_of(self, prepared: Prepared) -> Tensor:
         return self.table.sigma(local_mean(prepared.values)) * prepared.field

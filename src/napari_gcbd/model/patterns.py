@@ -1,4 +1,4 @@
-"""Telling an image's denoisers of its lattice, rolling bands and streaks, before its first tile."""
+"""Telling an image's denoisers of its lattice and rolling bands, before its first tile."""
 
 import math
 from dataclasses import replace
@@ -16,12 +16,10 @@ from napari_gcbd.keeping.lattice import Lattice
 from napari_gcbd.keeping.spectral_peaks import find_lattice, merged
 from napari_gcbd.matching.sampling import planes_per_channel, surveyed_planes
 from napari_gcbd.network.unet import UNet
-from napari_gcbd.profile.streaks import find_streaks
 from napari_gcbd.progress import Monitor
 
 _SIDE = 2048  # of the middle of a plane, which stands for a larger one
 _STRIP = TILE**2 // _SIDE  # rows
-_STREAKS_SIDE = 512
 _LARGEST = 1e37  # within float32
 
 
@@ -70,19 +68,6 @@ def _rolling(planes: Planes, channel: Channel, monitor: Monitor) -> Lattice:
     return rolling_bands.find_rolling(np.array(pairs))
 
 
-def _told(
-    denoiser: ChannelDenoiser, planes: Planes, channel: Channel, monitor: Monitor
-) -> ChannelDenoiser:
-    rolling, surveyed = (
-        _rolling(planes, channel, monitor),
-        [*surveyed_planes(planes, channel.index)],
-    )
-    square = (_middle(length, _STREAKS_SIDE) for length in (planes.height, planes.width))
-    values = planes.read(region_of(surveyed[len(surveyed) // 2], *square))[channel.span]
-    streaks = find_streaks(values - rolling_bands.bands_in(values, rolling), denoiser.profile)
-    return replace(denoiser, rolling=rolling, streaks=streaks)
-
-
 def with_patterns(
     denoisers: dict[Channel, ChannelDenoiser],
     planes: Planes,
@@ -97,7 +82,7 @@ def with_patterns(
     told = {c: denoiser for c, denoiser in denoisers.items() if isinstance(denoiser.network, UNet)}
     is_stack, pitch = planes_per_channel(planes) > 1, 2 if planes.stored.is_mosaic else 1
     if not (alone and is_stack):
-        told = {c: _told(denoiser, planes, c, monitor) for c, denoiser in told.items()}
+        told = {c: replace(own, rolling=_rolling(planes, c, monitor)) for c, own in told.items()}
     if bands := next((own.rolling[0] for own in told.values() if own.rolling), None):
         monitor.note(
             f"Bands {pitch / math.hypot(*bands):.1f} pixels apart roll from plane to plane, and do "
