@@ -29,7 +29,7 @@ _STEPS = {
 _CAMERAS = (pipelines.smoothed_by_a_camera, pipelines.compressed)
 # The denoiser cannot tell these from narrow stars, and is taught them for each instrument.
 _OUTLIERS = {
-    pipelines.hot_pixels: (0.08, 0.03),
+    pipelines.hot_pixels: (0.13, 0.03),
     pipelines.other_tails: (0.03, 0.02),
     pipelines.cosmic_rays: (0.05, 0.01),
 }

@@ -92,7 +92,7 @@ def hot_pixels(rng: Generator, crop: Crop) -> Crop:
     spikes = heights * (rng.random(heights.shape) < rate)
     if rng.random() < 0.25:
         spikes = ndimage.uniform_filter(spikes, (1, 2, 2))
-    strength = np.median(crop.sigma) * log_uniform(rng, 0.3, 60 * rate + 1)
+    strength = np.median(crop.sigma) * log_uniform(rng, 0.3 + 10 * rate, 400 * rate + 1)
     spikes = (spikes - spikes.mean()) * strength / (spikes.std() + 1e-9)
     return _with_added_variance(crop, crop.noisy + spikes, strength**2)
 

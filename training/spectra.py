@@ -166,6 +166,8 @@ def random_spectrum(rng: Generator, side: int, channels: int, white: bool = Fals
             power[1:] *= (
                 blur * log_uniform(rng, 0.1, 3) * rng.uniform(0.7, 1.3, (channels - 1, 1, 1))
             )
+        elif rng.random() < 0.4:  # the colours share a part of it
+            power[1:] *= log_uniform(rng, 0.1, 1)
     power = power[:channels] / power[:channels].mean()
     if kind in (_white, _grainy, _scanned) and rng.random() < 0.2:
         power = power + _lines(rng, fy, fx)

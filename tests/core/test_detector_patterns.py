@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy, rms
+from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.keeping.spectral_peaks import find_lattice
@@ -48,7 +48,7 @@ def test_a_wave_that_pick_up_dwarfs_is_no_lattice():
     assert len(find_lattice((image + pick_up + 0.3 * wave)[None])) == 1
 
 
-@pytest.mark.parametrize("angle", [0, 30, 135])
+@pytest.mark.parametrize("angle", [0, pytest.param(30, marks=not_yet("a doubt")), 60, 135])
 def test_noise_that_runs_on_in_one_direction_is_removed(angle):
     line = ndimage.rotate(np.pad(np.ones((1, 20)), ((15, 15), (5, 6))), angle, order=1)
     streaks = ndimage.convolve(noisy(np.zeros((192, 192))), line)

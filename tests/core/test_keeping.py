@@ -33,7 +33,7 @@ def before_and_after(model, profile, sources, snr):
     [
         (3.2, 32, 12),
         pytest.param(1.2, 24, 14, marks=not_yet("86% of the flux")),
-        pytest.param(14, 72, 6, marks=not_yet("94% of the flux")),
+        (14, 72, 6),
     ],
 )
 def test_faint_stars_keep_flux_and_width(white_model, fwhm, cell, count):
@@ -45,7 +45,6 @@ def test_faint_stars_keep_flux_and_width(white_model, fwhm, cell, count):
     assert width[1] == pytest.approx(width[0], rel=0.1)
 
 
-@not_yet("84%")
 def test_small_discs_keep_their_ellipticity(white_model):
     u, v = grid(32, 8)
     disc = np.exp(-np.sqrt(0.3 + (u / 2) ** 2 + (v / 0.8) ** 2))
@@ -154,9 +153,7 @@ def test_a_star_too_faint_for_one_frame_keeps_its_light_curve(white_model):
     np.testing.assert_allclose((with_it - without) / light[near].sum(), flash, atol=0.05)
 
 
-@pytest.mark.parametrize(
-    ("axes", "planes"), [pytest.param("ZYX", 9, marks=not_yet("89% of the flux")), ("QYX", 17)]
-)
+@pytest.mark.parametrize(("axes", "planes"), [("ZYX", 9), ("QYX", 17)])
 def test_an_emission_line_keeps_its_flux_and_width(white_model, axes, planes):
     (light, near), offsets = spots(6), np.arange(planes) - planes // 2
     line = np.exp(-(offsets**2) / 4.5)

@@ -9,7 +9,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
-from synthetic import blobs, gain_db, not_yet, rms
+from synthetic import blobs, gain_db, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.evidence.origin import of_denoiser
@@ -83,10 +83,7 @@ def test_a_released_model_file_gives_its_result(name, brief_tuning):
     assert rms(moved) < (0.02 if name in FINGERPRINTS else 0.2) * rms(image - expected)
 
 
-MISSED = {"format4_default": not_yet("0.308 dB less on the z-stack")}
-
-
-@pytest.mark.parametrize("name", [pytest.param(n, marks=MISSED.get(n, ())) for n in GAINS_DB])
+@pytest.mark.parametrize("name", GAINS_DB)
 def test_a_migrated_model_is_no_worse_than_it_was(name, brief_tuning):
     now = gains_db(gcbd.load(SAVED / f"{name}.gcbd"))
     assert min(np.subtract(now, GAINS_DB[name])) > -0.3

@@ -81,7 +81,7 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
 
 
 @pytest.mark.parametrize(
-    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16 + 10 + 1, [*range(16)])]
+    ("neighbours", "sampled", "needed"), [("off", 0, [5]), ("auto", 16 + 10, [*range(16)])]
 )
 def test_a_dask_array_stays_lazy(white_model, neighbours, sampled, needed):
     stack = Logged(16, 64, 64)

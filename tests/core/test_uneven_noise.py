@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms
+from synthetic import BASE, blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 
@@ -18,7 +18,6 @@ def best_blur(image, clean):
     return max(gain_db(blur, image, clean) for blur in blurs)
 
 
-@not_yet("1.2 dB more error")
 def test_a_noisier_quadrant_is_denoised_as_if_the_noise_were_even():
     quadrant = (Y < 96) & (X >= 96)
     image = noisy(SKY, np.where(quadrant, 10, 5))

@@ -2,7 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, TINY_PAPER, blobs, noisy, not_yet
+from synthetic import BASE, TINY_PAPER, blobs, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.verdict.findings import Outcome
@@ -62,7 +62,6 @@ def holed_report(model, image):
     return holed, gcbd.report(model, holed)
 
 
-@not_yet("a warning of a faint line, two pixels from the border")
 def test_bad_pixels_and_blank_margins_raise_no_warning(holed_report):
     _, found = holed_report
     assert found.passed, found

@@ -3,16 +3,20 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from synthetic import blobs
 
 import napari_gcbd as gcbd
 from napari_gcbd.plugin import stages
 from napari_gcbd.plugin.widgets.denoising import Apply
 
+SPOTS = blobs((96, 96)) - 100
+
 
 @pytest.fixture
 def stopped(viewer, model, noisy, until):
     gcbd.results["white"] = model
-    viewer.add_image(ndimage.gaussian_filter(noisy(96, 96), 0.55), name="grainy")
+    # With nothing under it, a grain would be in doubt.
+    viewer.add_image(ndimage.gaussian_filter(noisy(96, 96), 0.55) + SPOTS, name="grainy")
     panel = Apply(viewer)
     assert not panel.refit_button.isVisibleTo(panel)
     panel.run_button.click()
@@ -26,7 +30,7 @@ def test_a_mismatch_says_what_differs_and_refitting_mends_it(stopped, viewer, do
     stopped.refit_button.click()
     result = done(stopped.job)
     assert result.metadata["provenance"].model == gcbd.results["grainy denoiser"].fingerprint
-    assert result.data.std() < 0.7 * viewer.layers["grainy"].data.std()
+    assert (result.data - SPOTS).std() < 0.7 * (viewer.layers["grainy"].data - SPOTS).std()
     assert not stopped.refit_button.isVisibleTo(stopped) and not stopped.problem.text()
 
 

@@ -74,11 +74,15 @@ def _compare_noise(model: NoiseProfile, values: NDArray) -> Finding:
     if (found := measure([window], Monitor("apply"), model.grain)) is None:
         return Finding("small")
     image, allowed = found.profile, _ALLOWED[len(model.curves)]
-    # A grain in doubt may be the model's noise. If that is white, the noise under it is compared.
-    if image.least_uncertainty > allowed.busy or (image.basis == "doubt" and model.is_correlated):
+    unsure = image.least_uncertainty > allowed.busy
+    # A grain, or dense detail, may hide a correlated noise. A white one is compared with what is
+    # under it.
+    if model.is_correlated and (unsure or image.basis == "doubt"):
         return Finding("busy")
     if how := other_spectrum(model, image, allowed.leeway):
         return Finding("different", (), f"another spectrum ({how})")
+    if unsure:
+        return Finding("busy")
     samples = [_compare_sample(model, image, sample) for sample in range(len(model.curves))]
     adaptations = tuple(adaptation for adaptation, _ in samples)
     if not all(adaptations):

@@ -18,7 +18,7 @@ Network = TypeVar("Network", bound=torch.nn.Module)
 
 # The digest of every set of weights that was ever shipped, the newest last. Saved models hold them.
 _EVER_SHIPPED = {
-    "base_grey": ("d6019d1d3739", "98bb17d2c81c", "6b4a83968f15", "e61ebb23ef3a", "aebdb90f21ec"),
+    "base_grey": ("d6019d1d3739", "98bb17d2c81c", "6b4a83968f15", "e61ebb23ef3a", "34a3e19fe1c2"),
     "narrow_grey": ("df5b35a69bd8",),
     "wide_grey": ("964f853ede09",),
     "base_colour": ("4e13db225c91", "9982b40389a7", "6cbee4926bc0", "e0ff4a49cfd1", "8cdc5e724487"),

@@ -8,7 +8,7 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.network.inputs import NoiseMaps
 from napari_gcbd.profile.noise_profile import NoiseProfile
 
-_ENTRIES = 2**15  # for each sample, so many that the nearest will do without interpolation
+_ENTRIES = 2**16  # for each sample, so many that the nearest will do without interpolation
 
 
 class NoiseTable:
