@@ -35,7 +35,7 @@ def photons_shared_along_rows():
 def test_the_trained_generator_follows_level_and_direction_and_trains_a_denoiser():
     hot = ndimage.maximum_filter(25.0 * (np.random.default_rng(1).random((384, 384)) < 0.005), 2)
     preset = replace(BRIEF, gan_steps=100, tuning_steps=1)
-    image = photons_shared_along_rows() + hot
+    image = gcbd.Planes(photons_shared_along_rows() + hot).with_spikes()
     noise = gcbd.train_noise_model(gcbd.extract_blocks(image, preset=preset))
     assert noise.description == "a GAN's generator"
     dark, bright = noise.sample(FLAT + 8), noise.sample(FLAT + 60)

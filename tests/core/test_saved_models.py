@@ -20,7 +20,11 @@ SAVED = Path(__file__).with_name("saved")
 SHIPPED = ["format1_default", "format4_default", "format5_narrow"]
 TUNED = ["format2_default", "format3_stack"]
 # Those whose networks need no migration keep their names too.
-FINGERPRINTS = {"format1_paper": "bb45ae793212", "format6_tuned": "33e356138ba0"}
+FINGERPRINTS = {
+    "format1_paper": "bb45ae793212",
+    "format6_tuned": "33e356138ba0",
+    "format7_specimen": "1278e4409c74",
+}
 EVERY = [*SHIPPED, *TUNED, *FINGERPRINTS]
 # On `exposed`, by the last version that wrote format 5: a plane, a z-stack and a movie.
 GAINS_DB = {
@@ -130,6 +134,12 @@ def test_damage_to_old_weights_is_found(name, tmp_path):
     save_file(arrays, tmp_path / "bad.gcbd", {"gcbd": json.dumps(description)})
     with pytest.raises(gcbd.GCBDError, match="is damaged"):
         gcbd.load(tmp_path / "bad.gcbd")
+
+
+def test_a_saved_model_keeps_its_choice_of_grain():
+    for name, basis in (("format6_tuned", "sure"), ("format7_specimen", "specimen")):
+        (denoiser,) = gcbd.load(SAVED / f"{name}.gcbd").denoisers.values()
+        assert denoiser.profile.basis == basis
 
 
 def test_todays_base_weights_are_listed_for_later_versions():
