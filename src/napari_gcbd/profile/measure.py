@@ -35,6 +35,7 @@ from napari_gcbd.progress import Monitor
 # Enough for a spectrum, and for two medians. They bound the time.
 _VOTING_PIXELS, _MEDIAN_PIXELS = 2**19, 100_000
 # Tuned:
+_HIDDEN = {1: 0.3, 3: 0.45}  # the surest level's uncertainty, by the number of samples
 _SURELY = 2.0  # log odds, from which a grain is noise
 _FINER, _STRAY = 4, 0.05  # times a beam's power; and the share of the noise that may lie over that
 _SURE_BAND = 0.1  # the uncertainty that white noise leaves in a band
@@ -111,7 +112,9 @@ def measure(
     grainy = found.profile.is_correlated
     # A difference of exposures is noise, unless the specimen surely shows in it.
     needed = _SURELY if windows[0].difference is None else -_SURELY
-    if log_odds > (needed if grainy else 0):
+    # Dense detail that was smoothed with its noise has that spectrum, and hides the strength.
+    hidden = given is None and found.profile.least_uncertainty > _HIDDEN[len(spectrum)]
+    if (log_odds > needed and not hidden) or (log_odds > 0 and not grainy):
         return _less_detail(found)
     white, _ = read(np.ones_like(spectrum))
     return white and _less_detail(white.on("doubt" if grainy else "sure"))
