@@ -24,7 +24,7 @@ _BANDING = 4.0
 def novelty(blocks: BlockSet) -> str:
     """In words; empty if training is not worth its time."""
     profile = blocks.profile
-    if profile.keeps_grain:  # the blocks hold it, and it would be learned as noise
+    if profile.may_hold_detail:  # so do the blocks, and it would be learned as noise
         return ""
     # A camera's processing follows the picture, so its blocks say little of its noise elsewhere.
     # Training on them lost up to 0.4 dB on real photographs, and added 0.1 at most.

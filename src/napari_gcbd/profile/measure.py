@@ -128,7 +128,7 @@ def _less_detail(found: Measurement) -> Measurement:
         return replace(curve, variances=np.minimum(curve.variances, most))
 
     profile = found.profile
-    if not (profile.keeps_grain or profile.excess_uncertainty):
+    if not profile.may_hold_detail:
         return found
     return found._replace(profile=replace(profile, curves=tuple(map(rising, profile.curves))))
 

@@ -97,6 +97,10 @@ class NoiseProfile:
         """Detail as fine as a pixel passes for white noise. A correlated one has passed a doubt."""
         return 0.0 if self.is_correlated else max(0.0, self.least_uncertainty - _UNSURE)
 
+    @property
+    def may_hold_detail(self) -> bool:
+        return self.keeps_grain or self.excess_uncertainty > 0
+
     def sigma(self, level: NDArray) -> NDArray:
         """Standard deviation for levels of shape (n, samples, ...)."""
         return np.stack([c.sigma(level[:, s]) for s, c in enumerate(self.curves)], 1, dtype="f4")
