@@ -105,6 +105,13 @@ def test_halves_are_used_where_the_specimen_stood_still():
     assert min(place.left for place in blocks.places) >= 32
 
 
+def test_differences_of_few_photons_do_not_lower_the_reading():
+    clean = 1 + (blobs(SHAPE, width=9) - 100) / 10
+    counts = 1.0 * np.random.default_rng(0).poisson(clean, (6, *SHAPE))
+    for image, variance in ((gcbd.Planes(counts, "ZYX"), 5), (of_halves(*counts[:2]), 2.5)):
+        assert sigma_at(gcbd.extract_blocks(image), 5) == pytest.approx(variance**0.5, rel=0.1)
+
+
 def radio_file(path, pixels, **cards):
     """Its beam has sigmas of 2.2 pixels to the north and 1.3 to the east."""
     beam = {"BMAJ": 2.2 * 2.355e-3, "BMIN": 1.3 * 2.355e-3, "CDELT1": -1e-3, "CDELT2": 1e-3}

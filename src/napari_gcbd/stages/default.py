@@ -27,6 +27,7 @@ from napari_gcbd.progress import Monitor
 
 # A network memorises a few blocks, so their share of its noise grows with their number.
 _MOST_EXTRACTED, _MANY_BLOCKS = 0.15, 1_000
+_UNSURER = 1.5  # times the image's own uncertainty, past which a difference says less than it
 
 
 def _checked_by_differences(
@@ -41,7 +42,11 @@ def _checked_by_differences(
             "The specimen moved or faded between the two halves, so their difference is not used."
         )
     surer = halves or measure_differences(images, channel, found.windows, monitor)
-    if surer is None or surer.profile.basis == "doubt":
+    if surer is None or surer.profile.may_hold_detail:
+        return found
+    # The difference of few photons looks like a fine specimen, and is read too low.
+    unsurer = surer.profile.least_uncertainty > _UNSURER * found.profile.least_uncertainty
+    if unsurer and not surer.profile.is_correlated:
         return found
     wrong = found.profile.basis == "doubt" or misjudged(found.profile, surer.profile)
     if halves:
