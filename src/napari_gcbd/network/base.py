@@ -21,7 +21,14 @@ _EVER_SHIPPED = {
     "base_grey": ("d6019d1d3739", "98bb17d2c81c", "6b4a83968f15", "e61ebb23ef3a", "34a3e19fe1c2"),
     "narrow_grey": ("df5b35a69bd8",),
     "wide_grey": ("964f853ede09",),
-    "base_colour": ("4e13db225c91", "9982b40389a7", "6cbee4926bc0", "e0ff4a49cfd1", "8cdc5e724487"),
+    "base_colour": (
+        "4e13db225c91",
+        "9982b40389a7",
+        "6cbee4926bc0",
+        "e0ff4a49cfd1",
+        "8cdc5e724487",
+        "34ca696192b4",
+    ),
 }
 
 
