@@ -1,13 +1,11 @@
-"""Make one file of shipped weights, in all its stages.
+"""Train one file of shipped weights further, as in its last stage.
 
     python training/make_weights.py CLEAN_OPEN base_grey FOLDER
 
-Each stage starts from the one before, and a run that is stopped resumes. The denoisers go on from
-the weights that are shipped.
+A run that is stopped resumes.
 """
 
 import math
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -17,11 +15,11 @@ import typer
 
 from napari_gcbd import network
 
-# The script, and each stage's steps and learning rate. A stage's number is its seed.
+# The script, its steps and its learning rate.
 RECIPES = {
-    "base_grey": (train_base.main, [(40_000, 0.0035)]),
-    "base_colour": (partial(train_base.main, channels=3), [(14_000, 0.0025)]),
-    "reader": (train_reader.main, [(2_000, 0.01), (15_000, 0.008)]),
+    "base_grey": (train_base.main, 14_250, 0.0025),
+    "base_colour": (partial(train_base.main, channels=3), 3_250, 0.0018),
+    "reader": (train_reader.main, 19_500, 0.003),
 }
 
 
@@ -29,15 +27,10 @@ def main(clean_open: Path, name: str, folder: Path, share: float = 1.0) -> None:
     """Writes FOLDER/NAME.safetensors. A small --share of the steps tries the script."""
     if name not in RECIPES:
         raise typer.BadParameter(f"Choose one of {', '.join(RECIPES)}.")
-    (train, stages), start = RECIPES[name], None
-    if name != "reader":
-        start = Path(network.__file__).with_name(f"{name}.safetensors")
+    train, steps, rate = RECIPES[name]
+    start = Path(network.__file__).with_name(f"{name}.safetensors")
     folder.mkdir(parents=True, exist_ok=True)
-    for seed, (steps, rate) in enumerate(stages):
-        output = folder / f"{name}_stage{seed}.safetensors"
-        train(clean_open, output, steps=math.ceil(share * steps), start=start, rate=rate, seed=seed)
-        start = output
-    shutil.copy(start, folder / f"{name}.safetensors")
+    train(clean_open, folder / start.name, steps=math.ceil(share * steps), start=start, rate=rate)
 
 
 if __name__ == "__main__":
