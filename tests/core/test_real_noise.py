@@ -28,7 +28,7 @@ def test_a_wide_field_cameras_noise_needs_no_training(shared_data):
         gain_db(gcbd.denoise(image, preset=preset), image, reference) for preset in (BASE, "quick")
     )
     assert base > max(blur, 8.76)
-    assert trained > base - 0.02
+    assert trained > max(blur, base - 0.02)
 
 
 def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data):
@@ -38,11 +38,11 @@ def test_a_grain_that_much_of_a_photograph_lacks_is_left(shared_data):
     assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > -0.1
 
 
-def test_tomographic_streaks_go_once_they_are_called_noise(shared_data):
+def test_tomographic_streaks_are_not_taken_for_texture(shared_data):
     folder = shared_data / "pairs" / "neutron_ct"
     image, reference = (
         gcbd.read(next((folder / k).iterdir()))[0].data for k in ("noisy", "reference")
     )
     blurs = (ndimage.gaussian_filter(image, width) for width in np.geomspace(0.5, 7, 12))
     blur = max(gain_db(blurred, image, reference) for blurred in blurs)
-    assert gain_db(gcbd.denoise(image, preset=BASE, grain="noise"), image, reference) > blur
+    assert gain_db(gcbd.denoise(image, preset=BASE), image, reference) > blur

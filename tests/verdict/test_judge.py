@@ -110,8 +110,7 @@ def test_banding_and_hot_pixels_that_were_removed_are_no_fault():
 def test_an_even_texture_that_was_taken_for_noise_does_not_pass():
     image = noisy(100 + 10 * texture(0.8), sigma=1)
     verdict = gcbd.judge(image, ndimage.gaussian_filter(image, 8))
-    # Which of the two depends on whether the grain is in doubt.
-    assert re.search("even texture|Real detail was removed", str(verdict)) and not verdict.passed
+    assert "even texture" in str(verdict) and not verdict.passed
     assert next(iter(verdict.by_channel.values())).improvement_db is None
 
 
