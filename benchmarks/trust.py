@@ -14,7 +14,7 @@ from verdict_cases import CASES, HELD_OUT, Case, scene_of
 from verdict_scenes import truth_of
 
 import napari_gcbd as gcbd
-from napari_gcbd.evidence.maps import Measure
+from napari_gcbd.checks.report.maps import Measure
 from napari_gcbd.presets import PRESETS
 from napari_gcbd.progress import Monitor
 

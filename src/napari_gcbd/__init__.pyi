@@ -1,12 +1,14 @@
 # The public names. `__init__.py` reads this list too.
 from .arrays.planes import Planes as Planes
 from .arrays.planes import Region as Region
+from .checks.report.report import Report as Report
+from .checks.report.report import report as report
+from .checks.verdict import Verdict as Verdict
+from .checks.verdict import judge as judge
 from .combining.deep import combine as combine
 from .errors import Cancelled as Cancelled
 from .errors import GCBDError as GCBDError
 from .errors import NoiseMismatch as NoiseMismatch
-from .evidence.report import Report as Report
-from .evidence.report import report as report
 from .export.package import export_bioimageio as export_bioimageio
 from .files.formats import read as read
 from .files.formats import write as write
@@ -29,6 +31,4 @@ from .stages.blocks import extract_blocks as extract_blocks
 from .stages.denoiser import train_denoiser as train_denoiser
 from .stages.noise import NoiseModel as NoiseModel
 from .stages.noise import train_noise_model as train_noise_model
-from .verdict.judge import Verdict as Verdict
-from .verdict.judge import judge as judge
 from .version import __version__ as __version__

@@ -13,7 +13,7 @@ def white_model():
 
 @pytest.fixture(autouse=True)
 def _no_verdict(request, monkeypatch):
-    """It costs more than a small image's result, and tests/evidence is about it."""
+    """It costs more than a small image's result, and tests/checks is about it."""
     if request.node.path.name not in ("test_size.py", "test_docs.py"):
         verdict = Plan.verdict  # a report needs it, and gives it no result
         monkeypatch.setattr(

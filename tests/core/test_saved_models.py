@@ -12,7 +12,7 @@ from scipy import ndimage
 from synthetic import blobs, gain_db, rms
 
 import napari_gcbd as gcbd
-from napari_gcbd.evidence.origin import of_denoiser
+from napari_gcbd.checks.report.origin import of_denoiser
 from napari_gcbd.model import old_models
 from napari_gcbd.network.base import base_network, shipped_name
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from napari_gcbd.batch.inputs import Batch, Item
 from napari_gcbd.batch.options import BatchOptions
+from napari_gcbd.checks.findings import Outcome
+from napari_gcbd.checks.report.report import Report, report
+from napari_gcbd.checks.verdict import HEADLINES
 from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, listed
-from napari_gcbd.evidence.report import Report, report
 from napari_gcbd.files.atomic import only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
@@ -17,8 +19,6 @@ from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
-from napari_gcbd.verdict.findings import Outcome
-from napari_gcbd.verdict.judge import HEADLINES
 
 
 def _report(model: Model, image: Image, options: BatchOptions, **choices: Any) -> Report:
@@ -47,7 +47,7 @@ def report_file(
     model_file: Path, source: Path, out: Path, options: BatchOptions, offset: float
 ) -> None:
     """One page for all the images in a file that the model takes."""
-    from napari_gcbd.evidence.page import check_destination, write_page
+    from napari_gcbd.checks.report.page import check_destination, write_page
 
     choose_device(options.device)
     check_destination(out, options.overwrite)

@@ -21,6 +21,7 @@ from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import BatchOptions, FileUpdate
 from napari_gcbd.batch.reporting import summary_of
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
+from napari_gcbd.checks.verdict import Verdict
 from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
@@ -34,7 +35,6 @@ from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
 from napari_gcbd.presets import settings_to_borrow
 from napari_gcbd.stages.blocks import check_same_channels
-from napari_gcbd.verdict.judge import Verdict
 
 _SMALL = 2**23  # values, which take 32 MB. Past that, denoising the tested boxes twice adds a tenth
 

@@ -19,6 +19,8 @@ from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.arrays.storage import may_share_pixels
 from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
+from napari_gcbd.checks.excerpts import Result
+from napari_gcbd.checks.verdict import Verdict, verdict_on
 from napari_gcbd.denoiser.precision import is_worth_checking
 from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
@@ -33,8 +35,6 @@ from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.spikes.finder import finder_for
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
-from napari_gcbd.verdict.excerpts import Result
-from napari_gcbd.verdict.judge import Verdict, verdict_on
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Match

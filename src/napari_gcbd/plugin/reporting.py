@@ -16,8 +16,8 @@ from napari_gcbd.plugin.sources import MAP, Source
 from napari_gcbd.progress import Monitor, Update
 
 if TYPE_CHECKING:
-    from napari_gcbd.evidence.maps import Kind
-    from napari_gcbd.evidence.report import Report
+    from napari_gcbd.checks.report.maps import Kind
+    from napari_gcbd.checks.report.report import Report
 
 _NAMES = {"residual": "residual", "excess": "residual excess", "standard_error": "standard error"}
 # Clear up to one, so that the flagged areas show over whatever lies below.

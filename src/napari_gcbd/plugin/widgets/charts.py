@@ -8,8 +8,8 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QImage, QPainter, QPaintEvent, QWheelEvent
 from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
-from napari_gcbd.evidence.drawing import draw
-from napari_gcbd.evidence.figures import Plot, Series
+from napari_gcbd.checks.report.drawing import draw
+from napari_gcbd.checks.report.figures import Plot, Series
 from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.status import Status
 

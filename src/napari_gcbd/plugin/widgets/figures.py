@@ -4,7 +4,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
-from napari_gcbd.evidence.figures import Figure, Pictures, Plot, Table
+from napari_gcbd.checks.report.figures import Figure, Pictures, Plot, Table
 from napari_gcbd.plugin.widgets.charts import Picture, PlotView
 from napari_gcbd.plugin.widgets.parts import Text
 

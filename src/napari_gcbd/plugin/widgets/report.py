@@ -15,8 +15,8 @@ from napari_gcbd.plugin.widgets.image_panel import ImagePanel
 from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
 if TYPE_CHECKING:
-    from napari_gcbd.evidence.maps import Kind
-    from napari_gcbd.evidence.report import Report
+    from napari_gcbd.checks.report.maps import Kind
+    from napari_gcbd.checks.report.report import Report
 
 _MAPS: dict["Kind", tuple[str, str]] = {
     "residual": ("Add residual", "The input less the result. It should look like noise."),

@@ -110,7 +110,7 @@ class TrainDenoiser(_Training):
         return stages.train_denoiser(self.noise.currentText(), *self.clean.ticked, **self.options)
 
     def outcome(self, result: str) -> str:
-        from napari_gcbd.evidence.origin import of_denoiser  # it imports torch
+        from napari_gcbd.checks.report.origin import of_denoiser  # it imports torch
 
         made = f": {of_denoiser(results[result])}" if result in results else ""
         return f"Made “{result}”{made}. Go to step 4."

@@ -1,0 +1,1 @@
+"""The verdict on a result, from the input and the result alone; and the report that shows it."""
