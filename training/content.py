@@ -20,19 +20,22 @@ from napari_gcbd.learning.randomness import RandomSource
 _SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
 # The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
 _KINDS = {
-    "sky": ((13, 8, 10), (0.02, 0.5)),
+    "sky": ((13, 8, 17), (0.02, 0.5)),
     "tissue": ((6, 2, 2), (0.03, 1.2)),
     "scenes": ((13, 4, 12), (0.02, 0.5)),
     "textures": ((1, 1, 1), (0.006, 0.15)),
     "surfaces": ((2, 1, 1), (0.006, 0.15)),
     "micrographs": ((8, 2, 5), (0.025, 0.4)),
     "photographs": ((4, 22, 2), (0.005, 0.12)),
-    "volumes": ((0, 0, 21), (0.025, 0.7)),
 }
 # Specimen that looks like noise. Here the noise is over the scene's fine detail. The reader must
 # tell it by its form. The denoiser must keep even a formless grain, unless told it is noise.
 _FOR_READER = {"busy": ((26, 9, 0), (0.04, 1.2))}
-_FOR_DENOISER = {"busy": ((5, 2, 0), (0.15, 1.2)), "grainy": ((4, 2, 2), (0.2, 1.2))}
+_FOR_DENOISER = {
+    "busy": ((5, 2, 0), (0.15, 1.2)),
+    "grainy": ((4, 2, 2), (0.2, 1.2)),
+    "volumes": ((7, 1, 23), (0.025, 0.9)),
+}
 
 
 class Scene(NamedTuple):

@@ -21,6 +21,7 @@ from napari_gcbd.profile.fixed_pattern import FixedPattern
 
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
+    pipelines.unruly_pixels: (0.09, 0.02),
     pipelines.smoothed_by_a_camera: (0.02, 0.35),
     pipelines.clipped: (0.07, 0.05),
     pipelines.coarse_steps: (0.1, 0.05),
@@ -42,6 +43,7 @@ class Batch(NamedTuple):
 
     clean: Tensor
     noisy: Tensor
+    ground: Tensor  # `clean` without its objects
     objects: Objects  # of the first few stacks
     sigma: Tensor  # the true curve and field, at the local mean of `noisy`
     slope: Tensor
@@ -85,9 +87,9 @@ class Examples:
         )
         busy = np.isin(kinds, ["busy", "grainy"]) & (rng.random(count) < _BUSY_AND_WHITE)
         detector = SimulatedNoise(rng, sigma, level, self.channels, side, stacked, busy)
-        clean = self._through_the_same_filter(clean, detector)
-        detector.follow_scene(clean.mean(1))
-        clean, drawn = self._with_objects(clean, max(1, has_objects.sum()), has_objects, detector)
+        ground = self._through_the_same_filter(clean, detector)
+        detector.follow_scene(ground.mean(1))
+        clean, drawn = self._with_objects(ground, max(1, has_objects.sum()), has_objects, detector)
 
         noise, spectrum = _each_plane(detector.draw, clean), bands.block_power(detector.power)
         pattern = torch.zeros(count, 3)
@@ -103,7 +105,7 @@ class Examples:
         noisy = clean + noise
         mean = _each_plane(local_mean, noisy)
         sigma, slope = _each_plane(detector.sigma_at, mean), _each_plane(detector.slope_at, mean)
-        batch = Batch(clean, noisy, drawn, sigma, slope, spectrum, pattern, detector)
+        batch = Batch(clean, noisy, ground, drawn, sigma, slope, spectrum, pattern, detector)
         for i in range(count):
             self._process(batch, i)
         return batch

@@ -97,6 +97,16 @@ def hot_pixels(rng: Generator, crop: Crop) -> Crop:
     return _with_added_variance(crop, crop.noisy + spikes, strength**2)
 
 
+def unruly_pixels(rng: Generator, crop: Crop) -> Crop:
+    """Warm or noisy ones, which are too faint to be found as spikes and filled."""
+    hit = rng.random(crop.noisy.shape) < log_uniform(rng, 0.002, 0.04)
+    signs = np.where(rng.random(hit.shape) < rng.uniform(-0.3, 0.6), -1, 1)
+    heights = hit * signs * (1 + rng.exponential(rng.uniform(0.7, 2), hit.shape)).clip(max=8)
+    heights = (heights - heights.mean()).astype(np.float32)
+    spread = np.sqrt(1 + heights.var())
+    return Crop(crop.clean, crop.noisy + crop.sigma * heights, crop.sigma * spread)
+
+
 def other_tails(rng: Generator, crop: Crop) -> Crop:
     z = (crop.noisy - crop.clean) / crop.sigma
     z = np.tanh(z) if rng.random() < 0.3 else z * np.exp(rng.normal(0, 0.5, z.shape))

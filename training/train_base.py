@@ -22,6 +22,7 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.draws import Draws, blurred
 from napari_gcbd.denoiser.loss import stack_loss
+from napari_gcbd.denoiser.sequences import guide
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.network.far import FarNoise
 from napari_gcbd.network.inputs import Exposure, NoiseMaps, Stack, local_mean
@@ -33,7 +34,7 @@ _PLANES = ((9, 64, 1), (9, 64, 1), (4, 96, 1))
 _STACKS = ((2, 48, 6), (1, 48, 13), (4, 40, 4), (1, 64, 7), (3, 32, 10), (2, 40, 9), (3, 40, 6))
 _STACKS += ((6, 48, 2),)
 _STACKS_SHARE = 0.45  # of the loss
-_TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.15, 0.15  # shares of the batches
+_TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.5, 0.15  # shares of the batches
 
 
 def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, ...]) -> UNet:
@@ -59,18 +60,6 @@ def _far_noise(batch: Batch, rng: np.random.Generator) -> FarNoise | None:
     )
 
 
-def _guide(draws: Draws, batch: Batch) -> Tensor:
-    """As the denoised mean of many frames: a little soft, with some noise left in."""
-    weights = draws.uniform(0, 1, (draws.planes, 1, 1, 1)) ** 2
-    mean = (weights * batch.clean).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
-    median = batch.clean.median(1, keepdim=True).values
-    still, sigma = median.lerp(mean, draws.sometimes(0.4)), batch.sigma.mean(1, keepdim=True)
-    soft = blurred(still, draws.scale(0.4, 1.5)) - still
-    lost = sigma * draws.scale(0.03, 0.3)
-    left = 3 * blurred(draws.normal(still.shape[1:]), draws.scale(0.7, 2))
-    return (still + lost * ((soft / lost).tanh() + left))[:, 0]
-
-
 def _damaged(draws: Draws, noisy: Tensor) -> tuple[Tensor, Tensor]:
     """With bad pixels filled, and which are good: scattered ones, areas, and whole planes."""
     each, side = (draws.planes, 1, 1, 1), draws.side
@@ -84,12 +73,13 @@ def _damaged(draws: Draws, noisy: Tensor) -> tuple[Tensor, Tensor]:
 def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: int) -> Tensor:
     batch, rng = examples.batch(count, side, planes), examples.rng
     draws, device = Draws(count, planes, side, examples.random), network.head.weight.device
-    noisy, clean, detector, good, guide = batch.noisy, batch.clean, batch.detector, None, None
+    noisy, clean, detector, good = batch.noisy, batch.clean, batch.detector, None
+    if guided := planes > 3 and rng.random() < _GUIDED:
+        model = guide(draws, batch.ground, clean - batch.ground, batch.sigma)
+        noisy, clean = noisy - model, clean - model
     if planes > 1 and rng.random() < _DAMAGED:
         noisy, good = _damaged(draws, noisy)
         clean = clean.where(good > 0, noisy)
-    if planes > 3 and rng.random() < _GUIDED:
-        guide = _guide(draws, batch).to(device)
     far = _far_noise(batch, rng)
     far = far and far.to(device)
     signature = torch.from_numpy(bands.signature(detector.measured_spectrum(batch.spectrum)))
@@ -109,7 +99,7 @@ def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: in
         for t in range(planes)
     ]
     with mixed_precision(device):
-        stack = Stack(exposures.__getitem__, planes, pattern, guide)
+        stack = Stack(exposures.__getitem__, planes, pattern, guided)
         predicted = torch.stack(list(network.along(stack, range(planes), planes)), 1)
     _, *objects = (F.pad(o, (0, 0) * (o.ndim - 1) + (0, count - len(o))) for o in batch.objects)
     predicted = predicted if good is None else predicted * good

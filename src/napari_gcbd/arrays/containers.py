@@ -26,6 +26,7 @@ class Known(NamedTuple):
     bad: Any = None
     difference: Any = None
     beam: Any = None
+    spectral: bool | None = None
 
 
 def is_file_image(image: Any) -> bool:

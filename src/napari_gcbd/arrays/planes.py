@@ -109,6 +109,7 @@ class Planes:
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
         self.beam = known.beam if isinstance(known.beam, Beam) else None
+        self.spectral = bool(known.spectral)  # whether Z is wavelength, and not depth
         self._mosaic: Planes | None = None  # that these are the sites of
         self.fills_spikes = True  # in what `read` gives
         self.stale: list[str] = []  # entries of a layer's metadata that no longer fit it
@@ -200,7 +201,7 @@ class Planes:
         pixels = SiteArray(self._despiked, self.shape, self.axes, self.dtype)
         sites = Planes(pixels, pixels.axes, mosaic=False)
         sites.variance, sites.difference = map(self._by_site, (self.variance, self.difference))
-        sites._mosaic = self
+        sites._mosaic, sites.spectral = self, self.spectral
         return sites
 
     def _by_site(self, whole: PixelMap | None) -> PixelMap | None:

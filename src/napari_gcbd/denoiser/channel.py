@@ -17,7 +17,7 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import precision, rolling_bands
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.devices import has_bf16, mixed_precision
+from napari_gcbd.devices import has_bf16, mixed_precision, uploaded
 from napari_gcbd.keeping.lattice import Lattice
 from napari_gcbd.keeping.plane import noise_alone
 from napari_gcbd.keeping.spectral_peaks import find_lattice
@@ -144,7 +144,7 @@ class ChannelDenoiser:
         if not good.any():
             return np.zeros(values.shape, np.float32)
         with torch.inference_mode():
-            noise = download(self._alone(self.read(known, good, variance), lattice))
+            noise = download(self.alone(self.read(known, good, variance), lattice))
         return noise.reshape(values.shape) * self.profile.units.scale[:, None, None]
 
     def working_noise(self, plane: Tensor, good: Tensor) -> Tensor:
@@ -152,7 +152,7 @@ class ChannelDenoiser:
 
         `gcbd export` traces this. So the pixels stay in torch, and no branch depends on them.
         """
-        return self._alone(self.with_field(plane, good), ())
+        return self.alone(self.with_field(plane, good), ())
 
     def read(self, known: NDArray, good: NDArray, variance: NDArray | None = None) -> Prepared:
         """Of what `prepared` gave. Only a single plane may have a variance."""
@@ -181,7 +181,17 @@ class ChannelDenoiser:
             return noise * prepared.good
         return noise_alone(noise, prepared.values, sigma, prepared.good, lattice)
 
-    def _alone(self, prepared: Prepared, lattice: Lattice) -> Tensor:
+    def converted(self, values: Tensor, other: "ChannelDenoiser", offset: bool = True) -> Tensor:
+        """From these working units to another's. A difference of values has no `offset`."""
+        own, units = self.profile.units, other.profile.units
+        if own is units:
+            return values
+        parts = np.array([own.scale, offset * (own.offset - units.offset)]) / units.scale
+        scale, shift = uploaded(parts[..., None, None], self.device)
+        return values * scale + shift
+
+    def alone(self, prepared: Prepared, lattice: Lattice) -> Tensor:
+        """The noise of planes that have no neighbours."""
         views = [self._predict(prepared, *shift) for shift in self.shifts]
         noise, sigma = (mean_of(parts) for parts in zip(*views, strict=True))
         return self.kept(noise, sigma, prepared, lattice)

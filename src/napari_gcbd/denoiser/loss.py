@@ -12,6 +12,8 @@ from napari_gcbd.denoiser.draws import blurred
 
 _MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too
+_TRACKED = 0.5  # the strength from which an object that moves is placed in each plane
+_MOVING = 0.01  # a mean squared step, over twice the square of the object's width
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
 _NEARBY, _EXCESS = 5, 1.5  # pixels; and how many times the truth's detail there is not invented
 _UNSEEN, _FAINT = 0.03, 0.2  # sigmas. Below the second, a square alone would hardly count a wisp
@@ -23,9 +25,16 @@ def _news(templates: Tensor, strength: Tensor) -> Tensor:
         return strength
     light = strength * templates[:, :, :, 0]
     beside = torch.cat([light[:, 1:2], light, light[:, -2:-1]], 1)
-    return (
-        (light - (beside[:, :-2] + beside[:, 2:]) / 2).norm(dim=3, keepdim=True).minimum(strength)
-    )
+    news = (light - (beside[:, :-2] + beside[:, 2:]) / 2).norm(dim=3, keepdim=True)
+    # A path that is smoothed would seem to diffuse too slowly.
+    return news.minimum(strength).maximum(_followed(templates, strength))
+
+
+def _followed(templates: Tensor, strength: Tensor) -> Tensor:
+    """The planes in which an object can be tracked: it moves, and all planes together show it."""
+    steps = templates[:, :-1, :, 2:4] @ templates[:, 1:, :, :1].mT
+    moves = steps.square().sum((1, 3)) > _MOVING * (templates.shape[1] - 1)
+    return (moves & (strength.norm(dim=1) >= _SHAPED))[:, None] & (strength >= _TRACKED)
 
 
 def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:

@@ -33,8 +33,8 @@ class Objects(NamedTuple):
 
 def _paths(draws: Draws) -> Tensor:
     """Each one's x and y, along the fourth axis. Some stand, some diffuse and some are carried."""
-    speed = draws.sometimes(0.5) * draws.sometimes(0.85, _EACH) * draws.scale(0.2, 2.2)
-    wander, walked = draws.sometimes(0.6), draws.normal((draws.planes, MOST, 2, 1)).cumsum(1)
+    speed = draws.sometimes(0.45) * draws.sometimes(0.85, _EACH) * draws.scale(0.25, 2.2)
+    wander, walked = draws.sometimes(0.75), draws.normal((draws.planes, MOST, 2, 1)).cumsum(1)
     carried = draws.time * draws.normal((1, MOST, 2, 1))
     start = draws.uniform(-1, draws.side, (1, MOST, 2, 1))
     return start + speed * draws.scale(0.7, 1.4, _EACH) * carried.lerp(walked, wander)
@@ -96,7 +96,7 @@ def _signal_to_noise(draws: Draws) -> Tensor:
 
 def objects(draws: Draws, samples: int, power: Tensor, deepest: Tensor) -> Objects:
     """For noise of this `rfft2` power. Dark ones take at most `deepest` sigmas from a pixel."""
-    centres, changing = _paths(draws), draws.sometimes(0.6) * draws.sometimes(0.7, _EACH)
+    centres, changing = _paths(draws), draws.sometimes(0.6) * draws.sometimes(0.8, _EACH)
     x, y = draws.pixels - centres[..., :1, :], draws.pixels[:, None] - centres[..., 1:, :]
     course = 1 - (draws.planes > 1) * changing * (1 - draws.course(_EACH))
     shapes, lengths = _shapes(draws, x, y, 1 + draws.sometimes(0.25) * (1 - course))

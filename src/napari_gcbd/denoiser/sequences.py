@@ -55,6 +55,20 @@ def in_motion(draws: Draws, scenes: Tensor, others: Tensor) -> Tensor:
     return images * light.exp() * (1 + draws.sometimes(0.07) * _stripes(draws))
 
 
+def guide(draws: Draws, ground: Tensor, objects: Tensor, sigma: Tensor) -> Tensor:
+    """What a movie's model takes from its frames, before the network sees them.
+
+    It has their local level; most of what stands still, with some noise; some of what changes; and
+    a trace of the objects, which last for a part of the movie.
+    """
+    still, trace = (part.mean(1, keepdim=True) for part in (ground, objects))
+    model = still.lerp(ground, draws.uniform(-1, 1.2).clamp(0, 1))
+    noise = draws.normal(still.shape[1:]) * draws.scale(0.03, 0.25) * sigma.mean(1, keepdim=True)
+    model = model + noise + trace * draws.uniform(-0.2, 0.4).clamp(min=0)
+    share = (draws.uniform(0, 4) + draws.field()).clamp(0, 1)
+    return blurred(ground, 16.0) + share * (model - blurred(model, 16.0))
+
+
 def rays(draws: Draws) -> Tensor:
     """In sigmas. They lie in one plane and a pixel or two, and must not reach the next."""
     struck = draws.uniform(0, 1, (draws.planes, 1, draws.side, draws.side))

@@ -121,6 +121,7 @@ class Image:
     axes_named: bool = True  # false where the file names none, and they are told from the shape
     difference: Any = None  # of its two halves, as in `Planes`. No file holds it
     beam: Any = None  # of a radio map: a `Beam`, which gives its noise's spectrum
+    spectral: bool = False  # whether its Z is wavelength or the like, and not depth
 
     @property
     def shape(self) -> tuple[int, ...]:

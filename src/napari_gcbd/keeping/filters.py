@@ -24,8 +24,8 @@ def blurred(values: Tensor) -> Tensor:
 
 def box(values: Tensor, side: int) -> Tensor:
     """The mean over the part of a square that lies in the plane."""
-    half, ones = side // 2, torch.ones_like(values[:1, :1, :1])
-    height, width = values.shape[1:]
+    half, ones = side // 2, values.new_ones(1, 1, 1)
+    height, width = values.shape[-2:]
     rows = sliding(torch.add, F.pad(ones.expand(1, height, 1), (0, 0, half, half)), (side, 1))
     columns = sliding(torch.add, F.pad(ones.expand(1, 1, width), (half, half)), (1, side))
     return sliding(torch.add, F.pad(values, (half,) * 4), (side, side)) / (rows * columns)

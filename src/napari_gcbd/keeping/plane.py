@@ -5,7 +5,6 @@ from torch import Tensor
 
 from napari_gcbd.keeping.flux import above_floor, without_flux
 from napari_gcbd.keeping.lattice import Lattice, lost_by_lattice
-from napari_gcbd.keeping.light_curves import drawn, measured
 from napari_gcbd.network.trunk import STRIDE, padded
 
 
@@ -15,23 +14,12 @@ def _on_zeros(planes: Tensor) -> Tensor:
 
 
 def noise_alone(
-    noise: Tensor,
-    values: Tensor,
-    sigma: Tensor,
-    good: Tensor,
-    lattice: Lattice,
-    spots: Tensor | None = None,
+    noise: Tensor, values: Tensor, sigma: Tensor, good: Tensor, lattice: Lattice
 ) -> Tensor:
-    """The predicted noise, less its local flux and what it holds of a lattice; zero on bad pixels.
-
-    A movie's frame has the templates of its `spots`, whose light curves are kept too.
-    """
+    """The predicted noise, less its local flux and what it holds of a lattice; zero where bad."""
     height, width = values.shape[1:]
     good = _on_zeros(good)
     noise = _on_zeros(noise) * good
-    if spots is not None:
-        spots = _on_zeros(spots) * good
-        noise = noise - drawn(spots, measured(spots, noise))
     noise = noise - lost_by_lattice(noise, good, lattice)
     noise = without_flux(noise, good * _on_zeros(sigma).square())
     return (above_floor(noise, padded(values), good) * good)[:, :height, :width]

@@ -25,8 +25,9 @@ from napari_gcbd.matching.following import Adaptations
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.spikes.finder import changed
 from napari_gcbd.stacks.borrowing import Borrowing
+from napari_gcbd.stacks.noise import noise_in
 from napari_gcbd.stacks.sites import Sites
-from napari_gcbd.stacks.stretch import Stretch, noise_in
+from napari_gcbd.stacks.stretch import Stretch
 
 _SMALLEST_TILE = 64  # below this the halo is nearly all, so halving saves no memory
 _PLACING = Lock()

@@ -36,7 +36,7 @@ class Stack(NamedTuple):
     exposure: Callable[[int], Exposure]
     length: int
     pattern: Tensor | None = None  # (n, 3): a `FixedPattern`
-    guide: Tensor | None = None  # what stands still in a movie, denoised, in the shape of a plane
+    guided: bool = False  # whether they are a movie's frames less a guide, and so mostly zero
 
 
 def local_mean(image: Tensor) -> Tensor:

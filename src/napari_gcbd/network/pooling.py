@@ -21,7 +21,7 @@ from napari_gcbd.network.layer import joined
 from napari_gcbd.network.trunk import Block
 
 OFFSETS = (-1, 1, -2, 2, -3, 3)
-_SOURCES, _WIDTH = len(OFFSETS) + 1, 32  # the last is the guide
+_SOURCES, _WIDTH = len(OFFSETS) + 1, 32  # the last is a movie's guide, which is zero
 _GUIDE = 12.0  # planes that it is worth, at most
 _AS_NOISY = 1.5  # a ratio of variances. A neighbour beyond it counts by the inverse of its own
 _PLAIN_CHANGE = 6.5  # sigmas of a difference, at which a single pixel's gate is half shut
@@ -40,10 +40,10 @@ def _sources(stack: Stack, plane: int) -> tuple[Tensor, Tensor, Tensor]:
     """(n, sources, samples, height, width): the change to each, its variance, and if it counts."""
     own = stack.exposure(plane)
     others = [stack.exposure(min(max(plane + o, 0), stack.length - 1)) for o in OFFSETS]
-    guide, ones = stack.guide, torch.ones_like(own.noisy)
+    ones = torch.ones_like(own.noisy)
     usable = [ones * shared_pixels(stack, plane, plane + offset) for offset in OFFSETS]
-    usable.append(ones * (0 if guide is None else shared_pixels(stack, plane, plane)))
-    values = torch.stack([*(e.noisy for e in others), own.noisy if guide is None else guide], 1)
+    usable.append(ones * stack.guided * shared_pixels(stack, plane, plane))
+    values = torch.stack([*(e.noisy for e in others), 0 * ones], 1)
     variance, counts = (
         torch.stack([e.maps.sigma for e in (*others, own)], 1),
         torch.stack(usable, 1),

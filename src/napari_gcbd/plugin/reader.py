@@ -31,7 +31,7 @@ PLUGIN = "napari-gcbd"
 SHOWN_ORDER = "gcbd_shown_order"  # in a layer's metadata: the file's axes, in the layer's order
 _KEPT = (
     *("axes", "channel_names", "channel_colours", "origin", "provenance", "notes"),
-    *("mosaic", "variance", "bad", "difference", "beam"),
+    *("mosaic", "variance", "bad", "difference", "beam", "spectral"),
 )
 _WHITE = "#ffffff"
 _MOST_UNASKED = 8

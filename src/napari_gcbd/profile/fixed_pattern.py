@@ -1,6 +1,6 @@
 """Noise that is the same in every plane of a stack, which no mean of planes reduces."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,10 @@ class FixedPattern(NamedTuple):
 
     def at_most(self, share: float) -> "FixedPattern":
         return FixedPattern(*(part * share / max(self.share, share) for part in self))
+
+    def left_of(self, planes: Any) -> Any:
+        """The share of a plane's variance that is left in a mean of so many."""
+        return self.share + (1 - self.share) / planes
 
     def left_in_mean(self, spectrum: NDArray, planes: float) -> NDArray:
         """The spectrum of a mean of planes whose noise, pattern included, has this one."""

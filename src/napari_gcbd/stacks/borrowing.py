@@ -14,20 +14,16 @@ from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.pattern import lasting_pattern, measure_pattern
 from napari_gcbd.stacks.runs import read_runs
-from napari_gcbd.stacks.similarity import Similarity, similarity
+from napari_gcbd.stacks.similarity import shared_structure
 from napari_gcbd.stacks.slab import Slabs
-from napari_gcbd.stacks.stretch import Movie
-from napari_gcbd.stacks.windows import Windows
+from napari_gcbd.stacks.windows import Movie, Windows
 
 _SHORT, _LONG = 4, 16  # planes in a run
 _ENOUGH = 6  # neighbours. Between two axes that have so many, their likeness alone decides
 _CHEAP_TO_READ = 2**27  # pixels
-_SPECTRUM = 100  # planes, from which a stack along Z may well be a spectral cube
 _LEAST_SHARED = 0.3
 _STEADY = 0.7  # of the structure shared. With less, the planes may be shaking
 _MOST_FIXED = 0.7
-# Things flash in time. Along another axis, features one plane thick are spectral lines.
-_MOST_LONE_IN_TIME, _MOST_LONE = 0.5, 0.003
 _ONE_PLANE = Slabs(1, TILE)
 _ALONE = "Each plane is denoised alone"
 _REFIT = "A new fit can, unless its preset is paper."
@@ -70,24 +66,17 @@ class Borrowing:
 
 @dataclass(frozen=True)
 class _Finding:
-    similarity: Similarity
+    shared: float  # of the structure
     pattern: FixedPattern
     lasting: FixedPattern
-    letter: str
     windows: Windows | None
-
-    @property
-    def has_lone_features(self) -> bool:
-        return self.similarity.lone > (_MOST_LONE_IN_TIME if self.letter == "T" else _MOST_LONE)
 
     @property
     def objection(self) -> str:
         if self.pattern.share > _MOST_FIXED:
             return "the planes repeat each other's noise"
-        if self.similarity.shared < _LEAST_SHARED:
+        if self.shared < _LEAST_SHARED:
             return "the planes have little in common"
-        if self.has_lone_features and not self.windows:
-            return "features lie in one plane only"
         return ""
 
 
@@ -123,7 +112,7 @@ def choose_borrowing(
         return {c: f for c, f in found[axis].items() if neighbours != "auto" or not f.objection}
 
     def worth(axis: int) -> float:
-        alike = sum(finding.similarity.shared for finding in willing(axis).values())
+        alike = sum(finding.shared for finding in willing(axis).values())
         return alike * min(planes.shape[axis] - 1, _ENOUGH)
 
     axis = max(axes, key=lambda axis: (bool(willing(axis)), worth(axis)))
@@ -133,7 +122,7 @@ def choose_borrowing(
     if not patterns:
         return Borrowing(sentence)
     movies = {
-        c: Movie(f.windows, f.lasting.at_most(_MOST_FIXED), asked or not f.has_lone_features)
+        c: Movie(f.windows, f.lasting.at_most(_MOST_FIXED))
         for c, f in willing(axis).items()
         if f.windows
     }
@@ -143,19 +132,17 @@ def choose_borrowing(
 def _measure(
     planes: Planes, channel: Channel, profile: NoiseProfile, axis: int, monitor: Monitor
 ) -> _Finding:
-    # It takes many planes to come upon a spectral line, or to measure a faint pattern. But a window
-    # may cost a plane to read, and large planes are rarely many.
+    # It takes many planes to measure a faint pattern. But a window may cost a plane to read, and
+    # large planes are rarely many.
     length = _LONG if _LONG * planes.height * planes.width <= _CHEAP_TO_READ else _SHORT
     runs = read_runs(planes, channel, profile, axis, length, 2, monitor)
-    alike, pattern = similarity(runs, profile), measure_pattern(runs, profile)
-    windows, letter = Windows.of(planes, axis), planes.axes[axis]
-    if windows and letter != "Z" and alike.shared < _STEADY:
-        alike = similarity([run.steadied(profile) for run in runs], profile)
-    lasting = lasting_pattern(runs, profile, pattern)
-    found = _Finding(alike, pattern, lasting, letter, windows)
-    # Far planes of a z-stack have nothing in common. But spectral cubes are named Z too.
-    is_depth = letter == "Z" and planes.shape[axis] < _SPECTRUM and not found.has_lone_features
-    return replace(found, windows=None) if is_depth else found
+    shared, pattern = shared_structure(runs, profile), measure_pattern(runs, profile)
+    # Far planes of a z-stack have nothing in common, however many there are.
+    is_depth = planes.axes[axis] == "Z" and not planes.spectral
+    windows = None if is_depth else Windows.of(planes, axis)
+    if windows and shared < _STEADY:
+        shared = shared_structure([run.steadied(profile) for run in runs], profile)
+    return _Finding(shared, pattern, lasting_pattern(runs, profile, pattern), windows)
 
 
 def _sentence(

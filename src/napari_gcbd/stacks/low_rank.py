@@ -1,21 +1,21 @@
-"""Registered frames as a mean image, plus a few maps that each follow one time course.
+"""Changes that recur: a few maps that each follow one time course, in overlapping patches.
 
 The courses are orthonormal, so the projection of the frames on one holds one frame's noise and the
-signal of many. The plane network denoises those maps. Courses are found in overlapping patches.
+signal of many. The plane network denoises those maps. All is in sigmas.
 """
 
 from collections.abc import Callable
 from itertools import product
 
+import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
 from napari_gcbd.arrays.tiles import spans
 from napari_gcbd.keeping.filters import halved, ramp
-from napari_gcbd.stacks.filters import along_time, filter_matrix
 
-# Maps and their variances, (n, samples, height, width), to the maps denoised.
-Denoise = Callable[[Tensor, Tensor], Tensor]
+Denoise = Callable[[Tensor], Tensor]  # of maps, (n, samples, height, width)
 
 PATCH, _STRIDE = 48, 32  # pixels: a few cells. Patches of 32 or 64 do no better
 _FRAMES_FOR_A_COURSE = 10  # at the least
@@ -50,7 +50,7 @@ class Courses:
     """Finds the time courses of a patch that stand out of noise, of which `chance` is a sample."""
 
     def __init__(self, chance: Tensor) -> None:
-        self._smoothing = torch.from_numpy(filter_matrix(_SMOOTHING, len(chance)))
+        self._smoothing = torch.from_numpy(ndimage.convolve1d(np.eye(len(chance)), _SMOOTHING))
         self._most = max(1, len(chance) // _FRAMES_FOR_A_COURSE)
         self._chance = self._principal(self._products(chance - chance.mean(0)))[0]
 
@@ -74,20 +74,15 @@ class Courses:
         return courses.T.float().to(changes.device), weights.float().to(changes.device)
 
 
-def _patch(
-    changes: Tensor, variance: Tensor, mean: Tensor, find: Courses, denoise: Denoise
-) -> tuple[Tensor, Tensor]:
+def _patch(changes: Tensor, mean: Tensor, find: Courses, denoise: Denoise) -> tuple[Tensor, Tensor]:
     """The changes from the mean, denoised; and the share of a pixel's variance that they keep."""
-    sigma = variance.mean(0).sqrt_()
-    changes = changes / sigma
     courses, weights = find(changes)
-    basis, amounts = mean[None] / sigma, changes.new_zeros(1, len(changes))
+    basis, amounts = mean[None], changes.new_zeros(1, len(changes))
     if len(courses):
-        maps = along_time(courses, changes)
+        maps = torch.tensordot(courses, changes, 1)
         # A course's sign is arbitrary, and the network knows bright things on a dark ground.
         signs = _rows(maps).pow(3).sum(1).sign()
-        maps *= signs[:, None, None, None] * sigma
-        maps = denoise(maps, along_time(courses.square(), variance)) / sigma
+        maps = denoise(maps * signs[:, None, None, None])
         basis = torch.cat([basis, maps * weights[:, None, None, None]])
         amounts = torch.cat([amounts, courses * signs[:, None]])
     # Each frame is fitted again with the clean maps, the mean too, which keeps flicker.
@@ -97,10 +92,10 @@ def _patch(
     ridge[0, 0] = 1
     inverse = torch.linalg.inv(products + ridge).float().to(rows.device)
     amounts += inverse @ (rows @ changes.T - rows @ rows.T @ amounts)
-    fitted = (amounts.T @ rows).unflatten(1, sigma.shape)
-    fitted += changes.unflatten(1, sigma.shape).mean((2, 3), keepdim=True)
-    leverage = (rows * (inverse @ rows)).sum(0).view(sigma.shape) + 1 / sigma[0].numel()
-    return fitted.mul_(sigma), leverage
+    fitted = (amounts.T @ rows).unflatten(1, mean.shape)
+    fitted += changes.unflatten(1, mean.shape).mean((2, 3), keepdim=True)
+    leverage = (rows * (inverse @ rows)).sum(0).view(mean.shape) + 1 / mean[0].numel()
+    return fitted, leverage
 
 
 def _steadied(series: Tensor, variance: Tensor) -> Tensor:
@@ -109,7 +104,7 @@ def _steadied(series: Tensor, variance: Tensor) -> Tensor:
     for scale in (scale for scale in _TIME_SCALES if 2 * scale <= len(series)):
         padded = torch.cat([series[:scale].flip(0), series, series[-scale:].flip(0)])
         step = (padded[scale:] - padded[:-scale]).div_(2)
-        noise = torch.cat([variance, variance[-scale:]]).mul_(_NOISE_POWER / (2 * scale))
+        noise = variance * (_NOISE_POWER / (2 * scale))
         series = series + (step[scale:] - step[:-scale]).div_(2)
         power = step.square().square_()
         step *= power / (power + noise.square_() + 1e-30)
@@ -117,9 +112,8 @@ def _steadied(series: Tensor, variance: Tensor) -> Tensor:
     return sum(kept, series)
 
 
-def denoised_changes(
+def recurring(
     changes: Tensor,
-    variance: Tensor,
     mean: Tensor,
     chance: Tensor,
     origin: tuple[int, int],
@@ -138,7 +132,7 @@ def denoised_changes(
     for top, left in product(*map(_patch_starts, (height, width), origin)):
         check()
         at = ..., slice(top, top + rows), slice(left, left + columns)
-        fitted, share = _patch(changes[at], variance[at], mean[at], find, denoise)
+        fitted, share = _patch(changes[at], mean[at], find, denoise)
         result[at].addcmul_(fitted, taper)
         leverage[at].addcmul_(share, taper)
         weight[at] += taper
@@ -146,5 +140,5 @@ def denoised_changes(
     leverage /= weight
     for strip in spans(height, max(1, 2**18 // changes[..., 0, :].numel())):  # within the cache
         at = ..., strip, slice(None)
-        result[at] = _steadied(result[at], variance[at] * leverage[at])
+        result[at] = _steadied(result[at], leverage[at])
     return result

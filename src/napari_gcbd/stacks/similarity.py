@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +16,7 @@ _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to
 _PLAIN = 4.5  # standard errors, from which a feature is no noise
 _LEAST_STRUCTURE = 0.002  # of the pixels
 _FAINT_POWER, _FEWEST_PIXELS = 0.25, 100
-_LONE_BY_CHANCE = 10  # pixels: a feature or two
-
-
-class Similarity(NamedTuple):
-    """Both are shares of the structure. Planes with none to speak of count as alike."""
-
-    shared: float  # that the next plane shows in the same place
-    lone: float  # that neither plane beside it shows anywhere near
+_BY_CHANCE = 10  # pixels: a feature or two
 
 
 def _pooled(values: NDArray, side: int) -> NDArray:
@@ -61,13 +53,6 @@ def _shares_in_next(bumps: NDArray) -> Iterator[NDArray]:
         yield (other[plain] / own[plain]).clip(-1, 1)
 
 
-def _count_lone(bumps: NDArray) -> int:
-    """A feature that has only moved is still near."""
-    near = sliding(np.maximum, np.pad(bumps, ((0, 0), (2, 2), (2, 2)), "edge"), (5, 5))
-    own, others = bumps[1:-1], np.maximum(near[:-2], near[2:])
-    return int(np.sum((own > _PLAIN) & (own > 1.5 * others + 2)))
-
-
 def _faint_share(maps: Sequence[NDArray]) -> float:
     """Where no feature stands out, their sum may: the share of the power beyond the noise's."""
     shares = []
@@ -80,7 +65,8 @@ def _faint_share(maps: Sequence[NDArray]) -> float:
     return float(np.clip(np.mean(shares or 1), 0, 1))
 
 
-def similarity(runs: Sequence[PlaneRun], profile: NoiseProfile) -> Similarity:
+def shared_structure(runs: Sequence[PlaneRun], profile: NoiseProfile) -> float:
+    """The share that the next plane shows in the same place. Planes with none count as alike."""
     chance = bands.gaussian_field(profile.spectrum, (192, 192), np.random.default_rng(0)).mean(0)
     maps = [
         _significance(run, profile, scale, chance)
@@ -88,8 +74,5 @@ def similarity(runs: Sequence[PlaneRun], profile: NoiseProfile) -> Similarity:
         if min(run.values.shape[-2:]) >= 10 * scale
     ]
     shares = np.concatenate([[], *(own for bumps in maps for own in _shares_in_next(bumps))])
-    enough = len(shares) > _LONE_BY_CHANCE + _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
-    lone = max(0, sum(map(_count_lone, maps)) - _LONE_BY_CHANCE)
-    structure = sum(int(np.sum(bumps[1:-1] > _PLAIN)) for bumps in maps)
-    shared = float(shares.mean()) if enough else _faint_share(maps)
-    return Similarity(shared, lone / max(structure, 1))
+    enough = len(shares) > _BY_CHANCE + _LEAST_STRUCTURE * sum(bumps.size for bumps in maps)
+    return float(shares.mean()) if enough else _faint_share(maps)

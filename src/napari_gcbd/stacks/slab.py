@@ -1,8 +1,8 @@
 """Consecutive planes through the network together, each seeing those within its reach."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,13 +14,12 @@ from napari_gcbd.arrays.tiles import HALO, PILE, widened
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
 from napari_gcbd.denoiser.transfer import download
 from napari_gcbd.devices import mixed_precision, uploaded
-from napari_gcbd.network.inputs import Exposure, Stack
+from napari_gcbd.network.inputs import Exposure, Stack, local_mean
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import REACH, UNet
-from napari_gcbd.profile.noise_profile import Units
+from napari_gcbd.stacks.stretch import Stretch
 
-if TYPE_CHECKING:
-    from napari_gcbd.stacks.stretch import Stretch
+Guides = Callable[[int], Tensor] | None  # of a movie's planes, each in its own working units
 
 _SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
 _MOST_VALUES = 22_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
@@ -51,23 +50,25 @@ class _Pile(NamedTuple):
     all_good: bool
 
 
-def _pile(stretch: "Stretch", planes: list[int]) -> _Pile:
+def _pile(stretch: Stretch, planes: list[int]) -> _Pile:
     denoiser = stretch.denoisers[planes[0]]
     known, good = denoiser.prepared(np.stack([stretch.values(plane) for plane in planes]))
     prepared = denoiser.read(known, good, stretch.variance(planes[0]))
     return _Pile(denoiser, planes, prepared, bool(good.all()))
 
 
-def _exposures(pile: _Pile, units: Units, shift: tuple[int, int]) -> list[Exposure]:
-    """In these units, so that the planes of different denoisers can be compared."""
-    own, device = pile.denoiser.profile.units, pile.denoiser.device
-    scale, offset = (
-        uploaded((part / units.scale)[:, None, None], device)
-        for part in (own.scale, own.offset - units.offset)
-    )
-    noisy, mean, maps, _ = pile.denoiser.exposure(pile.prepared, shift)
-    good = padded(pile.prepared.good, *shift).view(noisy.shape)
-    parts = noisy * scale + offset, mean * scale + offset, maps.sigma * scale, maps.slope, good
+def _exposures(
+    pile: _Pile, guides: Guides, first: ChannelDenoiser, shift: tuple[int, int]
+) -> list[Exposure]:
+    """In the first one's units, so that the planes of different denoisers can be compared."""
+    own, (values, good, _) = pile.denoiser, pile.prepared
+    noisy, mean, maps, _ = own.exposure(pile.prepared, shift)
+    if guides:
+        left = (values - torch.cat([guides(plane) for plane in pile.planes])) * good
+        mean = local_mean(noisy := padded(left, *shift).view(noisy.shape))
+    noisy, mean = (own.converted(part, first, offset=not guides) for part in (noisy, mean))
+    sigma, good = own.converted(maps.sigma, first, offset=False), padded(good, *shift)
+    parts = noisy, mean, sigma, maps.slope, good.view(noisy.shape)
     return [
         Exposure(a, b, maps._replace(sigma=c, slope=d), None if pile.all_good else e.float())
         for a, b, c, d, e in zip(*(part.split(1) for part in parts), strict=True)
@@ -75,14 +76,15 @@ def _exposures(pile: _Pile, units: Units, shift: tuple[int, int]) -> list[Exposu
 
 
 def _view(
-    stretch: "Stretch", piles: list[_Pile], wanted: range, shift: tuple[int, int]
+    stretch: Stretch, piles: list[_Pile], guides: Guides, wanted: range, shift: tuple[int, int]
 ) -> Iterator[Tensor]:
     """For each wanted place in the piles, its noise over its sigma."""
     first, (top, left) = stretch.denoisers[0], shift
     places = [(i, j) for i, pile in enumerate(piles) for j in range(len(pile.planes))]
-    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(piles[i], first.profile.units, shift))
+    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(piles[i], guides, first, shift))
     pattern = uploaded([stretch.pattern or (0, 0, 0)], first.device)
-    stack = Stack(lambda place: of_pile(places[place][0])[places[place][1]], len(places), pattern)
+    stack = Stack(lambda at: of_pile(places[at][0])[places[at][1]], len(places), pattern)
+    stack = stack._replace(guided=guides is not None)
     height, width = stretch.planes[0].shape[1:]
     assert isinstance(first.network, UNet)
     predicted = first.network.along(stack, wanted, max(1, PILE // (height * width)))
@@ -94,15 +96,17 @@ def _view(
 
 
 @torch.inference_mode()
-def noise_in_slab(stretch: "Stretch", wanted: range) -> NDArray:
+def noise_in_slab(stretch: Stretch, guides: Guides = None) -> NDArray:
     """(planes, samples, height, width), in working units. A repeated plane counts once."""
     distinct = sorted(set(stretch.originals))
-    places = np.searchsorted(distinct, [stretch.originals[plane] for plane in wanted])
+    places = np.searchsorted(distinct, [stretch.originals[plane] for plane in stretch.wanted])
     own = slice(int(places.min()), int(places.max()) + 1)
     around = widened(own, REACH, len(distinct))
+    if guides:  # their windows are made now, while the piles do not yet take room
+        guides(distinct[around][0]), guides(distinct[around][-1])
     piles = [_pile(stretch, planes) for planes in stretch.piles(distinct[around])]
     inner = range(own.start - around.start, own.stop - around.start)
-    views = [list(_view(stretch, piles, inner, s)) for s in stretch.denoisers[0].shifts]
+    views = [list(_view(stretch, piles, guides, inner, s)) for s in stretch.denoisers[0].shifts]
     in_sigmas = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
     del views
     noise = np.empty((len(inner), *stretch.planes[0].shape), np.float32)

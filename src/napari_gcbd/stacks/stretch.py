@@ -15,19 +15,8 @@ from napari_gcbd.arrays.planes import as_floats, as_variance
 from napari_gcbd.arrays.tiles import PILE, spans
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.profile.fixed_pattern import FixedPattern
-from napari_gcbd.stacks.movie import noise_in_movie
 from napari_gcbd.stacks.sites import Sites
-from napari_gcbd.stacks.slab import noise_in_slab
-from napari_gcbd.stacks.windows import Windows
-
-
-@dataclass(frozen=True)
-class Movie:
-    """How the planes of one channel borrow from many others."""
-
-    windows: Windows
-    pattern: FixedPattern  # what far planes have in common, which may be less than near ones have
-    merges: bool = True  # if not, what changes between planes is denoised in each alone
+from napari_gcbd.stacks.windows import Movie
 
 
 @dataclass(frozen=True)
@@ -103,24 +92,3 @@ class Stretch:
             variances=[None if v is None else v[:, rows, columns] for v in self.variances],
             sites=self.sites and Sites([own.cut(rows, columns) for own in self.sites.stretches]),
         )
-
-
-def noise_in(stretch: Stretch) -> NDArray:
-    """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
-    wanted = stretch.wanted
-    if stretch.sites:
-        return stretch.sites.noise_in(stretch)
-    if stretch.denoisers[0].rolling:
-        planes = np.stack([stretch.values(plane) for plane in range(len(stretch.planes))])
-        bands = stretch.denoisers[0].bands_in(planes)
-        return _noise_in(replace(stretch, planes=list(planes - bands))) + bands[wanted]
-    return _noise_in(stretch)
-
-
-def _noise_in(stretch: Stretch) -> NDArray:
-    wanted = stretch.wanted
-    if stretch.pattern is None:
-        return stretch.noise_apart(wanted)
-    if stretch.movie is None:
-        return noise_in_slab(stretch, wanted) * stretch.scales(wanted)
-    return noise_in_movie(stretch, stretch.movie) * stretch.scales(wanted)

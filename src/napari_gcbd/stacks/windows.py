@@ -5,14 +5,13 @@ neighbour, which computes it from the same frames.
 """
 
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import HALO, TILE
+from napari_gcbd.profile.fixed_pattern import FixedPattern
 
-FEWEST_FRAMES = 4  # with fewer, outliers cannot be told
+FEWEST_FRAMES = 4  # fewer are all within the network's first reach
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
 _SHORTEST = 30  # below this, tiles get smaller instead
 _MOST_VALUES = 16_500_000  # in a window; up to 80 bytes are held for each
@@ -65,15 +64,18 @@ class Windows:
         start = max(start, min(index, last) * self.step - self.reach, 0)
         return range(start, min(start + self.length, self.frames))
 
-    def shares(self, frames: range) -> list[tuple[range, NDArray]]:
-        """The windows that these frames are made of, each with its share in each frame."""
+    def shares(self, tile: int, frame: int) -> list[tuple[range, float]]:
+        """The windows that a frame is made of, for the tile that holds the frame `tile`."""
         if self.step == self.frames:
-            return [(range(self.frames), np.ones(len(frames)))]
-        tile, place = np.divmod(np.array(frames), self.step)
-        later = np.clip((place + 0.5 - self.step / 2) / (self._fade - 2) + 0.5, 0, 1)
-        found = []
-        for index in range(tile[0], tile[-1] + 2):
-            share = np.where(tile == index, 1 - later, 0) + np.where(tile == index - 1, later, 0)
-            if share.any():
-                found.append((self._window(index), share))
-        return found
+            return [(range(self.frames), 1)]
+        index = tile // self.step
+        later = (frame + 0.5 - (index + 0.5) * self.step) / (self._fade - 2) + 0.5
+        shares = (min(1 - later, 1), min(later, 1))
+        return [(self._window(index + i), share) for i, share in enumerate(shares) if share > 0]
+
+
+class Movie(NamedTuple):
+    """How the planes of one channel borrow from many others."""
+
+    windows: Windows
+    pattern: FixedPattern  # what far planes have in common, which may be less than near ones have

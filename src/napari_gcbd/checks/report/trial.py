@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.bad_pixels import filled, plateaus
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.noise.sampler import Sampler
-from napari_gcbd.stacks.stretch import Stretch, noise_in
+from napari_gcbd.stacks.noise import noise_in
+from napari_gcbd.stacks.stretch import Stretch
 
 _SMALLEST_DRAW = 16  # a sampler's block
 _NUDGE = 0.3  # of the noise: past the network's kinks, and only 4% more noise in all

@@ -48,6 +48,7 @@ def description(
         "channel_names": _channel_names(header, axes, shape),
         "mosaic": mosaic,
         "beam": _beam(header, axes),
+        "spectral": "Z" in axes and _kind(header, len(axes) - axes.index("Z")) in _SPECTRAL,
         "notes": tuple(notes),
         "provenance": recorded(header),
     }
@@ -112,8 +113,8 @@ def _axes(
             )
         if letter == "Z" and length > 1:
             notes.append(
-                f"Its {length} planes run along {_SPECTRAL[kind]}, which is named Z. Denoising "
-                "weakens and widens faint lines: measure those in the input."
+                f"Its {length} planes run along {_SPECTRAL[kind]}, which is named Z. Lines "
+                "below a signal-to-noise ratio of about 7 are weakened: measure those in the input."
             )
     return "".join(letters), notes
 

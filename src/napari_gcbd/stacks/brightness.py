@@ -1,0 +1,99 @@
+"""How the still things of a movie change in brightness, however dimly; and where they move.
+
+Changes are (frames, samples, height, width), in sigmas, and so is the still image but for frames.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import fft
+from torch import Tensor
+
+from napari_gcbd.keeping.filters import box, highest, ramp
+
+_SPOT, _BODY, _BROAD = 2, 4, 16  # pixels in a cell. A mean `_near` it spans about three
+_GROUND = 7  # cells. A body's light is what lies over the lowest of them
+_POOLED = 25  # cells, whose changes are taken to have one spectrum in time
+_RIDGE = 0.02  # of the light nearby. Fainter light has no brightness of its own
+_SURE = (0.5, 2.5)  # standard errors, between which a frequency comes to count
+_MISREAD = 0.03  # the error of the noise's power
+_LOST = 0.04  # of the changes' height, if their spectrum is flat
+_MOVING = (0.04, 0.12)  # of the still detail's power, between which it comes to count as moving
+
+
+def _near(images: Tensor, cell: int, power: int = 1) -> Tensor:
+    """A weighted mean round each cell. With a power of 2, its variance from white noise's."""
+    line = images.new_tensor([0.25, 0.5, 0.25])
+    cells = F.avg_pool2d(images.reshape(-1, 1, *images.shape[-2:]), cell, ceil_mode=True)
+    means = F.conv2d(cells, (torch.outer(line, line) / cell**2)[None, None] ** power, padding=1)
+    return cell**2 * means.view(*images.shape[:-2], *means.shape[-2:])
+
+
+def _on_pixels(cells: Tensor, cell: int, like: Tensor) -> Tensor:
+    pixels = F.interpolate(cells, scale_factor=float(cell), mode="bilinear")
+    return pixels[..., : like.shape[-2], : like.shape[-1]]
+
+
+def broad(images: Tensor) -> Tensor:
+    """Their level, over about 50 pixels."""
+    means = _near(images, _BROAD) / _near(torch.ones_like(images[:1]), _BROAD)
+    return _on_pixels(means, _BROAD, images)
+
+
+class Brightness:
+    """Fits the light of the bodies in the still image to each frame, place by place.
+
+    The amounts are filtered in time by S / (S + λ), where S is each frequency's signal-to-noise
+    ratio nearby. Wiener's λ of 1 would freeze dim changes out. This one falls with S.
+    """
+
+    def __init__(self, changes: Tensor, still: Tensor, sigma: Tensor, chance: Tensor) -> None:
+        """`chance` is a sample of noise alone."""
+        ground = box(-highest(-F.avg_pool2d(still * sigma, _BODY, ceil_mode=True), _GROUND), 7)
+        self._light = (still - _on_pixels(ground, _BODY, still) / sigma).clamp(min=0)
+        self._detail, self._chance = still - broad(still * sigma) / sigma, chance
+        energy = _near(self._light.square(), _BODY)
+        self._energy = energy + _RIDGE * box(energy, _POOLED) + 1e-6
+        cosines = fft.dct(np.eye(len(changes)), norm="ortho", axis=0)[1:]
+        self._cosines = changes.new_tensor(cosines)
+        # Flicker and bleaching are all over the frame, and would pass for changes of every body.
+        self._local = changes - broad(changes * sigma) / sigma
+        gains = torch.tensordot(self._local, self._detail[0], 3) / (self._detail.square().sum() + 1)
+        self._local -= gains[:, None, None, None] * self._detail
+        self._filter = self._filter_for(self._spectra(self._local))
+
+    def _noise(self, weights: Tensor, cell: int) -> Tensor:
+        """The variance of `_near(weights * changes)`."""
+        white = _near(torch.ones_like(self._chance[:1]), cell, 2).mean()
+        return _near(weights.square(), cell, 2) * _near(self._chance, cell).square().mean() / white
+
+    def _spectra(self, changes: Tensor) -> Tensor:
+        return torch.tensordot(self._cosines, _near(changes * self._light, _BODY), 1)
+
+    def _filter_for(self, spectra: Tensor) -> Tensor:
+        # A spectrum falls, so it is read a little lower, where it still stands out of the noise.
+        places = torch.arange(3.0, len(spectra) + 3, device=spectra.device)
+        alike = (1 - ((places[:, None] / places).log2() - 0.6).abs()).clamp(min=0) / places
+        alike = F.normalize(alike, 1)
+        noise = self._noise(self._light, _BODY) + 1e-12
+        excess = torch.tensordot(alike, box(spectra.square(), _POOLED), 1) / box(noise, _POOLED) - 1
+        cells = min(_POOLED, noise.shape[2]) * min(_POOLED, noise.shape[3])
+        bodies = box(noise, _POOLED).square() / box(noise.square(), _POOLED) * cells / 4
+        error = (2 * alike.square().sum(1)[:, None, None, None] / bodies.clamp(min=1)).sqrt()
+        signal = excess * ramp(excess / (error + _MISREAD), _SURE)
+        typical = signal.square().sum(0) / (signal.sum(0) + 1e-12)
+        return signal / (signal + (_LOST * typical).clamp(0.01, 1))
+
+    def in_(self, changes: Tensor) -> Tensor:
+        """The part of these changes that is brightness."""
+        amounts = torch.tensordot(self._cosines.T, self._filter * self._spectra(changes), 1)
+        return _on_pixels(amounts / self._energy, _BODY, changes).mul_(self._light)
+
+    def stillness(self) -> Tensor:
+        """From 1 to 0, where the still image's detail changes in other ways: it moves."""
+        noise = self._noise(torch.ones_like(self._light), _SPOT)
+        left = _near(self._local - self.in_(self._local), _SPOT).square_().mean(0) / noise - 1
+        fine = self._detail - box(self._detail, 15)
+        detail = box(_near(fine, _SPOT).square() / noise, 3)
+        share = box((left * detail).sum(1), 15) / (box(detail.square().sum(1), 15) + 0.05)
+        return 1 - _on_pixels(box(ramp(share, _MOVING), 5)[None], _SPOT, self._light)

@@ -1,0 +1,74 @@
+"""A movie's guide: what all the frames of a window show, which the network need not find in a few.
+
+    guide = the mean, denoised + changes that recur + the still things' brightness
+
+The network is given each frame less its guide. Where things move, the guide is only their level.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_gcbd.arrays import bands
+from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared
+from napari_gcbd.denoiser.transfer import upload
+from napari_gcbd.devices import mixed_precision
+from napari_gcbd.network.inputs import NoiseMaps, local_mean
+from napari_gcbd.network.trunk import padded
+from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.stacks.brightness import Brightness, broad
+from napari_gcbd.stacks.low_rank import PATCH, recurring
+
+_MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
+_VIEWS = 4  # of the mean, since it is in every frame
+
+
+def _still(denoiser: ChannelDenoiser, mean: Prepared, frames: int, pattern: FixedPattern) -> Tensor:
+    spectrum = pattern.left_in_mean(denoiser.profile.spectrum, frames)
+    options = replace(denoiser.options, views=max(_VIEWS, denoiser.options.views))
+    own = replace(denoiser, profile=replace(denoiser.profile, spectrum=spectrum), options=options)
+    return mean.values - own.alone(mean, denoiser.lattice or ())
+
+
+def _denoised_maps(denoiser: ChannelDenoiser, maps: Tensor) -> Tensor:
+    images = padded(maps)
+    told = NoiseMaps(torch.full_like(images, _MAP_MARGIN), 0 * images, denoiser.table.signature)
+    with mixed_precision(denoiser.device, denoiser.bf16):
+        noise = denoiser.network(images, local_mean(images), told).float()
+    return maps - noise[..., : maps.shape[2], : maps.shape[3]]
+
+
+def guide_of(
+    denoiser: ChannelDenoiser,
+    frames: Prepared,
+    pattern: FixedPattern,
+    in_movie: int,
+    corner: tuple[int, int],
+    check: Callable[[], None],
+) -> Tensor:
+    """Of registered frames, which it overwrites, and which have one field between them."""
+    values, good, field = frames
+    count, seen = len(values), good.sum(0)
+    # A filled pixel counts only if no frame has a good one there.
+    mean = (values * good).sum(0).add_(values.mean(0), alpha=1e-3) / (seen + 1e-3)
+    left = pattern.left_of(seen.clamp(min=1)).sqrt()
+    still = _still(denoiser, Prepared(mean, seen > 0, field * left), count, pattern)[None]
+    sigma = denoiser.table.sigma(still.maximum(local_mean(still))) * field
+    sigma *= (1 - pattern.share) ** 0.5
+    changes = values.sub_(mean).mul_(good).div_(sigma)
+
+    rng, spectrum = np.random.default_rng(0), denoiser.profile.spectrum
+    noise = np.split(bands.gaussian_field(spectrum, (PATCH, count * PATCH), rng), count, 2)
+    chance, denoise = upload(np.stack(noise), values.device), partial(_denoised_maps, denoiser)
+    brightness = Brightness(changes, still / sigma, sigma, chance)
+    model = recurring(changes, (still / sigma)[0], chance, corner, denoise, check)
+    model += brightness.in_(changes.sub_(model))
+    # Each window loses the same faint detail: at most a quarter of its mean's noise, if it is as
+    # good as a Wiener filter. So much of that noise stays that the movie's mean is no worse for it.
+    ratio = pattern.left_of(count) / pattern.left_of(in_movie)
+    model.mul_(sigma).add_(still.lerp(mean, max(0.0, (ratio - 4) / (ratio + 4))))
+    return torch.lerp(broad(model), model, brightness.stillness())
