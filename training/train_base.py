@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 import typer
 from examples import Batch, Examples
 from resizing import resized
@@ -22,6 +21,7 @@ from torch import Tensor
 from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.draws import Draws, blurred
 from napari_gcbd.denoiser.loss import stack_loss
+from napari_gcbd.denoiser.objects import followed_by_zeros
 from napari_gcbd.denoiser.sequences import guide
 from napari_gcbd.devices import mixed_precision
 from napari_gcbd.network.far import FarNoise
@@ -101,7 +101,7 @@ def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: in
     with mixed_precision(device):
         stack = Stack(exposures.__getitem__, planes, pattern, guided)
         predicted = torch.stack(list(network.along(stack, range(planes), planes)), 1)
-    _, *objects = (F.pad(o, (0, 0) * (o.ndim - 1) + (0, count - len(o))) for o in batch.objects)
+    _, *objects = (followed_by_zeros(part, count - len(part)) for part in batch.objects)
     predicted = predicted if good is None else predicted * good
     return stack_loss(predicted, noisy, clean, sigma, *(part.to(device) for part in objects))
 

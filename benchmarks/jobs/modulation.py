@@ -86,7 +86,9 @@ def lifetimes(denoise: Denoise, seed: int) -> Iterator[Score]:
             return float(np.median(np.abs(found / true - 1)))
 
         def of_cells(stack: np.ndarray, labels=labels, numbers=numbers) -> np.ndarray:
-            return phase_lifetime(np.array([_phasors(stack[:, labels == n].sum(1)) for n in numbers]))
+            return phase_lifetime(
+                np.array([_phasors(stack[:, labels == n].sum(1)) for n in numbers])
+            )
 
         noisy, true = exposed(rng, light), of_cells(light)
         results = noisy, _best_blur(noisy, error), denoise(noisy, "TYX")

@@ -62,7 +62,9 @@ def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
     for name, texture in ("no", 0), ("a textured", 0.15):
         rng = np.random.default_rng([seed, len(name)])
         at = np.concatenate([lattice(rng, side, 20, 5) for _ in range(5)])
-        places = np.c_[np.repeat(np.arange(12, 120, 24), len(at) // 5) + rng.uniform(-4, 4, len(at)), at]
+        places = np.c_[
+            np.repeat(np.arange(12, 120, 24), len(at) // 5) + rng.uniform(-4, 4, len(at)), at
+        ]
         strengths = rng.permutation(np.resize((3, 4, 5, 7, 7, 15), len(places)))
         heights = strengths * np.sqrt(SKY / np.pi**1.5 / LINE) / width
         profiles = np.exp(-0.5 * ((planes[:, None] - places[:, 0]) / LINE) ** 2)
@@ -70,7 +72,10 @@ def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
         tilt = np.linspace(0.9, 1.1, len(planes))[:, None, None]
         continuum = SKY * tilt * np.exp(texture * smooth_field(rng, CUBE[1:], 2))
         noisy = exposed(rng, continuum + light)
-        raw, ours = noisy - continuum, denoise(gcbd.Image(noisy, "ZYX", spectral=True), "ZYX") - continuum
+        raw, ours = (
+            noisy - continuum,
+            denoise(gcbd.Image(noisy, "ZYX", spectral=True), "ZYX") - continuum,
+        )
         matched, found = ndimage.gaussian_filter(raw, (LINE, width, width)), []
         for cube in raw, matched, ndimage.gaussian_filter(ours, (LINE, width, width)):
             peaks = cube == ndimage.maximum_filter(cube, 5)

@@ -24,7 +24,7 @@ def test_denoise_holds_less_than_its_input(run, tiff, monkeypatch):
     run("denoise", tiff("first.tif"), "-o", "imported.tif")  # so that no import is counted
     shape, rng = (300, 256, 256), np.random.default_rng(0)
     planes = (rng.normal(100, 10, shape[1:]) for _ in range(shape[0]))
-    tifffile.imwrite("in.tif", planes, shape=shape, dtype=float, metadata={"axes": "ZYX"})
+    tifffile.imwrite("in.tif", planes, shape=shape, dtype=float, metadata={"axes": "TYX"})
     tracemalloc.start()
     said = run("denoise", "in.tif", "-o", "out.tif")
     _, peak = tracemalloc.get_traced_memory()

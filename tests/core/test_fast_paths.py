@@ -72,7 +72,8 @@ def test_small_frames_are_finished_together_as_they_are_alone(white_model, monke
     frames = noisy(np.tile(blobs((32, 32)), (24, 1, 1)))
     frames[5], frames[9, :4] = np.nan, np.nan
     together = white_model.apply(frames, "TYX", neighbours="T", verdict=False)
-    monkeypatch.setattr("napari_gcbd.stacks.movie.PILE", 1)
+    for module in ("slab", "stretch"):
+        monkeypatch.setattr(f"napari_gcbd.stacks.{module}.PILE", 1)
     alone = white_model.apply(frames, "TYX", neighbours="T", verdict=False)
     np.testing.assert_allclose(together, alone, atol=1e-3)
 

@@ -6,11 +6,8 @@ import torch
 from synthetic import BASE, noisy, not_yet
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays import bands
-from napari_gcbd.keeping.detection import detect
 from napari_gcbd.keeping.plane import noise_alone
 from napari_gcbd.keeping.spectral_peaks import find_lattice
-from napari_gcbd.keeping.spreads import spreads_of
 
 Y, X = np.indices((192, 192))
 
@@ -76,15 +73,6 @@ def test_a_hot_pixel_that_was_removed_stays_out():
     assert abs((noise - noise_alone(noise, noise, ones, ones, ()))[0, 90, 70]) < 0.5
 
 
-def test_significance_follows_the_spectrum():
-    spectrum = np.exp(-np.add.outer(np.arange(16) ** 2, 4 * np.arange(16) ** 2) / 200)[None]
-    spectrum /= spectrum.mean()
-    noise = torch.from_numpy(bands.gaussian_field(spectrum, (768, 768), np.random.default_rng(0)))
-    spreads = spreads_of(spectrum, noise.device)
-    found = detect(noise, torch.ones_like(noise), torch.zeros(1, 96, 96), spreads)
-    assert [float(snr.std()) for snr in found] == pytest.approx([1] * 4, abs=0.07)
-
-
 def stripes(period, degrees):
     angle = np.radians(degrees)
     return np.cos(2 * np.pi * (X * np.cos(angle) + Y * np.sin(angle)) / period)
@@ -102,6 +90,16 @@ def test_a_lattice_is_kept_and_said(pattern, height):
     result = gcbd.denoise(image, preset=BASE, progress=lambda update: notes.append(update.note))
     assert amplitude(result, pattern) == pytest.approx(amplitude(image, pattern), rel=0.1)
     assert sum("A pattern that repeats every" in note for note in notes) == 1
+
+
+def test_stripes_of_light_are_as_deep_as_what_they_light(white_model):
+    inside = np.hypot(*grid(24, 8)) < 6
+    pattern = stripes(4.6, 25) * (0.5 + 5 * inside)
+    image = noisy(clean := 100 + 20 * inside + pattern)
+    before, after = (a - clean + pattern for a in (image, white_model.apply(image, check="off")))
+    for where in (inside, ~inside):
+        depths = [np.sum((a * pattern)[where]) for a in (before, after)]
+        assert depths[1] == pytest.approx(depths[0], rel=0.15)
 
 
 def test_tiles_agree_on_a_lattice(white_model):

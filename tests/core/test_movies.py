@@ -12,10 +12,9 @@ from synthetic import blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.model.plan import Plan
+from napari_gcbd.network.unet import REACH
 from napari_gcbd.stacks import movie, windows
 from napari_gcbd.stacks.drift import measure_drift
-from napari_gcbd.stacks.flashes import take_flashes
-from napari_gcbd.stacks.scores import Scores
 from napari_gcbd.stacks.windows import Windows
 
 Y, X = np.indices((48, 48))
@@ -44,12 +43,6 @@ def by_network(plan):
     return Plan(plan.match, plan.planes, replace(plan.borrowing, movies={}), plan.options).result()
 
 
-def frames_of_the_network(monkeypatch):
-    frames, in_slab = [], movie.noise_in_slab
-    monkeypatch.setattr(movie, "noise_in_slab", lambda s, t: frames.extend(t) or in_slab(s, t))
-    return frames
-
-
 def test_a_flickering_movie_nears_its_denoised_mean(white_model):
     light = np.random.default_rng(2).uniform(0.8, 1.2, (32, 1, 1))
     stack = noisy(clean := still(32) * light)
@@ -75,29 +68,29 @@ def test_no_drift_is_found_where_there_is_none(clean):
     assert not measure_drift(frames, torch.full((1, 48, 48), 10.0), frames.isfinite()).any()
 
 
-def test_moving_spots_lose_nothing_against_the_network(white_model, monkeypatch):
+def test_moving_spots_lose_nothing_against_the_network(white_model):
     clean = np.stack([100 + 40 * (spot(8 + 2 * t, 12) + spot(30, 40 - t)) for t in range(16)])
-    # Light curves are kept at some cost, and only in a movie.
-    monkeypatch.setattr(movie, "_measurements_kept", lambda stretch, plane, noise, *_: noise)
     plan = planned(white_model, noisy(clean))
     assert gain_db(plan.result(), by_network(plan), clean) > -0.1
 
 
-def test_an_empty_movie_gains_no_spots_and_hardly_needs_the_network(white_model, monkeypatch):
+def test_diffusing_spots_are_not_pulled_to_their_mean_places(white_model):
+    steps = np.random.default_rng(5).normal(0, 0.7, (24, 4, 2))
+    paths = np.array([[12, 12], [12, 36], [36, 12], [36, 36]]) + steps.cumsum(0)
+    light = 35 * np.array([sum(spot(*place) for place in now) for now in paths])  # S/N 8
+    result, moves = planned(white_model, noisy(100 + light)).result(), np.diff(light, 4, axis=0)
+    assert np.sum(np.diff(result, 4, axis=0) * moves) > 0.85 * np.sum(moves**2)
+
+
+def test_an_empty_movie_gains_no_spots(white_model):
     stack = noisy(np.full((24, 48, 48), 100.0))
-    merged = frames_of_the_network(monkeypatch)
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3
-    assert len(merged) < len(stack) / 2
 
 
-def test_a_pixel_that_jumps_is_no_flash():
-    frames = torch.tensor(noisy(np.zeros((24, 1, 48, 48)), 1)).float()
-    scores, zero = Scores(frames.clone()), torch.zeros(1, 48, 48)
-    frames[9, 0, 20, 20] += 20
-    frames[15, 0] += torch.tensor(6 * spot(30, 30))
-    assert {f.frame for f in take_flashes(scores, frames, zero, zero + 1, zero, lambda: None)} == {
-        15
-    }
+def test_a_pixel_that_jumps_is_not_spread_into_a_flash(white_model):
+    stack = noisy(np.full((24, 48, 48), 100.0))
+    stack[9, 20, 20] += 200
+    assert np.abs(planned(white_model, stack).result()[9, 19:22:2, 19:22] - 100).max() < 5
 
 
 @pytest.mark.parametrize("width", [1.3, 3])
@@ -141,12 +134,13 @@ def test_every_frame_is_covered_by_windows_that_its_tile_reads(frames, shape):
     layout = Windows.of(gcbd.Planes(np.broadcast_to(0.0, (frames, *shape)), "TYX"), 0)
     assert layout.length <= 160
     for start in range(0, frames, layout.step):
-        tile = np.arange(start, min(start + layout.step, frames))
-        shares = layout.shares(range(tile[0], tile[-1] + 1))
-        assert_allclose(sum(share for _, share in shares), 1)
-        for window, share in shares:
-            assert start - layout.reach <= window.start <= tile[share > 0][0]
-            assert tile[share > 0][-1] < window.stop <= start + layout.step + layout.reach
+        stop = min(start + layout.step, frames)
+        for frame in range(max(start - REACH, 0), min(stop + REACH, frames), 1 + frames // 500):
+            shares = layout.shares(start, frame)
+            assert sum(share for _, share in shares) == pytest.approx(1)
+            for window, _ in shares:
+                assert start - layout.reach <= window.start <= frame
+                assert frame < window.stop <= start + layout.step + layout.reach
 
 
 def test_a_long_movie_has_no_seam_however_it_is_driven(white_model, monkeypatch):
@@ -194,21 +188,13 @@ def test_frames_may_have_any_size(white_model, shape):
 
 def test_a_window_that_two_tiles_share_is_modelled_once(white_model, monkeypatch):
     monkeypatch.setattr(windows, "_LONGEST", 28)
-    modelled, model_window = [], movie.model_window
-    monkeypatch.setattr(movie, "model_window", lambda *a: modelled.append(1) or model_window(*a))
+    modelled, guide_of = [], movie.guide_of
+    monkeypatch.setattr(movie, "guide_of", lambda *a: modelled.append(1) or guide_of(*a))
     plan = planned(white_model, noisy(still(60, (32, 32))))
     result = plan.result()
     assert len(modelled) == len(plan.grid) + 1
     for box in reversed(list(plan.grid)):
         assert_allclose(plan.compute(box), result[box], atol=1e-3)
-
-
-def test_the_network_is_computed_only_while_something_moves(white_model, monkeypatch):
-    clean, frames = still(60), frames_of_the_network(monkeypatch)
-    clean[:12] += np.stack([60 * spot(8 + 2 * t, 24) for t in range(12)])
-    planned(white_model, noisy(clean)).result()
-    assert set(range(12)) <= set(frames)
-    assert len(frames) < 30
 
 
 def test_noisy_pixels_of_a_camera_hardly_spread_into_spots(white_model):

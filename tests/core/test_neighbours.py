@@ -61,18 +61,11 @@ def test_the_choice_is_said(white_model):
     assert borrowing(white_model, noisy(still(1)), "ZYX").sentence == ""
 
 
-def cube():
-    clean = still(9)
-    clean[4] += spot(20, 30, 60) + spot(70, 60, 40)
-    return noisy(clean)
-
-
 @pytest.mark.parametrize(
     ("stack", "reason"),
     [
         (noisy(pile()), "little in common"),
         (noisy(100 + 0.12 * (pile(8) - 100)), "little in common"),
-        (cube()[3:6], "one plane only"),
         (np.tile(noisy(blobs()), (4, 1, 1)), "repeat each other's noise"),
     ],
 )
@@ -80,6 +73,20 @@ def test_planes_that_would_not_help_are_denoised_alone(white_model, stack, reaso
     assert reason in borrowing(white_model, stack, None).sentence
     assert np.array_equal(white_model.apply(stack), white_model.apply(stack, neighbours="off"))
     assert borrowing(white_model, stack, None, neighbours="Q").letter == "Q"
+
+
+def test_what_lies_in_one_plane_of_three_stays_there(white_model):
+    added = np.zeros((3, 96, 96))
+    added[1] = line = spot(20, 30, 60) + spot(70, 60, 40)
+    seen = np.sum(change(white_model, added, "QYX") * line, (1, 2)) / np.sum(line**2)
+    np.testing.assert_allclose(seen, [0, 1, 0], atol=0.05)
+
+
+@pytest.mark.parametrize("planes", [12, 150])
+def test_depth_is_depth_at_any_length_and_wavelength_is_known(white_model, planes):
+    stack = noisy(still(planes, (32, 32)))
+    assert not borrowing(white_model, stack, "ZYX").movies
+    assert borrowing(white_model, gcbd.Image(stack, "ZYX", spectral=True), None).movies
 
 
 def test_a_pile_that_is_forced_to_borrow_hardly_leaks(white_model):

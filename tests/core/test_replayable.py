@@ -34,7 +34,8 @@ from napari_gcbd.paper import dncnn
 from napari_gcbd.paper import gan as dcgan
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
-from napari_gcbd.stacks.stretch import Stretch, noise_in
+from napari_gcbd.stacks.noise import noise_in
+from napari_gcbd.stacks.stretch import Stretch
 
 META = torch.device("meta")
 RUN = Run(META, Monitor("denoiser"))

@@ -62,8 +62,8 @@ def test_applying_streams(white_model, monkeypatch, shape, neighbours, most_byte
     # The network is left out: it sees one tile whatever the image, and would take minutes.
     monkeypatch.setattr(ChannelDenoiser, "noise_in", lambda self, values, *_: values)
     monkeypatch.setattr(
-        "napari_gcbd.stacks.stretch.noise_in_slab",
-        lambda stretch, wanted: np.stack([stretch.planes[plane] for plane in wanted]),
+        "napari_gcbd.stacks.noise.noise_in_slab",
+        lambda stretch, _: np.stack([stretch.planes[plane] for plane in stretch.wanted]),
     )
     image, out, updates = Logged(*shape), Logged(*shape), []
     tracemalloc.start()

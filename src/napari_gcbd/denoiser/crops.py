@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.draws import Draws
-from napari_gcbd.denoiser.objects import OWN_NOISE, objects
-from napari_gcbd.denoiser.sequences import MARGIN, in_motion
+from napari_gcbd.denoiser.objects import OWN_NOISE, followed_by_zeros, objects
+from napari_gcbd.denoiser.sequences import MARGIN, guide, in_motion
 from napari_gcbd.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.moments import fourier_power
@@ -34,6 +33,7 @@ class Clean(NamedTuple):
     """Stacks, or crops as stacks of one plane, with their `Objects`."""
 
     images: Tensor
+    guide: Tensor  # of a movie; all zero for the others
     templates: Tensor
     strength: Tensor
 
@@ -79,7 +79,7 @@ class Crops:
         contrast = random.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
         passed = self._passed.crops(times * (BATCH - self.generic_places.stop), SIDE, random)
         rest = torch.cat([self._low + contrast * self._span * generic, passed])[:, None]
-        none = (F.pad(part, (0, 0) * (part.ndim - 1) + (0, len(rest))) for part in first[1:])
+        none = (followed_by_zeros(part, len(rest)) for part in first[1:])
         return Clean(torch.cat([first.images, rest]), *none)
 
     def stacks(self, random: RandomSource, times: int = 1) -> Clean:
@@ -89,7 +89,10 @@ class Crops:
         own = (self._passed.crops(draws.count, SIDE, random) - self._low) / self._span
         swap = draws.sometimes(0.5)[:, 0]
         moving = in_motion(draws, scenes.lerp(own, swap), own.lerp(scenes, swap))
-        return self._with_objects(draws, self._low + self._span * draws.scale(0.2, 1.4) * moving)
+        ground = self._low + self._span * draws.scale(0.2, 1.4) * moving
+        clean = self._with_objects(draws, ground)
+        model = guide(draws, ground, clean.images - ground, self._table.sigma(ground))
+        return clean._replace(guide=model * draws.sometimes(0.5))
 
     def _with_objects(self, draws: Draws, ground: Tensor) -> Clean:
         sigma, step = self._table.sigma(ground), SIDE // draws.side
@@ -98,4 +101,4 @@ class Crops:
         drawn = objects(draws, ground.shape[2], power, room + 1)
         light = sigma * drawn.light
         drawn = drawn.under(self._table.sigma(ground + OWN_NOISE * light) / sigma)
-        return Clean(ground + light, drawn.templates, drawn.strength)
+        return Clean(ground + light, 0 * light, drawn.templates, drawn.strength)

@@ -31,6 +31,11 @@ class Objects(NamedTuple):
         return self._replace(strength=self.strength * (weights @ (1 / excess).flatten(3).mT))
 
 
+def followed_by_zeros(part: Tensor, stacks: int) -> Tensor:
+    """For so many more stacks, which have no objects."""
+    return F.pad(part, (0, 0) * (part.ndim - 1) + (0, stacks))
+
+
 def _paths(draws: Draws) -> Tensor:
     """Each one's x and y, along the fourth axis. Some stand, some diffuse and some are carried."""
     speed = draws.sometimes(0.45) * draws.sometimes(0.85, _EACH) * draws.scale(0.25, 2.2)

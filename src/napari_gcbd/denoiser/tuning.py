@@ -55,15 +55,17 @@ def first_pass(
 
 
 def _loss(
-    network: UNet, table: NoiseTable, noisy: Tensor, clean: Tensor, *objects: Tensor
+    network: UNet, table: NoiseTable, noisy: Tensor, clean: Tensor, guide: Tensor, *objects: Tensor
 ) -> Tensor:
-    means = [local_mean(plane) for plane in noisy.unbind(1)]
-    exposures = [Exposure(noisy[:, t], mean, table.maps(mean)) for t, mean in enumerate(means)]
-    planes = len(exposures)
+    maps = [table.maps(local_mean(plane)) for plane in noisy.unbind(1)]
+    noisy, clean, planes = noisy - guide, clean - guide, len(maps)
+    exposures = [Exposure(noisy[:, t], local_mean(noisy[:, t]), maps[t]) for t in range(planes)]
+    guided = guide.flatten(1).any(1)[:, None, None, None]
     with mixed_precision(noisy.device):
-        predicted = list(network.along(Stack(exposures.__getitem__, planes), range(planes), planes))
-    sigma = torch.stack([exposure.maps.sigma for exposure in exposures], 1)
-    return stack_loss(torch.stack(predicted, 1), noisy, clean, sigma, *objects)
+        stack = Stack(exposures.__getitem__, planes, guided=guided)
+        predicted = torch.stack(list(network.along(stack, range(planes), planes)), 1)
+    sigma = torch.stack([own.sigma for own in maps], 1)
+    return stack_loss(predicted, noisy, clean, sigma, *objects)
 
 
 def _with_noise(clean: Clean, pairs: Pairs) -> tuple[Tensor, ...]:
@@ -79,8 +81,8 @@ def trainer_of(network: UNet, crops: Crops, pairs: Pairs, run: Run, times: int =
         return [*(part.unflatten(0, (times * STACKS, -1)) for part in alone), *along]
 
     def loss(*batch: Tensor) -> Tensor:
-        alone = _loss(network, pairs.table, *(part.flatten(0, 1) for part in batch[:4]))
-        return alone.lerp(_loss(network, pairs.table, *batch[4:]), _STACKS_SHARE)
+        alone = _loss(network, pairs.table, *(part.flatten(0, 1) for part in batch[:5]))
+        return alone.lerp(_loss(network, pairs.table, *batch[5:]), _STACKS_SHARE)
 
     return Trainer(network, Muon(network), examples, loss, pairs.random, run)
 

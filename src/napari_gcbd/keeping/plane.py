@@ -18,8 +18,8 @@ def noise_alone(
 ) -> Tensor:
     """The predicted noise, less its local flux and what it holds of a lattice; zero where bad."""
     height, width = values.shape[1:]
-    good = _on_zeros(good)
-    noise = _on_zeros(noise) * good
-    noise = noise - lost_by_lattice(noise, good, lattice)
-    noise = without_flux(noise, good * _on_zeros(sigma).square())
-    return (above_floor(noise, padded(values), good) * good)[:, :height, :width]
+    good, values = _on_zeros(good), padded(values)
+    noise, variance = _on_zeros(noise) * good, _on_zeros(sigma).square() * good
+    if lattice:
+        noise = noise - lost_by_lattice(noise, values - noise, variance, good, lattice)
+    return (above_floor(without_flux(noise, variance), values, good) * good)[:, :height, :width]

@@ -36,7 +36,7 @@ class Stack(NamedTuple):
     exposure: Callable[[int], Exposure]
     length: int
     pattern: Tensor | None = None  # (n, 3): a `FixedPattern`
-    guided: bool = False  # whether they are a movie's frames less a guide, and so mostly zero
+    guided: Tensor | bool = False  # whether each is a movie less its guide, and so mostly zero
 
 
 def local_mean(image: Tensor) -> Tensor:

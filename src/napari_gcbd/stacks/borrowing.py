@@ -1,7 +1,7 @@
 """Choosing the axis along which planes borrow from their neighbours, and saying why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import stack_axes
