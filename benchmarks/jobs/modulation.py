@@ -54,7 +54,7 @@ def stripes(denoise: Denoise, seed: int) -> Iterator[Score]:
         outside = ~ndimage.binary_dilation(inside, iterations=2)
         for name, where in ("in cells", inside), ("outside", outside):
             depths = [slope(a[:, where], waves[:, where]) for a in results]
-            case, met = f"Stripes, {field} cells, {photons} photons", abs(depths[2] - 1) <= 0.15
+            case, met = f"{field.title()} cells, {photons} photons", abs(depths[2] - 1) <= 0.15
             yield Score(case, f"Depth {name}", *depths, met, ".0%")
 
 
@@ -92,7 +92,7 @@ def lifetimes(denoise: Denoise, seed: int) -> Iterator[Score]:
 
         noisy, true = exposed(rng, light), of_cells(light)
         results = noisy, _best_blur(noisy, error), denoise(noisy, "TYX")
-        case, short = f"Lifetimes, {photons} photons in all", true < np.median(true)
+        case, short = f"{photons} photons in all", true < np.median(true)
         for name, which in ("Short", short), ("Long", ~short):
             shares = [of_cells(a)[which].mean() / true[which].mean() for a in results]
             yield Score(case, f"{name} ones", *shares, abs(shares[2] - 1) <= 0.05, ".0%")

@@ -53,7 +53,7 @@ def stars(denoise: Denoise, seed: int) -> Iterator[Score]:
             at = np.c_[peaks["y_peak"], peaks["x_peak"]]
             found.append(_completeness(at, np.array(peaks["peak_value"]), places))
         *fluxes, truth = (_fluxes(image, places, width) for image in (raw, matched, ours, light))
-        yield from _scored(f"Stars, FWHM {fwhm}", strengths, found, fluxes, truth, 0.05)
+        yield from _scored(f"FWHM {fwhm}", strengths, found, fluxes, truth, 0.05)
 
 
 def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
@@ -62,9 +62,8 @@ def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
     for name, texture in ("no", 0), ("a textured", 0.15):
         rng = np.random.default_rng([seed, len(name)])
         at = np.concatenate([lattice(rng, side, 20, 5) for _ in range(5)])
-        places = np.c_[
-            np.repeat(np.arange(12, 120, 24), len(at) // 5) + rng.uniform(-4, 4, len(at)), at
-        ]
+        centres = np.repeat(np.arange(12, 120, 24), len(at) // 5) + rng.uniform(-4, 4, len(at))
+        places = np.c_[centres, at]
         strengths = rng.permutation(np.resize((3, 4, 5, 7, 7, 15), len(places)))
         heights = strengths * np.sqrt(SKY / np.pi**1.5 / LINE) / width
         profiles = np.exp(-0.5 * ((planes[:, None] - places[:, 0]) / LINE) ** 2)
@@ -72,10 +71,8 @@ def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
         tilt = np.linspace(0.9, 1.1, len(planes))[:, None, None]
         continuum = SKY * tilt * np.exp(texture * smooth_field(rng, CUBE[1:], 2))
         noisy = exposed(rng, continuum + light)
-        raw, ours = (
-            noisy - continuum,
-            denoise(gcbd.Image(noisy, "ZYX", spectral=True), "ZYX") - continuum,
-        )
+        cube = gcbd.Image(noisy, "ZYX", spectral=True)
+        raw, ours = noisy - continuum, denoise(cube, "ZYX") - continuum
         matched, found = ndimage.gaussian_filter(raw, (LINE, width, width)), []
         for cube in raw, matched, ndimage.gaussian_filter(ours, (LINE, width, width)):
             peaks = cube == ndimage.maximum_filter(cube, 5)
@@ -89,4 +86,4 @@ def lines(denoise: Denoise, seed: int) -> Iterator[Score]:
             np.array([flux(cube, place) for place in places])
             for cube in (raw, matched, ours, light)
         )
-        yield from _scored(f"Lines on {name} continuum", strengths, found, fluxes, truth, 0.1)
+        yield from _scored(f"On {name} continuum", strengths, found, fluxes, truth, 0.1)

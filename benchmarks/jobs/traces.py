@@ -59,7 +59,7 @@ def scores(denoise: Denoise, seed: int) -> Iterator[Score]:
             )
             blurs = (ndimage.gaussian_filter(raw, (frames, 0)) for frames in DURATIONS)
             plain = max(blurs, key=lambda found: _correlation(found, truth))
-            case = f"{activity.__name__.title()}, {field}, {photons} ± {read} photons"
+            case = f"{activity.__name__.title()}, {field}, {photons} photons, read noise {read}"
             alike = [_correlation(found, truth) for found in (raw, plain, ours)]
             yield Score(case, "Correlation", *alike, alike[2] >= alike[1] - 0.04)
             heights = [slope(found, truth) for found in (raw, plain, ours)]

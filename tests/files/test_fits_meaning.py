@@ -60,7 +60,7 @@ def bad_pixels(image):
 )
 def test_the_third_axis(read, cards, length, axes, note):
     (image,) = read(primary((length, 4, 5), **cards))
-    assert image.axes == axes
+    assert (image.axes, image.spectral) == (axes, axes == "ZYX")
     assert [note in sentence for sentence in image.notes] == ([True] if note else [])
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from napari_gcbd.denoiser.channel import Prepared
 from napari_gcbd.denoiser.transfer import upload
 from napari_gcbd.devices import CPU
+from napari_gcbd.network.inputs import local_mean
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.guide import guide_of
@@ -25,8 +26,8 @@ _FIELDS = 3  # frames on which the field is read; it belongs to the instrument, 
 def _read(stretch: Stretch, planes: list[int]) -> Prepared:
     """(frames, samples, height, width) in the first one's working units, with one field."""
     first, shape = stretch.denoisers[planes[0]], (len(planes), *stretch.planes[0].shape)
-    values, good = (torch.empty(shape, dtype=t, device=first.device) for t in (torch.float, bool))
-    done = 0
+    values = torch.empty(shape, device=first.device)
+    good, done = torch.empty_like(values, dtype=torch.bool), 0
     for pile in stretch.piles(planes):
         own, at = stretch.denoisers[pile[0]], slice(done, done := done + len(pile))
         parts = own.prepared(np.stack([stretch.values(plane) for plane in pile]))
@@ -38,7 +39,7 @@ def _read(stretch: Stretch, planes: list[int]) -> Prepared:
         own = stretch.denoisers[planes[t]]
         read = own.read(*own.prepared(stretch.values(planes[t])), stretch.variance(planes[t]))
         sigma = own.converted(own.sigma_of(read), first, offset=False)
-        variances.append((sigma / first.sigma_of(Prepared(values[t], good[t], 1))).square())
+        variances.append((sigma / first.table.sigma(local_mean(values[t]))).square())
     return Prepared(values, good, torch.stack(variances).mean(0).sqrt())
 
 
