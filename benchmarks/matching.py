@@ -3,7 +3,6 @@
 The check does not depend on training, so the models are the base weights, told of the noise.
 """
 
-import time
 from collections import Counter, defaultdict
 from functools import cache
 from itertools import permutations
@@ -74,7 +73,7 @@ def stacks() -> None:
     rng, time_ = np.random.default_rng(0), np.linspace(0, 1, 12)[:, None, None]
     reference = next(pairs("fmd", "Confocal_FISH_1.png")).reference[128:384, 128:384]
     scene = 40 + ndimage.gaussian_filter(2.0 * reference, 1.5)  # without its own leftover noise
-    header("Gain in dB on the last frame", "Followed", '`check="off"`', "Fitted on that frame")
+    header("Gain in dB on the last frame", "Default", "Fitted on that frame")
     for name, (light, gain, offset) in {
         "Steady": (1 + 0 * time_, 1, 0),
         "Bleaching to 3%": (0.03**time_, 1, 0),
@@ -85,7 +84,6 @@ def stacks() -> None:
         model = fit(stack[0])
         results = (
             applied(model, stack)[-1],
-            applied(model, stack[-1], "off"),
             applied(fit(stack[-1]), stack[-1], "off"),
         )
         row(name, *(psnr(result, clean[-1]) - psnr(stack[-1], clean[-1]) for result in results))
@@ -120,23 +118,3 @@ def same_camera() -> None:
         model = fit([x + noise(rng, x.shape, strength) for x in others[:30]])
         trials = ((model, x + noise(rng, x.shape, strength), x) for x in tests)
         _passes(f"BSD68, {noise.__name__} {strength}", trials)
-
-
-def cost() -> None:
-    """Processor time of the check, against that of applying without it."""
-    header("Stack", "Unchanged noise", "Every plane adapted")
-    rng = np.random.default_rng(0)
-    model = fit(rng.normal(100, 5, (256, 256)))
-    for shape in ((8, 512, 512), (100, 64, 64)):
-        steady = rng.normal(0, 5, shape)
-        drifting = steady * np.geomspace(1.5, 50, len(steady))[:, None, None]
-        start = time.process_time()
-        applied(model, 100 + steady, "off")
-        unchecked, shares = time.process_time() - start, []
-        for stack in (steady, drifting):
-            start = time.process_time()
-            job = model.plan(100 + stack, check="warn", progress=quiet)
-            for region in job.grid:
-                job.read(region)
-            shares.append(f"{(time.process_time() - start) / unchecked:+.0%}")
-        row(" × ".join(map(str, shape)), *shares)

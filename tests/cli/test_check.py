@@ -51,7 +51,6 @@ def test_a_cluster_follows_drift_as_python_does(run, drifting, model_file):
     with Client(processes=False, n_workers=1, threads_per_worker=1, **settings) as client:
         address = client.scheduler.address
         said = run("apply", model_file, "in.tif", "-o", "out.tif", "--scheduler", address)
-    assert "had changed in 2 of 4 planes" in said
     expected = gcbd.load(model_file).apply(drifting.data)
     np.testing.assert_allclose(tifffile.imread("out.tif"), expected, atol=1e-3)
 

@@ -11,7 +11,6 @@ from synthetic import BASE, blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
-from napari_gcbd.matching import sampling
 
 SHAPE = (160, 160)
 
@@ -186,14 +185,10 @@ def test_bleaching_below_the_models_levels_is_followed():
         assert rms(followed - clean[-1]) < 1.1 * rms(refitted - clean[-1])
 
 
-@pytest.mark.parametrize("whole", [1024, 64], ids=["read whole", "read in windows"])
-def test_drift_is_followed_alike_in_any_tiles_and_order(flat_model, monkeypatch, whole, capsys):
-    monkeypatch.setattr(sampling, "_WHOLE", whole)
-    monkeypatch.setattr(sampling, "_WINDOW", 32)
+def test_drift_is_followed_alike_in_any_tiles_and_order(flat_model):
     clean = np.stack([ramp((96, 200))] * 3)
     stack = noisy(clean, np.array([10, 10, 25])[:, None, None])
     result = flat_model.apply(stack)
-    assert "had changed in 1 of 3 planes" in capsys.readouterr().err
     assert gain_db(result[2], stack[2], clean[2]) > 9
     job, backwards = flat_model.plan(stack, tile=100), np.empty(stack.shape)
     for region in sorted(job.grid, key=lambda box: (-box[2].start, box[0].start)):
@@ -203,13 +198,10 @@ def test_drift_is_followed_alike_in_any_tiles_and_order(flat_model, monkeypatch,
     np.testing.assert_allclose(lazy.compute(), flat_model.apply(stack.T, "XYT"), atol=1e-3)
 
 
-def test_one_odd_plane_is_named_and_does_not_stop_a_stack(flat_model, capsys):
+def test_one_odd_plane_does_not_stop_a_stack(flat_model):
     stack = noisy(np.stack([ramp((96, 96))] * 7))
-    stack[1] = ramp((96, 96)) + 10 * blurred(np.random.default_rng(0), 0.6, (96, 96))
-    flat_model.apply(stack)
-    assert "not the model's in 1 of 7 planes (1)" in capsys.readouterr().err
-    with pytest.warns(UserWarning, match=r"plane \(1,\) is not the model's"):
-        flat_model.apply(da.from_array(stack))[1].compute()
+    stack[3] = ramp((96, 96)) + 10 * blurred(np.random.default_rng(0), 0.6, (96, 96))
+    assert flat_model.match(stack).outcome == "same"
 
 
 def test_denoise_follows_the_drift_of_its_own_stack():

@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from synthetic import BASE, blobs, noisy
+from synthetic import BASE, blobs, noisy, rms
 
 import napari_gcbd as gcbd
 
@@ -59,4 +59,4 @@ def test_a_plane_whose_gain_has_changed_is_followed_within_a_pile(white_model):
     )
     assert_allclose(piled.result(), single.result(), atol=0.03)
     assert len(piled.grid) == 1
-    assert piled.reader.adapter.summary()
+    assert rms(piled.result()[5] - 3 * blobs((64, 64), 5)) < 10

@@ -162,8 +162,8 @@ def test_applying_stays_on_the_device_until_its_one_download(blocks, borrowing, 
     denoiser = ChannelDenoiser(blocks.profile, base_network(len(values)), NetworkOptions(2))
     planes, pattern = [values - 1, values, values + 1], FixedPattern() if borrowing else None
     planes[0][0, 5, 5] = np.nan
-    denoisers = [denoiser.on(META)] * 3
-    stretch = Stretch(Channel(0, (0,)), planes, [None] * 3, denoisers, range(1, 2), pattern)
+    placed = denoiser.on(META)
+    stretch = Stretch(Channel(0, (0,)), planes, [None] * 3, placed, range(1, 2), pattern)
     assert noise_in(stretch).shape == (1, *values.shape)
     assert downloads == [META]
 

@@ -51,4 +51,3 @@ def test_tiles_filled_from_the_view_follow_drift_as_python_does(viewer, model, n
     job = stages.apply(viewer, model, viewer.add_image(stack))
     np.testing.assert_allclose(done(job).data, model.apply(stack), atol=1e-3)
     assert done(job).data[2].std() < 4
-    assert any("plane by plane" in note for note in job.status.notes)

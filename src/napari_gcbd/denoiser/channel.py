@@ -17,7 +17,7 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.denoiser import precision, rolling_bands
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.devices import has_bf16, mixed_precision, uploaded
+from napari_gcbd.devices import has_bf16, mixed_precision
 from napari_gcbd.keeping.lattice import Lattice
 from napari_gcbd.keeping.plane import noise_alone
 from napari_gcbd.keeping.spectral_peaks import find_lattice
@@ -180,15 +180,6 @@ class ChannelDenoiser:
         if not isinstance(self.network, UNet):
             return noise * prepared.good
         return noise_alone(noise, prepared.values, sigma, prepared.good, lattice)
-
-    def converted(self, values: Tensor, other: "ChannelDenoiser", offset: bool = True) -> Tensor:
-        """From these working units to another's. A difference of values has no `offset`."""
-        own, units = self.profile.units, other.profile.units
-        if own is units:
-            return values
-        parts = np.array([own.scale, offset * (own.offset - units.offset)]) / units.scale
-        scale, shift = uploaded(parts[..., None, None], self.device)
-        return values * scale + shift
 
     def alone(self, prepared: Prepared, lattice: Lattice) -> Tensor:
         """The noise of planes that have no neighbours."""

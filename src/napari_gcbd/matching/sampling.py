@@ -1,4 +1,4 @@
-"""Which pixels are read for the check. They depend on the image's shape alone, never on tiles."""
+"""Which pixels are read for the check."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Planes, as_floats, region_of
+from napari_gcbd.arrays.planes import Planes, region_of
 
 SURVEYED_PLANES = 5  # the fewest whose median outlasts two odd frames
 _WHOLE, _WINDOW = 288, 96  # windows are whole blocks, so that no block straddles two
@@ -20,26 +20,10 @@ def _spans(length: int) -> list[slice]:
     return [slice(start, start + _WINDOW) for start in starts]
 
 
-def sample_spans(planes: Planes) -> tuple[list[slice], list[slice]]:
-    """Rows and columns. A mosaic's hold just those that each of its sites would get."""
-    step = 2 if planes.is_mosaic else 1
-    rows, columns = (
-        [slice(step * span.start, step * span.stop) for span in _spans(length // step)]
-        for length in (planes.height, planes.width)
-    )
-    return rows, columns
-
-
 def read_sample(planes: Planes, plane: tuple[int, ...]) -> NDArray:
     """A plane's windows, side by side: (samples, height, width)."""
-    rows, columns = sample_spans(planes)
+    rows, columns = _spans(planes.height), _spans(planes.width)
     return np.block([[planes.read(region_of(plane, r, c)) for c in columns] for r in rows])
-
-
-def cut_sample(planes: Planes, values: NDArray) -> NDArray:
-    """`read_sample`, from a whole plane that is at hand."""
-    rows, columns = sample_spans(planes)
-    return np.block([[as_floats(values[:, r, c]) for c in columns] for r in rows])
 
 
 def planes_per_channel(planes: Planes) -> int:

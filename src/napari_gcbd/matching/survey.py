@@ -10,38 +10,31 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.channels import Channel, sample_groups, select
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.matching import sampling, wording
-from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.comparison import FEWEST_PIXELS, Finding, Outcome, as_window, compare
-from napari_gcbd.matching.following import roughness
 from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 from napari_gcbd.spikes.finder import finder_for
 
 _DECIDED = ("different", "adapted", "same")
-_VARIES = 0.15  # the range of the planes' log sigma that is worth a note. Tuned
 
 
 @dataclass(frozen=True)
 class Survey:
     findings: dict[Channel, Finding]  # of each channel's typical plane
-    varies: bool  # from one of the planes read to another
-    roughness: dict[Channel, NDArray]  # of that plane, against the adapted profile
 
     @property
     def outcome(self) -> Outcome:
         """The gravest of the channels'."""
         outcomes = {finding.outcome for finding in self.findings.values()}
-        if self.varies:
-            outcomes.add("adapted")
         return min(outcomes, key=get_args(Outcome).index)
 
     @property
     def sentence(self) -> str:
-        return wording.of_findings(self.findings, self.varies)
+        return wording.of_findings(self.findings)
 
 
 def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Monitor) -> Survey:
-    findings, typical, varies = {}, {}, False
+    findings = {}
     for index in range(planes.channels):
         samples = []
         for plane in sampling.surveyed_planes(planes, index):
@@ -55,13 +48,10 @@ def survey(profiles: Mapping[Channel, NoiseProfile], planes: Planes, monitor: Mo
             found = [compare(profile, values[channel.span]) for values in samples]
             if _typical(found).outcome == "different" and finder_for(planes).for_reading:
                 found = _or_with_spikes(found, profile, planes, channel)
-            findings[channel], varies = _typical(found), varies or _varies(found)
-            place = next(i for i, one in enumerate(found) if one is findings[channel])
-            adapted = adapted_profile(profile, findings[channel].adaptations)
-            typical[channel] = roughness(samples[place][channel.span], adapted)
+            findings[channel] = _typical(found)
         covered = {sample for channel in modelled for sample in channel.samples}
         findings |= _left_noisy(samples, index, covered)
-    return Survey(findings, varies, typical)
+    return Survey(findings)
 
 
 def _left_noisy(
@@ -107,9 +97,3 @@ def _median(findings: Sequence[Finding]) -> Finding:
 
 def _log_factor(finding: Finding) -> float:
     return float(np.mean([np.log(a.gain * a.strength) for a in finding.adaptations] or 0))
-
-
-def _varies(findings: Sequence[Finding]) -> bool:
-    alike = [finding for finding in findings if finding.outcome in ("adapted", "same")]
-    outcomes, factors = {f.outcome for f in alike}, [_log_factor(f) for f in alike]
-    return len(outcomes) > 1 or bool(factors and np.ptp(factors) > _VARIES)

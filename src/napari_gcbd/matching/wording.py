@@ -10,7 +10,6 @@ from napari_gcbd.matching.comparison import Finding
 
 APPLIED_ANYWAY = "The model is applied anyway, and may leave noise or erase detail."
 NOT_LEARNED = "noise where the model was fitted on a blank channel, and so would remove none"
-_FOLLOWED = "The noise changes along the stack, and the model follows it plane by plane."
 _PLAIN = {
     "same": "The image's noise matches the model's.",
     "busy": "The image is too busy to tell whether its noise is the model's, which is applied as "
@@ -21,7 +20,7 @@ _PLAIN = {
 }
 
 
-def of_findings(findings: Mapping[Channel, Finding], varies: bool) -> str:
+def of_findings(findings: Mapping[Channel, Finding]) -> str:
     """Channels with one finding share a sentence. A mismatch leaves the lesser ones out."""
     channels = defaultdict(list)
     stopped = any(finding.outcome == "different" for finding in findings.values())
@@ -32,8 +31,6 @@ def of_findings(findings: Mapping[Channel, Finding], varies: bool) -> str:
         sentence if len(some) == len(findings) else f"{_named(some, list(findings))}: {sentence}"
         for sentence, some in channels.items()
     ]
-    if varies and not stopped:
-        sentences.append(_FOLLOWED)
     return " ".join(sentences) or _PLAIN["same"]
 
 
@@ -68,20 +65,6 @@ def _of_adaptation(adaptation: Adaptation) -> str:
 
 def _rounded(number: float) -> float:
     return float(f"{number:.2g}")
-
-
-def of_planes(adapted: int, different: Sequence[tuple[int, ...]], total: int) -> str:
-    """What following a stack came to. Empty if every plane was like the typical one."""
-    sentences = []
-    if adapted:
-        sentences.append(f"The noise had changed in {adapted} of {total} planes, and was followed.")
-    if different:
-        names = [str(plane[0] if len(plane) == 1 else plane) for plane in sorted(different)]
-        sentences.append(
-            f"The noise is not the model's in {len(names)} of {total} planes ({listed(names)}). "
-            "They are denoised anyway: check them before you measure."
-        )
-    return " ".join(sentences)
 
 
 def of_groups(groups: Sequence[tuple[list[int], list[int]]], names: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """A plan as a dask array: its tiles are the chunks, and dask does the reading."""
 
-from collections.abc import Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -14,17 +13,13 @@ from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.containers import rewrap
 from napari_gcbd.arrays.fill_values import FillValues
 from napari_gcbd.arrays.pixel_maps import PixelMap, known_values
-from napari_gcbd.arrays.planes import Planes, as_floats, flagged, to_samples_first
-from napari_gcbd.matching.following import PlaneAdapter
-from napari_gcbd.matching.sampling import sample_spans
+from napari_gcbd.arrays.planes import Planes, flagged, to_samples_first
 from napari_gcbd.model.grid import Grid
 from napari_gcbd.model.tile import TilePlane, TileWorker
 from napari_gcbd.spikes.finder import SpikeFinder, finder_for
 
 
-def lazy_result(
-    planes: Planes, grid: Grid, adapter: PlaneAdapter | None, worker: TileWorker
-) -> da.Array:
+def lazy_result(planes: Planes, grid: Grid, worker: TileWorker) -> da.Array:
     chunks = tuple(1 if axis == grid.axis else n for axis, n in enumerate(grid.chunks))
     data = source = _chunked(planes.data, chunks)
     if planes.bad is not None:
@@ -34,10 +29,11 @@ def lazy_result(
         _tile_plane,
         _without_fills(_with_halo(data, grid), planes),
         planes.variance and _with_halo(_broadcast(planes.variance, data), grid),
-        adapter and _adaptations(data, planes, adapter),
         planes.axes,
         dask.delayed(finder_for(planes).set_aside, traverse=False),
-        **_objects(data),
+        chunks=(1,) * data.ndim,
+        meta=np.empty((0,) * data.ndim, object),
+        dtype=object,
     )
     result = _tiles(tile_planes, grid, worker)
     return da.map_blocks(rewrap, result, source.rechunk(result.chunks), meta=result._meta)
@@ -66,35 +62,18 @@ def _tile(shared: tuple[TileWorker, Grid], index: tuple, planes: list[NDArray]) 
 def _tile_plane(
     values: NDArray,
     variance: NDArray | None,
-    adaptations: NDArray | None,
     axes: str,
     spikes: SpikeFinder,
     block_id: tuple,
 ) -> NDArray:
+    """A block that holds one object."""
     filled = spikes.filled(values, axes, block_id[axes.index("C")] if "C" in axes else 0)
     plane = TilePlane(
         to_samples_first(values, axes),
         None if variance is None else to_samples_first(variance, axes),
-        {} if adaptations is None else adaptations.item(),
         None if filled is values else to_samples_first(filled, axes),
     )
-    return _holding(plane, len(axes))
-
-
-def _adaptations(data: da.Array, planes: Planes, adapter: PlaneAdapter) -> da.Array:
-    """One object for each plane, which all its tiles wait for. No other plane is read for it."""
-    for letter, spans in zip("YX", sample_spans(planes), strict=True):
-        axis = planes.axes.index(letter)
-        data = _side_by_side(data, axis, spans).rechunk({axis: -1})
-    data = _without_fills(data, planes)
-    return data.map_blocks(_follow, dask.delayed(adapter, traverse=False), **_objects(data))
-
-
-def _follow(sample: NDArray, adapter: PlaneAdapter, block_id: tuple) -> NDArray:
-    axes = adapter.axes
-    plane = tuple(at for at, letter in zip(block_id, axes, strict=True) if letter not in "YXS")
-    adaptations = adapter.follow_lazily(plane, as_floats(to_samples_first(sample, axes)))
-    return _holding(adaptations, len(axes))
+    return np.full((1,) * len(axes), plane)
 
 
 def _without_fills(data: da.Array, planes: Planes) -> da.Array:
@@ -115,12 +94,9 @@ def _with_halo(data: da.Array, grid: Grid) -> da.Array:
         inner = tiles.spans(length, grid.chunks[axis])
         outer = [tiles.widened(span, grid.halo[axis], length) for span in inner]
         lengths = tuple(span.stop - span.start for span in outer)
-        data = _side_by_side(data, axis, outer).rechunk({axis: lengths})
+        parts = [data[(slice(None),) * axis + (span,)] for span in outer]
+        data = da.concatenate(parts, axis).rechunk({axis: lengths})
     return data
-
-
-def _side_by_side(data: da.Array, axis: int, spans: Sequence[slice]) -> da.Array:
-    return da.concatenate([data[(slice(None),) * axis + (span,)] for span in spans], axis)
 
 
 def _chunked(array: Any, chunks: tuple) -> da.Array:
@@ -134,15 +110,3 @@ def _broadcast(pixel_map: PixelMap, like: da.Array) -> da.Array:
     data = _chunked(pixel_map.data, tuple(like.chunks[axis] if n > 1 else 1 for axis, n in pairs))
     data = data.map_blocks(known_values, meta=np.empty((0,) * data.ndim, data.dtype))
     return da.broadcast_to(pixel_map.aligned(data, like.ndim), like.shape, like.chunks)
-
-
-def _objects(like: da.Array) -> dict[str, Any]:
-    """For `map_blocks`, where each block becomes one object."""
-    meta = np.empty((0,) * like.ndim, object)
-    return {"chunks": (1,) * like.ndim, "meta": meta, "dtype": object}
-
-
-def _holding(item: Any, ndim: int) -> NDArray:
-    array = np.empty((1,) * ndim, object)
-    array.fill(item)
-    return array

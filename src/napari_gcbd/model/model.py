@@ -17,8 +17,6 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError, NoiseMismatch
 from napari_gcbd.matching.adaptation import adapted_profile
 from napari_gcbd.matching.comparison import Outcome
-from napari_gcbd.matching.following import PlaneAdapter
-from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.matching.wording import APPLIED_ANYWAY
@@ -41,15 +39,7 @@ class Match:
     outcome: Outcome
     sentence: str
     model: "Model"  # adapted to the image's typical plane; the model itself if nothing changed
-    found: Survey | None = field(default=None, repr=False)
     variance_note: str = ""  # says so if the image's map of variance is not believed
-
-    def adapter(self, planes: Planes) -> PlaneAdapter | None:
-        """For a stack that was checked."""
-        if self.found is None or planes_per_channel(planes) == 1:
-            return None
-        warned = self.outcome == "different"
-        return PlaneAdapter(planes.stored, self.model.profiles, self.found.roughness, warned)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -121,7 +111,7 @@ class Model:
                 if options.check == "stop":
                     raise NoiseMismatch(sentence)
                 sentence = f"{sentence} {APPLIED_ANYWAY}"
-            match = Match(found.outcome, sentence, self._adapted(found), found)
+            match = Match(found.outcome, sentence, self._adapted(found))
         return match if planes.variance is None else _with_variance(match, planes, monitor)
 
     def for_each_site(self) -> "Model":
@@ -260,9 +250,9 @@ class Model:
             From 0, the input, to 1, the whole result: a plain blend of the two.
         check
             The image's noise is first compared with the model's, and a changed gain, offset or
-            noise level is adapted to, plane by plane. Noise of another kind raises `NoiseMismatch`
-            with "stop", and gives a note with "warn". "off" compares nothing. In every case the
-            strength of the noise is read at each place.
+            noise level is adapted to. Noise of another kind raises `NoiseMismatch` with "stop",
+            and gives a note with "warn". "off" compares nothing. In every case the strength of
+            the noise is read at each place, in each plane.
         neighbours
             "auto" measures whether the planes of a stack are alike, and if so lets each borrow
             from those beside it. "off" denoises each plane alone. "T", "Z" or "Q" borrows along

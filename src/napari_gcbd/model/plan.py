@@ -62,7 +62,7 @@ class Plan:
         self.options, self.shape = options, self.planes.shape
         self.dtype = result_type(self.planes.dtype, options.keep_dtype)
         self.grid = Grid.of(self.planes, int(options.tile), borrowing)
-        self.reader = TileReader(self.planes, self.grid.axis, match.adapter(planes))
+        self.reader = TileReader(self.planes, self.grid.axis)
         self.spikes = finder_for(planes).sure
         whole = max(self.planes.height, self.planes.width) <= options.tile
         alone = options.neighbours == "off"
@@ -95,7 +95,7 @@ class Plan:
         plan._judged, plan._counts = {}, {}
         plan.dtype = result_type(self.planes.dtype, keep_dtype=False)
         plan.grid = Grid.of(self.planes, tile, self.borrowing, piles=False)
-        plan.reader = TileReader(self.planes, plan.grid.axis, self.reader.adapter)
+        plan.reader = TileReader(self.planes, plan.grid.axis)
         plan.worker = replace(self.worker, operation=operation, dtype=plan.dtype, stop=stop)
         return plan
 
@@ -153,12 +153,10 @@ class Plan:
         return values > _LIGHT_VALUES
 
     def finish(self, monitor: Monitor, resumed: bool = False) -> None:
-        """After the last tile: refuse an image without a valid pixel, and say what was followed."""
+        """After the last tile: refuse an image without a valid pixel, and count the spikes."""
         self.worker.device.relay(self._say)
         if not (self.reader.saw_valid_pixel or resumed):
             raise GCBDError(NO_VALID_PIXEL)
-        if self.reader.adapter and (summary := self.reader.adapter.summary()):
-            monitor.note(summary)
         if count := sum(self._counts.values()):
             amount = f"{'at least ' * resumed}{count:,} pixel{'s' * (count > 1)}"
             monitor.note(self._of_spikes(f" ({amount})"))
@@ -227,7 +225,7 @@ class Plan:
         self.worker.device.relayed = False
         if self.spikes.for_reading:
             self._say(self._of_spikes())
-        return lazy_result(self.planes, self.grid, self.reader.adapter, self.worker)
+        return lazy_result(self.planes, self.grid, self.worker)
 
     def _allocate(self) -> NDArray:
         try:

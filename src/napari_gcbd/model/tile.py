@@ -20,8 +20,6 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.sites import go_together
 from napari_gcbd.devices import CPU, DeviceFailure, within_memory
 from napari_gcbd.fallback import TileDevice
-from napari_gcbd.matching.adaptation import adapted_profile
-from napari_gcbd.matching.following import Adaptations
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.spikes.finder import changed
 from napari_gcbd.stacks.borrowing import Borrowing
@@ -39,7 +37,6 @@ class TilePlane:
 
     values: NDArray
     variance: NDArray | None
-    adaptations: Adaptations
     despiked: NDArray | None = None  # the values with their spikes filled, if they have any
 
     @property
@@ -53,7 +50,7 @@ class TilePlane:
 
     def cut(self, index: tuple[slice, ...]) -> "TilePlane":
         variance, despiked = (a if a is None else a[index] for a in (self.variance, self.despiked))
-        return TilePlane(self.values[index], variance, self.adaptations, despiked)
+        return TilePlane(self.values[index], variance, despiked)
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ class Denoising:
 
     def __call__(self, stretch: Stretch) -> NDArray:
         noise = noise_in(stretch)
-        if stretch.denoisers[0].device != CPU and not np.isfinite(noise).all():
+        if stretch.denoiser.device != CPU and not np.isfinite(noise).all():
             raise DeviceFailure("its result is not a number")
         return noise
 
@@ -206,7 +203,7 @@ class TileWorker:
         """Those of each site of a mosaic. Unless they borrow along a stack, they go together."""
         each = [list(self.stretches(piece.site(site), device)) for site in range(SITES)]
         apart = [stretch for own in each for stretch in own if stretch.pattern is None]
-        denoisers = [stretch.denoisers[0] for stretch in apart]
+        denoisers = [stretch.denoiser for stretch in apart]
         if not go_together(denoisers) or any(own.rolling for own in denoisers):
             return each
         sites = Sites(apart)
@@ -222,7 +219,7 @@ class TileWorker:
                 channel,
                 [plane.seen for plane in planes],
                 [plane.variance for plane in planes],
-                [_adapted(denoiser, channel, plane.adaptations) for plane in planes],
+                denoiser,
                 piece.wanted,
                 self.borrowing.patterns.get(channel),
                 self.borrowing.movies.get(channel),
@@ -262,12 +259,3 @@ class TileWorker:
         if side < whole:
             self._side = side
         return found
-
-
-def _adapted(
-    denoiser: ChannelDenoiser, channel: Channel, adaptations: Adaptations
-) -> ChannelDenoiser:
-    """The denoiser for one plane of a stack that bleaches or drifts."""
-    if channel not in adaptations:
-        return denoiser
-    return replace(denoiser, profile=adapted_profile(denoiser.profile, adaptations[channel]))

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -10,8 +9,6 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
 from napari_gcbd.arrays.tiles import TILE, Box, replaced, spans
-from napari_gcbd.matching import sampling
-from napari_gcbd.matching.following import PlaneAdapter
 from napari_gcbd.model.tile import TilePlane
 from napari_gcbd.spikes.finder import finder_for
 
@@ -19,8 +16,8 @@ _TILES_KEPT = 2  # the viewer works outwards from the plane in view, in both dir
 
 
 class TileReader:
-    def __init__(self, planes: Planes, axis: int | None, adapter: PlaneAdapter | None) -> None:
-        self.planes, self.axis, self.adapter = planes.with_spikes(), axis, adapter
+    def __init__(self, planes: Planes, axis: int | None) -> None:
+        self.planes, self.axis = planes.with_spikes(), axis
         self.spikes = finder_for(planes).set_aside
         self.saw_valid_pixel = False
         self._recent = deque[dict[tuple, TilePlane]](maxlen=0 if axis is None else _TILES_KEPT)
@@ -51,22 +48,11 @@ class TileReader:
 
         axis = self.axis or 0
         variances = split(image.variance[whole]) if image.variance else [None] * len(boxes)
-        given, planes = image.fetch(whole), []
+        given = image.fetch(whole)
         filled = self.spikes.filled(given, image.axes, image.channel_of(image.plane_of(whole)))
         fills = [None] * len(boxes) if filled is given else split(filled)
-        for box, values, variance, fill in zip(boxes, split(given), variances, fills, strict=True):
-            self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(values)).all()
-            adaptations = {}
-            if self.adapter:
-                plane = image.plane_of(box)
-                adaptations = self.adapter.follow(plane, partial(self._sample, plane, values))
-            planes.append(TilePlane(values, variance, adaptations, fill))
-        return planes
-
-    def _sample(self, plane: tuple[int, ...], at_hand: NDArray) -> NDArray:
-        if at_hand.shape[1:] == (self.planes.height, self.planes.width):
-            return sampling.cut_sample(self.planes, at_hand)
-        return sampling.read_sample(self.planes, plane)
+        self.saw_valid_pixel = self.saw_valid_pixel or not np.isnan(as_floats(given)).all()
+        return list(map(TilePlane, split(given), variances, fills))
 
 
 def planes_in(box: Box, axis: int | None) -> list[Box]:

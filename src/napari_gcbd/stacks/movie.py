@@ -13,7 +13,6 @@ from torch import Tensor
 from napari_gcbd.denoiser.channel import Prepared
 from napari_gcbd.denoiser.transfer import upload
 from napari_gcbd.devices import CPU
-from napari_gcbd.network.inputs import local_mean
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.guide import guide_of
@@ -24,23 +23,15 @@ _FIELDS = 3  # frames on which the field is read; it belongs to the instrument, 
 
 
 def _read(stretch: Stretch, planes: list[int]) -> Prepared:
-    """(frames, samples, height, width) in the first one's working units, with one field."""
-    first, shape = stretch.denoisers[planes[0]], (len(planes), *stretch.planes[0].shape)
-    values = torch.empty(shape, device=first.device)
-    good, done = torch.empty_like(values, dtype=torch.bool), 0
-    for pile in stretch.piles(planes):
-        own, at = stretch.denoisers[pile[0]], slice(done, done := done + len(pile))
-        parts = own.prepared(np.stack([stretch.values(plane) for plane in pile]))
-        values[at], good[at] = (upload(part, first.device) for part in parts)
-        values[at] = own.converted(values[at], first)
-    variances = []
+    """(frames, samples, height, width), with one field."""
+    denoiser = stretch.denoiser
+    parts = zip(*map(stretch.prepared, stretch.piles(planes)), strict=True)
+    values, good = (upload(np.concatenate(part), denoiser.device) for part in parts)
+    fields = []
     for t in np.linspace(0, len(planes), 2 * _FIELDS + 1, dtype=int)[1::2]:
         stretch.check()
-        own = stretch.denoisers[planes[t]]
-        read = own.read(*own.prepared(stretch.values(planes[t])), stretch.variance(planes[t]))
-        sigma = own.converted(own.sigma_of(read), first, offset=False)
-        variances.append((sigma / first.table.sigma(local_mean(values[t]))).square())
-    return Prepared(values, good, torch.stack(variances).mean(0).sqrt())
+        fields.append(denoiser.with_field(values[t], good[t], stretch.variance(planes[t])).field)
+    return Prepared(values, good, torch.stack(fields).square().mean(0).sqrt())
 
 
 def _registered(frames: Prepared, corners: NDArray, shape: tuple[int, ...]) -> Prepared:
@@ -52,9 +43,9 @@ def _registered(frames: Prepared, corners: NDArray, shape: tuple[int, ...]) -> P
     return Prepared(values, good, moved(frames.field, corners.mean(0).round(), shape))
 
 
-def _guides(stretch: Stretch, movie: Movie, planes: list[int]) -> Tensor:
-    """Of distinct `planes`, each in its own place and working units."""
-    denoiser, frames, pattern = stretch.denoisers[planes[0]], _read(stretch, planes), movie.pattern
+def _guides(stretch: Stretch, movie: Movie, planes: list[int]) -> list[Tensor]:
+    """Of distinct `planes`, each in its own place."""
+    denoiser, frames, pattern = stretch.denoiser, _read(stretch, planes), movie.pattern
     size = frames.values.shape[2:]
     sigma = denoiser.sigma_of(frames._replace(values=frames.values.mean(0)))
     shifts = measure_drift(frames.values, sigma, frames.good)
@@ -67,12 +58,7 @@ def _guides(stretch: Stretch, movie: Movie, planes: list[int]) -> Tensor:
     corner = first[0] + stretch.corner[0], first[1] + stretch.corner[1]
     guides = guide_of(denoiser, frames, pattern, movie.windows.frames, corner, stretch.check)
     del frames  # a full window needs the room
-    return torch.stack(
-        [
-            denoiser.converted(moved(guide, -first - shift, size), stretch.denoisers[plane])
-            for guide, shift, plane in zip(guides, shifts, planes, strict=True)
-        ]
-    )
+    return [moved(own, -first - shift, size) for own, shift in zip(guides, shifts, strict=True)]
 
 
 def _window(stretch: Stretch, movie: Movie, window: range) -> dict[Hashable, Tensor]:
@@ -91,7 +77,7 @@ def _window(stretch: Stretch, movie: Movie, window: range) -> dict[Hashable, Ten
         return {}
     guides = dict(zip(distinct, _guides(stretch, movie, list(distinct.values())), strict=True))
     # On a GPU tiles run side by side, each on its own stream.
-    if max(distinct.values()) >= stretch.wanted.stop and stretch.denoisers[0].device == CPU:
+    if max(distinct.values()) >= stretch.wanted.stop and stretch.denoiser.device == CPU:
         stretch.last_window.append((key, guides))
     return guides
 
@@ -102,7 +88,7 @@ def guides_for(stretch: Stretch, movie: Movie) -> Callable[[int], Tensor]:
     tile, shape = stretch.first + stretch.wanted.start, stretch.planes[0].shape
 
     def guide(plane: int) -> Tensor:
-        total = torch.zeros(shape, device=stretch.denoisers[0].device)
+        total = torch.zeros(shape, device=stretch.denoiser.device)
         for window, share in movie.windows.shares(tile, stretch.first + plane):
             total += share * of_window(window).get(stretch.checksums[plane], 0)
         return total

@@ -15,15 +15,22 @@ def noise_in(stretch: Stretch) -> NDArray:
     wanted = stretch.wanted
     if stretch.sites:
         return stretch.sites.noise_in(stretch)
-    if stretch.denoisers[0].rolling:
+    if stretch.denoiser.rolling:
         planes = np.stack([stretch.values(plane) for plane in range(len(stretch.planes))])
-        bands = stretch.denoisers[0].bands_in(planes)
+        bands = stretch.denoiser.bands_in(planes)
         return _noise_in(replace(stretch, planes=list(planes - bands))) + bands[wanted]
     return _noise_in(stretch)
 
 
 def _noise_in(stretch: Stretch) -> NDArray:
-    if stretch.pattern is None:
-        return stretch.noise_apart(stretch.wanted)
-    guides = stretch.movie and guides_for(stretch, stretch.movie)
-    return noise_in_slab(stretch, guides) * stretch.scales(stretch.wanted)
+    denoiser = stretch.denoiser
+    if stretch.pattern is not None:
+        guides = stretch.movie and guides_for(stretch, stretch.movie)
+        return noise_in_slab(stretch, guides) * denoiser.profile.units.scale[:, None, None]
+    piles = (
+        denoiser.noise_in_each(np.stack([stretch.values(plane) for plane in pile]))
+        if len(pile) > 1
+        else denoiser.noise_in(stretch.values(pile[0]), stretch.variance(pile[0]))[None]
+        for pile in stretch.piles(stretch.wanted)
+    )
+    return np.concatenate(list(piles))

@@ -31,13 +31,13 @@ class Sites:
 
     @cached_property
     def _unchanged(self) -> list[NDArray]:
-        wanted = passes([stretch.denoisers[0] for stretch in self.stretches])
+        wanted = passes([stretch.denoiser for stretch in self.stretches])
         return [noise for sites in wanted for noise in _noise(self.stretches, sites)]
 
 
 @torch.inference_mode()
 def _noise(stretches: Sequence["Stretch"], wanted: range) -> list[NDArray]:
-    first = stretches[0]
+    first, denoisers = stretches[0], [stretch.denoiser for stretch in stretches]
 
     def whole(values: NDArray) -> NDArray:
         """The other sites may lack the first one's last row or column."""
@@ -47,7 +47,7 @@ def _noise(stretches: Sequence["Stretch"], wanted: range) -> list[NDArray]:
     found = []
     for plane in first.wanted:
         first.check()
-        denoisers, planes, lattices = [s.denoisers[plane] for s in stretches], [], []
+        planes, lattices = [], []
         for stretch, denoiser in zip(stretches, denoisers, strict=True):
             values, variance = whole(stretch.values(plane)), stretch.variance(plane)
             variance = None if variance is None else whole(variance)
@@ -55,8 +55,7 @@ def _noise(stretches: Sequence["Stretch"], wanted: range) -> list[NDArray]:
             lattices.append(denoiser.lattice_of(values))
         found.append(download(torch.stack(noise_of_sites(denoisers, planes, lattices, wanted))))
     return [
-        (noise * own.scales(own.wanted))[..., : own.planes[0].shape[1], : own.planes[0].shape[2]]
-        for own, noise in zip(
-            stretches[wanted.start : wanted.stop], np.stack(found, 1), strict=True
-        )
+        noise[..., : own.planes[0].shape[1], : own.planes[0].shape[2]]
+        * own.denoiser.profile.units.scale[:, None, None]
+        for own, noise in zip(stretches[wanted.start :], np.stack(found, 1), strict=False)
     ]

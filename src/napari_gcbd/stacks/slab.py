@@ -1,6 +1,6 @@
 """Consecutive planes through the network together, each seeing those within its reach."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from napari_gcbd.network.trunk import padded
 from napari_gcbd.network.unet import REACH, UNet
 from napari_gcbd.stacks.stretch import Stretch
 
-Guides = Callable[[int], Tensor] | None  # of a movie's planes, each in its own working units
+Guides = Callable[[int], Tensor] | None  # of a movie's planes, in working units
 
 _SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
 _MOST_VALUES = 22_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
@@ -42,33 +42,28 @@ class Slabs(NamedTuple):
 
 
 class _Pile(NamedTuple):
-    """Planes that are prepared at once, since small ones are slow alone."""
-
-    denoiser: ChannelDenoiser
-    planes: list[int]
+    planes: Sequence[int]
     prepared: Prepared
     all_good: bool
 
 
-def _pile(stretch: Stretch, planes: list[int]) -> _Pile:
-    denoiser = stretch.denoisers[planes[0]]
-    known, good = denoiser.prepared(np.stack([stretch.values(plane) for plane in planes]))
-    prepared = denoiser.read(known, good, stretch.variance(planes[0]))
-    return _Pile(denoiser, planes, prepared, bool(good.all()))
+def _pile(stretch: Stretch, planes: Sequence[int]) -> _Pile:
+    known, good = stretch.prepared(planes)
+    prepared = stretch.denoiser.read(known, good, stretch.variance(planes[0]))
+    return _Pile(planes, prepared, bool(good.all()))
 
 
 def _exposures(
-    pile: _Pile, guides: Guides, first: ChannelDenoiser, shift: tuple[int, int]
+    denoiser: ChannelDenoiser, pile: _Pile, guides: Guides, shift: tuple[int, int]
 ) -> list[Exposure]:
-    """In the first one's units, so that the planes of different denoisers can be compared."""
-    own, (values, good, _) = pile.denoiser, pile.prepared
-    noisy, mean, maps, _ = own.exposure(pile.prepared, shift)
+    (values, good, _), (noisy, mean, maps, _) = (
+        pile.prepared,
+        denoiser.exposure(pile.prepared, shift),
+    )
     if guides:
         left = (values - torch.cat([guides(plane) for plane in pile.planes])) * good
         mean = local_mean(noisy := padded(left, *shift).view(noisy.shape))
-    noisy, mean = (own.converted(part, first, offset=not guides) for part in (noisy, mean))
-    sigma, good = own.converted(maps.sigma, first, offset=False), padded(good, *shift)
-    parts = noisy, mean, sigma, maps.slope, good.view(noisy.shape)
+    parts = noisy, mean, maps.sigma, maps.slope, padded(good, *shift).view(noisy.shape)
     return [
         Exposure(a, b, maps._replace(sigma=c, slope=d), None if pile.all_good else e.float())
         for a, b, c, d, e in zip(*(part.split(1) for part in parts), strict=True)
@@ -78,27 +73,27 @@ def _exposures(
 def _view(
     stretch: Stretch, piles: list[_Pile], guides: Guides, wanted: range, shift: tuple[int, int]
 ) -> Iterator[Tensor]:
-    """For each wanted place in the piles, its noise over its sigma."""
-    first, (top, left) = stretch.denoisers[0], shift
+    """For each wanted place in the piles, its noise."""
+    denoiser, (top, left) = stretch.denoiser, shift
     places = [(i, j) for i, pile in enumerate(piles) for j in range(len(pile.planes))]
-    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(piles[i], guides, first, shift))
-    pattern = uploaded([stretch.pattern or (0, 0, 0)], first.device)
+    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(denoiser, piles[i], guides, shift))
+    pattern = uploaded([stretch.pattern or (0, 0, 0)], denoiser.device)
     stack = Stack(lambda at: of_pile(places[at][0])[places[at][1]], len(places), pattern)
     stack = stack._replace(guided=guides is not None)
     height, width = stretch.planes[0].shape[1:]
-    assert isinstance(first.network, UNet)
-    predicted = first.network.along(stack, wanted, max(1, PILE // (height * width)))
-    for place in wanted:
+    assert isinstance(denoiser.network, UNet)
+    predicted = denoiser.network.along(stack, wanted, max(1, PILE // (height * width)))
+    for _ in wanted:
         stretch.check()
-        with mixed_precision(first.device, first.bf16):
-            noise = next(predicted) / stack.exposure(place).maps.sigma
+        with mixed_precision(denoiser.device, denoiser.bf16):
+            noise = next(predicted)
         yield noise[0, :, top : top + height, left : left + width]
 
 
 @torch.inference_mode()
 def noise_in_slab(stretch: Stretch, guides: Guides = None) -> NDArray:
     """(planes, samples, height, width), in working units. A repeated plane counts once."""
-    distinct = sorted(set(stretch.originals))
+    denoiser, distinct = stretch.denoiser, sorted(set(stretch.originals))
     places = np.searchsorted(distinct, [stretch.originals[plane] for plane in stretch.wanted])
     own = slice(int(places.min()), int(places.max()) + 1)
     around = widened(own, REACH, len(distinct))
@@ -106,18 +101,19 @@ def noise_in_slab(stretch: Stretch, guides: Guides = None) -> NDArray:
         guides(distinct[around][0]), guides(distinct[around][-1])
     piles = [_pile(stretch, planes) for planes in stretch.piles(distinct[around])]
     inner = range(own.start - around.start, own.stop - around.start)
-    views = [list(_view(stretch, piles, guides, inner, s)) for s in stretch.denoisers[0].shifts]
-    in_sigmas = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
+    views = [list(_view(stretch, piles, guides, inner, s)) for s in denoiser.shifts]
+    predicted = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
     del views
     noise = np.empty((len(inner), *stretch.planes[0].shape), np.float32)
-    for denoiser, planes, prepared, _ in piles:
-        if rows := [row for row, plane in enumerate(planes) if plane in in_sigmas]:
+    for planes, prepared, _ in piles:
+        if rows := [row for row, plane in enumerate(planes) if plane in predicted]:
             samples = noise.shape[1]
             at = slice(rows[0] * samples, (rows[-1] + 1) * samples)
             prepared = Prepared(*(part[at] for part in prepared))
-            found = torch.cat([in_sigmas.pop(planes[row]) for row in rows])
-            sigma = denoiser.sigma_of(prepared)
-            kept = denoiser.kept(found * sigma, sigma, prepared, denoiser.lattice or ())
+            found = torch.cat([predicted.pop(planes[row]) for row in rows])
+            kept = denoiser.kept(
+                found, denoiser.sigma_of(prepared), prepared, denoiser.lattice or ()
+            )
             start = distinct.index(planes[rows[0]]) - own.start
             noise[start : start + len(rows)] = download(kept).reshape(-1, *noise.shape[1:])
     return noise[places - own.start]

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,7 @@ class Stretch:
     channel: Channel
     planes: Sequence[NDArray]
     variances: Sequence[NDArray | None]
-    denoisers: Sequence[ChannelDenoiser]  # each adapted to its plane
+    denoiser: ChannelDenoiser
     wanted: range  # the other planes are there to be borrowed from
     pattern: FixedPattern | None  # none if each plane is denoised alone
     movie: Movie | None = None  # none if planes borrow from their nearest neighbours only
@@ -60,29 +59,15 @@ class Stretch:
         first: dict[object, int] = {}
         return [first.setdefault(own or plane, plane) for plane, own in enumerate(self.checksums)]
 
-    def scales(self, planes: Sequence[int]) -> NDArray:
-        """From each plane's working units to the image's: (planes, samples, 1, 1)."""
-        return np.stack([self.denoisers[p].profile.units.scale for p in planes])[..., None, None]
-
-    def piles(self, planes: Sequence[int]) -> Iterator[list[int]]:
-        """Runs of small planes that share a denoiser. One whose noise has changed has its own."""
+    def piles(self, planes: Sequence[int]) -> Iterator[Sequence[int]]:
+        """Planes that are prepared at once, since small ones are slow alone."""
         most = PILE // self.planes[0][0].size if self.variances[0] is None else 1
-        for _, group in groupby(planes, lambda plane: id(self.denoisers[plane])):
-            alike = list(group)
-            for at in spans(len(alike), max(1, most)):
-                self.check()
-                yield alike[at]
+        for at in spans(len(planes), max(1, most)):
+            self.check()
+            yield planes[at]
 
-    def noise_apart(self, planes: range) -> NDArray:
-        """Of each plane without its neighbours, in the image's units."""
-        noise = np.empty((len(planes), *self.planes[0].shape))
-        for pile in self.piles(sorted(planes, key=lambda plane: id(self.denoisers[plane]))):
-            denoiser, rows = self.denoisers[pile[0]], [planes.index(plane) for plane in pile]
-            if len(pile) == 1:
-                noise[rows] = denoiser.noise_in(self.values(pile[0]), self.variance(pile[0]))
-            else:
-                noise[rows] = denoiser.noise_in_each(np.stack([self.values(p) for p in pile]))
-        return noise
+    def prepared(self, pile: Sequence[int]) -> tuple[NDArray, NDArray]:
+        return self.denoiser.prepared(np.stack([self.values(plane) for plane in pile]))
 
     def cut(self, rows: slice, columns: slice) -> "Stretch":
         return replace(

@@ -34,7 +34,7 @@ class Trial:
 
     @property
     def denoiser(self) -> ChannelDenoiser:
-        return self.stretch.denoisers[self._middle]
+        return self.stretch.denoiser
 
     @property
     def _middle(self) -> int:
