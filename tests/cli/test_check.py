@@ -50,7 +50,7 @@ def test_a_cluster_follows_drift_as_python_does(run, drifting, model_file):
     settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with Client(processes=False, n_workers=1, threads_per_worker=1, **settings) as client:
         address = client.scheduler.address
-        said = run("apply", model_file, "in.tif", "-o", "out.tif", "--scheduler", address)
+        run("apply", model_file, "in.tif", "-o", "out.tif", "--scheduler", address)
     expected = gcbd.load(model_file).apply(drifting.data)
     np.testing.assert_allclose(tifffile.imread("out.tif"), expected, atol=1e-3)
 

@@ -56,10 +56,8 @@ def _pile(stretch: Stretch, planes: Sequence[int]) -> _Pile:
 def _exposures(
     denoiser: ChannelDenoiser, pile: _Pile, guides: Guides, shift: tuple[int, int]
 ) -> list[Exposure]:
-    (values, good, _), (noisy, mean, maps, _) = (
-        pile.prepared,
-        denoiser.exposure(pile.prepared, shift),
-    )
+    values, good, _ = pile.prepared
+    noisy, mean, maps, _ = denoiser.exposure(pile.prepared, shift)
     if guides:
         left = (values - torch.cat([guides(plane) for plane in pile.planes])) * good
         mean = local_mean(noisy := padded(left, *shift).view(noisy.shape))
@@ -104,16 +102,12 @@ def noise_in_slab(stretch: Stretch, guides: Guides = None) -> NDArray:
     views = [list(_view(stretch, piles, guides, inner, s)) for s in denoiser.shifts]
     predicted = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
     del views
-    noise = np.empty((len(inner), *stretch.planes[0].shape), np.float32)
+    samples, lattice, noise = len(stretch.planes[0]), denoiser.lattice or (), []
     for planes, prepared, _ in piles:
         if rows := [row for row, plane in enumerate(planes) if plane in predicted]:
-            samples = noise.shape[1]
             at = slice(rows[0] * samples, (rows[-1] + 1) * samples)
             prepared = Prepared(*(part[at] for part in prepared))
             found = torch.cat([predicted.pop(planes[row]) for row in rows])
-            kept = denoiser.kept(
-                found, denoiser.sigma_of(prepared), prepared, denoiser.lattice or ()
-            )
-            start = distinct.index(planes[rows[0]]) - own.start
-            noise[start : start + len(rows)] = download(kept).reshape(-1, *noise.shape[1:])
-    return noise[places - own.start]
+            kept = denoiser.kept(found, denoiser.sigma_of(prepared), prepared, lattice)
+            noise.append(download(kept))
+    return np.concatenate(noise).reshape(-1, *stretch.planes[0].shape)[places - own.start]
