@@ -76,10 +76,12 @@ def test_planes_that_would_not_help_are_denoised_alone(white_model, stack, reaso
 
 
 def test_what_lies_in_one_plane_of_three_stays_there(white_model):
-    added = np.zeros((3, 96, 96))
-    added[1] = line = spot(20, 30, 60) + spot(70, 60, 40)
-    seen = np.sum(change(white_model, added, "QYX") * line, (1, 2)) / np.sum(line**2)
-    np.testing.assert_allclose(seen, [0, 1, 0], atol=0.05)
+    stack, line = noisy(still(3)), spot(20, 30, 60) + spot(70, 60, 40)
+    stack[1] += line
+    before, after = (
+        np.sum((a - still(3)) * line, (1, 2)) for a in (stack, white_model.apply(stack))
+    )
+    np.testing.assert_allclose(after / before[1], [0, 1, 0], atol=0.05)
 
 
 @pytest.mark.parametrize("planes", [12, 150])

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import CELL, LEVELS, box, doubled
+from napari_gcbd.keeping.filters import CELL, LEVELS, blurred, box, doubled
 
 Lattice = tuple[tuple[float, float], ...]  # cycles a pixel, down and across; the strongest first
 
@@ -27,7 +27,7 @@ def lost_by_lattice(
     def mean(planes: Tensor) -> Tensor:
         return cells(planes) / share
 
-    lost, share, light = torch.zeros_like(noise), cells(good).clamp_(min=1e-3), box(light, 5)
+    lost, share, light = torch.zeros_like(noise), cells(good).clamp_(min=1e-3), blurred(light)
     level, power = mean(light), mean(light.square())
     spread = (power - level.square()).clamp_(min=0) + 1e-5 * power + _FLAT * mean(variance) + 1e-12
     for frequency in lattice:

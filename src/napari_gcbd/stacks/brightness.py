@@ -18,6 +18,10 @@ _RIDGE = 0.02  # of the light nearby. Fainter light has no brightness of its own
 _SURE = (0.5, 2.5)  # standard errors, between which a frequency comes to count
 _MISREAD = 0.03  # the error of the noise's power
 _LOST = 0.04  # of the changes' height, if their spectrum is flat
+_LONE = (3.0, 4.5)  # a body's energy over the mean nearby. A thin line reaches the first
+_SEEN = (4.0, 6.0)  # its signal-to-noise ratio in the mean
+_SHARP = (0.15, 0.3)  # the share of its energy that is fine: a FWHM of 8 to 6 pixels
+_SLOW = 1.2  # frames, the sigma of a blur
 _MOVING = (0.04, 0.12)  # of the still detail's power, between which it comes to count as moving
 
 
@@ -60,7 +64,7 @@ class Brightness:
         self._local = changes - broad(changes * sigma) / sigma
         gains = torch.tensordot(self._local, self._detail[0], 3) / (self._detail.square().sum() + 1)
         self._local -= gains[:, None, None, None] * self._detail
-        self._filter = self._filter_for(self._spectra(self._local))
+        self._filter = self._filter_for(self._spectra(self._local)).maximum(self._least_filter())
 
     def _noise(self, weights: Tensor, cell: int) -> Tensor:
         """The variance of `_near(weights * changes)`."""
@@ -83,6 +87,19 @@ class Brightness:
         signal = excess * ramp(excess / (error + _MISREAD), _SURE)
         typical = signal.square().sum(0) / (signal.sum(0) + 1e-12)
         return signal / (signal + (_LOST * typical).clamp(0.01, 1))
+
+    def _least_filter(self) -> Tensor:
+        """That of lone bodies, whose changes no others can bear out, and bring little noise.
+
+        A spot keeps every frequency, and so the input's light curve. A cell keeps the slow ones.
+        """
+        frames, energy = self._cosines.shape[1], self._energy
+        lone = ramp(energy / box(energy, _GROUND), _LONE)
+        lone *= ramp((frames * energy).sqrt() * 2 * _BODY, _SEEN)
+        sharp = _near((self._light - box(self._light, 9)).clamp(min=0).square(), _BODY)
+        spot = highest(lone * ramp(sharp / energy, _SHARP), 3)
+        turns = torch.arange(1, frames, device=energy.device)[:, None, None, None] * np.pi / frames
+        return spot.maximum(highest(lone, 3) * torch.exp(-0.5 * (_SLOW * turns) ** 2))
 
     def in_(self, changes: Tensor) -> Tensor:
         """The part of these changes that is brightness."""

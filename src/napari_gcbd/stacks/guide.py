@@ -17,6 +17,7 @@ from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared
 from napari_gcbd.denoiser.transfer import upload
 from napari_gcbd.devices import mixed_precision
+from napari_gcbd.keeping.filters import blurred, ramp
 from napari_gcbd.network.inputs import NoiseMaps, local_mean
 from napari_gcbd.network.trunk import padded
 from napari_gcbd.profile.fixed_pattern import FixedPattern
@@ -25,6 +26,8 @@ from napari_gcbd.stacks.low_rank import PATCH, recurring
 
 _MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
 _VIEWS = 4  # of the mean, since it is in every frame
+_OUTLYING = 3.0  # sigmas, beyond which a change is no noise
+_NOISIER = (1.5, 2.5)  # a frame's changes over the mean's noise, in variance, for a guide to help
 
 
 def _still(denoiser: ChannelDenoiser, mean: Prepared, frames: int, pattern: FixedPattern) -> Tensor:
@@ -40,6 +43,14 @@ def _denoised_maps(denoiser: ChannelDenoiser, maps: Tensor) -> Tensor:
     with mixed_precision(denoiser.device, denoiser.bf16):
         noise = denoiser.network(images, local_mean(images), told).float()
     return maps - noise[..., : maps.shape[2], : maps.shape[3]]
+
+
+def _strengths(changes: Tensor, good: Tensor) -> Tensor:
+    """Of each frame's noise against that of all, from the finest changes. Bleaching lowers it."""
+    fine = (frame - blurred(frame) for frame in changes)
+    powers = torch.stack([own.square_().clamp_(max=_OUTLYING**2).sum() for own in fine])
+    powers = (powers + 1) / (good.flatten(1).sum(1) + 1)
+    return (powers / powers.mean()).sqrt()[:, None, None, None]
 
 
 def guide_of(
@@ -60,6 +71,8 @@ def guide_of(
     sigma = denoiser.table.sigma(still.maximum(local_mean(still))) * field
     sigma *= (1 - pattern.share) ** 0.5
     changes = values.sub_(mean).mul_(good).div_(sigma)
+    strengths = _strengths(changes, good)
+    changes /= strengths
 
     rng, spectrum = np.random.default_rng(0), denoiser.profile.spectrum
     noise = np.split(bands.gaussian_field(spectrum, (PATCH, count * PATCH), rng), count, 2)
@@ -70,5 +83,6 @@ def guide_of(
     # Each window loses the same faint detail: at most a quarter of its mean's noise, if it is as
     # good as a Wiener filter. So much of that noise stays that the movie's mean is no worse for it.
     ratio = pattern.left_of(count) / pattern.left_of(in_movie)
-    model.mul_(sigma).add_(still.lerp(mean, max(0.0, (ratio - 4) / (ratio + 4))))
-    return torch.lerp(broad(model), model, brightness.stillness())
+    model.mul_(strengths).mul_(sigma).add_(still.lerp(mean, max(0.0, (ratio - 4) / (ratio + 4))))
+    helps = ramp((count - 1) * strengths.square(), _NOISIER)
+    return broad(model).lerp_(model, helps * brightness.stillness())

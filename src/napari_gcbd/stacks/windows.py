@@ -11,7 +11,7 @@ from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import HALO, TILE
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 
-FEWEST_FRAMES = 4  # fewer are all within the network's first reach
+FEWEST_FRAMES = 8  # fewer are all within the network's reach
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
 _SHORTEST = 30  # below this, tiles get smaller instead
 _MOST_VALUES = 16_500_000  # in a window; up to 80 bytes are held for each
