@@ -21,7 +21,7 @@ from napari_gcbd.profile.fixed_pattern import FixedPattern
 
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
-    pipelines.unruly_pixels: (0.09, 0.02),
+    pipelines.unruly_pixels: (0.07, 0.02),
     pipelines.smoothed_by_a_camera: (0.02, 0.35),
     pipelines.clipped: (0.07, 0.05),
     pipelines.coarse_steps: (0.1, 0.05),
@@ -35,7 +35,7 @@ _OUTLIERS = {
     pipelines.cosmic_rays: (0.05, 0.01),
 }
 _BUSY_AND_WHITE = 0.92  # of the busy crops. Under correlated noise, few can be told from it
-_WITH_OBJECTS, _WITH_PATTERN = 0.25, 0.25  # of the stacks. Sky always has objects
+_WITH_OBJECTS, _WITH_PATTERN = 0.35, 0.25  # of the stacks. Sky always has objects
 
 
 class Batch(NamedTuple):

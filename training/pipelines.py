@@ -98,10 +98,10 @@ def hot_pixels(rng: Generator, crop: Crop) -> Crop:
 
 
 def unruly_pixels(rng: Generator, crop: Crop) -> Crop:
-    """Warm or noisy ones, which are too faint to be found as spikes and filled."""
-    hit = rng.random(crop.noisy.shape) < log_uniform(rng, 0.002, 0.04)
-    signs = np.where(rng.random(hit.shape) < rng.uniform(-0.3, 0.6), -1, 1)
-    heights = hit * signs * (1 + rng.exponential(rng.uniform(0.7, 2), hit.shape)).clip(max=8)
+    """Warm, cold or noisy ones. A few would be narrow stars: it is their number that tells."""
+    hit = rng.random(crop.noisy.shape) < log_uniform(rng, 0.012, 0.07)
+    signs = np.where(rng.random(hit.shape) < rng.uniform(-0.4, 1.5), -1, 1)
+    heights = hit * signs * (1 + rng.exponential(rng.uniform(0.8, 3), hit.shape)).clip(max=16)
     heights = (heights - heights.mean()).astype(np.float32)
     spread = np.sqrt(1 + heights.var())
     return Crop(crop.clean, crop.noisy + crop.sigma * heights, crop.sigma * spread)

@@ -18,7 +18,14 @@ Network = TypeVar("Network", bound=torch.nn.Module)
 
 # The digest of every set of weights that was ever shipped, the newest last. Saved models hold them.
 _EVER_SHIPPED = {
-    "base_grey": ("d6019d1d3739", "98bb17d2c81c", "6b4a83968f15", "e61ebb23ef3a", "34a3e19fe1c2"),
+    "base_grey": (
+        "d6019d1d3739",
+        "98bb17d2c81c",
+        "6b4a83968f15",
+        "e61ebb23ef3a",
+        "34a3e19fe1c2",
+        "d7a4b311fefe",
+    ),
     "narrow_grey": ("df5b35a69bd8",),
     "wide_grey": ("964f853ede09",),
     "base_colour": (
