@@ -15,14 +15,16 @@ _SPOT, _BODY, _BROAD = 2, 4, 16  # pixels in a cell. A mean `_near` it spans abo
 _GROUND = 7  # cells. A body's light is what lies over the lowest of them
 _POOLED = 25  # cells, whose changes are taken to have one spectrum in time
 _RIDGE = 0.02  # of the light nearby. Fainter light has no brightness of its own
+_UNSEEN = 0.15  # variances of the mean. Nor has light that the mean hardly shows
 _SURE = (0.5, 2.5)  # standard errors, between which a frequency comes to count
 _MISREAD = 0.03  # the error of the noise's power
 _LOST = 0.04  # of the changes' height, if their spectrum is flat
 _LONE = (3.0, 4.5)  # a body's energy over the mean nearby. A thin line reaches the first
 _SEEN = (4.0, 6.0)  # its signal-to-noise ratio in the mean
-_SHARP = (0.15, 0.3)  # the share of its energy that is fine: a FWHM of 8 to 6 pixels
-_SLOW = 1.2  # frames, the sigma of a blur
-_MOVING = (0.04, 0.12)  # of the still detail's power, between which it comes to count as moving
+_SHARP = (0.25, 0.4)  # the share of its energy that is fine: a FWHM of 6 to 4.5 pixels
+_SLOW = 0.52  # radians a frame, at which a lone cell's changes are kept by half
+_MOVING = (0.06, 0.15)  # of the still detail's power, between which it comes to count as moving
+_SURELY_MOVING, _AROUND = (2.5, 4.0), 21  # standard errors, over so many cells
 
 
 def _near(images: Tensor, cell: int, power: int = 1) -> Tensor:
@@ -57,7 +59,7 @@ class Brightness:
         self._light = (still - _on_pixels(ground, _BODY, still) / sigma).clamp(min=0)
         self._detail, self._chance = still - broad(still * sigma) / sigma, chance
         energy = _near(self._light.square(), _BODY)
-        self._energy = energy + _RIDGE * box(energy, _POOLED) + 1e-6
+        self._energy = energy + _RIDGE * box(energy, _POOLED) + _UNSEEN / len(changes)
         cosines = fft.dct(np.eye(len(changes)), norm="ortho", axis=0)[1:]
         self._cosines = changes.new_tensor(cosines)
         # Flicker and bleaching are all over the frame, and would pass for changes of every body.
@@ -99,7 +101,7 @@ class Brightness:
         sharp = _near((self._light - box(self._light, 9)).clamp(min=0).square(), _BODY)
         spot = highest(lone * ramp(sharp / energy, _SHARP), 3)
         turns = torch.arange(1, frames, device=energy.device)[:, None, None, None] * np.pi / frames
-        return spot.maximum(highest(lone, 3) * torch.exp(-0.5 * (_SLOW * turns) ** 2))
+        return spot.maximum(highest(lone, 3) / (1 + (turns / _SLOW) ** 4))
 
     def in_(self, changes: Tensor) -> Tensor:
         """The part of these changes that is brightness."""
@@ -107,10 +109,15 @@ class Brightness:
         return _on_pixels(amounts / self._energy, _BODY, changes).mul_(self._light)
 
     def stillness(self) -> Tensor:
-        """From 1 to 0, where the still image's detail changes in other ways: it moves."""
-        noise = self._noise(torch.ones_like(self._light), _SPOT)
-        left = _near(self._local - self.in_(self._local), _SPOT).square_().mean(0) / noise - 1
-        fine = self._detail - box(self._detail, 15)
-        detail = box(_near(fine, _SPOT).square() / noise, 3)
-        share = box((left * detail).sum(1), 15) / (box(detail.square().sum(1), 15) + 0.05)
-        return 1 - _on_pixels(box(ramp(share, _MOVING), 5)[None], _SPOT, self._light)
+        """From 1 to 0, where the still image's detail changes in other ways: it moves.
+
+        That shows in the product of consecutive frames, which noise leaves at zero.
+        """
+        noise, frames = self._noise(torch.ones_like(self._light), _SPOT), len(self._local)
+        left = _near(self._local - self.in_(self._local), _SPOT)
+        lasting = (left[1:] * left[:-1]).mean(0) / noise + 1 / frames  # their mean is gone
+        detail = box(_near(self._detail - box(self._detail, 15), _SPOT).square() / noise, 3)
+        both, power = (box((own * detail).sum(1), _AROUND) for own in (lasting, detail))
+        error = (1.4 * power / frames).sqrt_() / _AROUND
+        moving = ramp(both / (power + 1e-9), _MOVING) * ramp(both / (error + 1e-9), _SURELY_MOVING)
+        return 1 - _on_pixels(box(moving, 5)[None], _SPOT, self._light)
