@@ -122,7 +122,9 @@ def choose_borrowing(
     if not patterns:
         return Borrowing(sentence)
     movies = {
-        c: Movie(f.windows, f.lasting.at_most(_MOST_FIXED))
+        c: Movie(
+            f.windows, f.lasting.at_most(_MOST_FIXED), planes.spectral and planes.axes[axis] == "Z"
+        )
         for c, f in willing(axis).items()
         if f.windows
     }

@@ -18,7 +18,7 @@ _RIDGE = 0.02  # of the light nearby. Fainter light has no brightness of its own
 _UNSEEN = 0.15  # variances of the mean. Nor has light that the mean hardly shows
 _SURE = (0.5, 2.5)  # standard errors, between which a frequency comes to count
 _MISREAD = 0.03  # the error of the noise's power
-_LOST = 0.04  # of the changes' height, if their spectrum is flat
+_LOST = 0.07  # of the changes' height, if their spectrum is flat
 _LONE = (3.0, 4.5)  # a body's energy over the mean nearby. A thin line reaches the first
 _SEEN = (4.0, 6.0)  # its signal-to-noise ratio in the mean
 _SHARP = (0.25, 0.4)  # the share of its energy that is fine: a FWHM of 6 to 4.5 pixels
@@ -53,7 +53,9 @@ class Brightness:
     ratio nearby. Wiener's λ of 1 would freeze dim changes out. This one falls with S.
     """
 
-    def __init__(self, changes: Tensor, still: Tensor, sigma: Tensor, chance: Tensor) -> None:
+    def __init__(
+        self, changes: Tensor, still: Tensor, sigma: Tensor, chance: Tensor, spectral: bool
+    ) -> None:
         """`chance` is a sample of noise alone."""
         ground = box(-highest(-F.avg_pool2d(still * sigma, _BODY, ceil_mode=True), _GROUND), 7)
         self._light = (still - _on_pixels(ground, _BODY, still) / sigma).clamp(min=0)
@@ -66,7 +68,10 @@ class Brightness:
         self._local = changes - broad(changes * sigma) / sigma
         gains = torch.tensordot(self._local, self._detail[0], 3) / (self._detail.square().sum() + 1)
         self._local -= gains[:, None, None, None] * self._detail
-        self._filter = self._filter_for(self._spectra(self._local)).maximum(self._least_filter())
+        self._filter = self._least_filter()
+        # A cube's lines are not its continuum's. The network would miss what a fit left of them.
+        if not spectral:
+            self._filter = self._filter.maximum(self._filter_for(self._spectra(self._local)))
 
     def _noise(self, weights: Tensor, cell: int) -> Tensor:
         """The variance of `_near(weights * changes)`."""

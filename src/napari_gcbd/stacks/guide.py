@@ -23,6 +23,7 @@ from napari_gcbd.network.trunk import padded
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.brightness import Brightness, broad
 from napari_gcbd.stacks.low_rank import PATCH, recurring
+from napari_gcbd.stacks.windows import Movie
 
 _MAP_MARGIN = 1.1  # on a map's sigma: its course was chosen partly for the noise that it gathers
 _VIEWS = 4  # of the mean, since it is in every frame
@@ -56,13 +57,12 @@ def _strengths(changes: Tensor, good: Tensor) -> Tensor:
 def guide_of(
     denoiser: ChannelDenoiser,
     frames: Prepared,
-    pattern: FixedPattern,
-    in_movie: int,
+    movie: Movie,
     corner: tuple[int, int],
     check: Callable[[], None],
 ) -> Tensor:
     """Of registered frames, which it overwrites, and which have one field between them."""
-    values, good, field = frames
+    (values, good, field), pattern = frames, movie.pattern
     count, seen = len(values), good.sum(0)
     # A filled pixel counts only if no frame has a good one there.
     mean = (values * good).sum(0).add_(values.mean(0), alpha=1e-3) / (seen + 1e-3)
@@ -77,12 +77,12 @@ def guide_of(
     rng, spectrum = np.random.default_rng(0), denoiser.profile.spectrum
     noise = np.split(bands.gaussian_field(spectrum, (PATCH, count * PATCH), rng), count, 2)
     chance, denoise = upload(np.stack(noise), values.device), partial(_denoised_maps, denoiser)
-    brightness = Brightness(changes, still / sigma, sigma, chance)
+    brightness = Brightness(changes, still / sigma, sigma, chance, movie.spectral)
     model = recurring(changes, (still / sigma)[0], chance, corner, denoise, check)
     model += brightness.in_(changes.sub_(model))
     # Each window loses the same faint detail: at most a quarter of its mean's noise, if it is as
     # good as a Wiener filter. So much of that noise stays that the movie's mean is no worse for it.
-    ratio = pattern.left_of(count) / pattern.left_of(in_movie)
+    ratio = pattern.left_of(count) / pattern.left_of(movie.windows.frames)
     model.mul_(strengths).mul_(sigma).add_(still.lerp(mean, max(0.0, (ratio - 4) / (ratio + 4))))
     helps = ramp((count - 1) * strengths.square(), _NOISIER)
     return broad(model).lerp_(model, helps * brightness.stillness())

@@ -45,7 +45,7 @@ def _registered(frames: Prepared, corners: NDArray, shape: tuple[int, ...]) -> P
 
 def _guides(stretch: Stretch, movie: Movie, planes: list[int]) -> list[Tensor]:
     """Of distinct `planes`, each in its own place."""
-    denoiser, frames, pattern = stretch.denoiser, _read(stretch, planes), movie.pattern
+    denoiser, frames = stretch.denoiser, _read(stretch, planes)
     size = frames.values.shape[2:]
     sigma = denoiser.sigma_of(frames._replace(values=frames.values.mean(0)))
     shifts = measure_drift(frames.values, sigma, frames.good)
@@ -54,9 +54,9 @@ def _guides(stretch: Stretch, movie: Movie, planes: list[int]) -> list[Tensor]:
         shape = tuple(np.ceil(-shifts.min(0)).astype(int) - first + size)
         frames = _registered(frames, first + shifts, shape)
         places = len(np.unique(shifts.round(), axis=0))  # over which the pattern is now spread
-        pattern = FixedPattern(*(share / places for share in pattern))
+        movie = movie._replace(pattern=FixedPattern(*(share / places for share in movie.pattern)))
     corner = first[0] + stretch.corner[0], first[1] + stretch.corner[1]
-    guides = guide_of(denoiser, frames, pattern, movie.windows.frames, corner, stretch.check)
+    guides = guide_of(denoiser, frames, movie, corner, stretch.check)
     del frames  # a full window needs the room
     return [moved(own, -first - shift, size) for own, shift in zip(guides, shifts, strict=True)]
 

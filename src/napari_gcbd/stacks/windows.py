@@ -79,3 +79,4 @@ class Movie(NamedTuple):
 
     windows: Windows
     pattern: FixedPattern  # what far planes have in common, which may be less than near ones have
+    spectral: bool  # whether they are wavelengths
