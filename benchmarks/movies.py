@@ -30,9 +30,9 @@ PEERS = {"low_rank": "Local low rank", "bm4d": "BM4D", "n2v": "3D Noise2Void"}
 # How each is made, its title, and which results it is to be ahead of by how many dB.
 MOVIES = {
     "still": (scenes.still, "50 still frames, bleaching", {"blur": 2, "mean": -1}),
-    "shaken": (partial(scenes.still, shake=1.5), "The same, shaken", {"blur": 3}),
+    "shaken": (partial(scenes.still, shake=1.5), "The same, shaken", {"blur": 8}),
     "calcium": (lambda: scenes.calcium()[0], "Calcium, 400 frames", {"blur": 4, "near": 4}),
-    "confocal": (scenes.split_confocal, "`confocal_counts`, split (real)", {"blur": 1}),
+    "confocal": (scenes.split_confocal, "`confocal_counts`, split (real)", {"blur": 1.2}),
     "nuclei": (scenes.nuclei, "Volume of nuclei", {"bm4d": 1.2}),
 }
 WORDS = {"blur": "blur", "mean": "denoised mean", "near": "network alone", "bm4d": "BM4D"}
@@ -43,7 +43,7 @@ def denoised(noisy: np.ndarray, axes: str = "TYX") -> np.ndarray:
 
 
 def _from_nearest(noisy: np.ndarray, axes: str) -> np.ndarray:
-    """By the network alone, without the low-rank model."""
+    """By the network alone, without a guide."""
     plan = gcbd.fit(noisy, axes, progress=quiet).plan(
         noisy, axes, check="off", verdict=False, progress=quiet
     )

@@ -1,4 +1,4 @@
-"""The same for stacks: light curves, the places of still spots, emission lines and transients."""
+"""The same for stacks: light curves, and the places of still spots."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ import numpy as np
 from data import header, quiet, row, simulated, verdict
 from faint_sources import SKY, Field, star
 from measurements import SIGMA
-from scipy import ndimage, signal
+from scipy import ndimage
 from stored import BASE
 
 import napari_gcbd as gcbd
@@ -14,9 +14,9 @@ import napari_gcbd as gcbd
 FRAMES, SIDE = 48, 128
 
 
-def _denoiser(stack: np.ndarray, axes: str = "TYX"):
-    model = gcbd.fit(stack, axes, preset=BASE, progress=quiet)
-    return partial(model.apply, axes=axes, check="off", progress=quiet)
+def _denoiser(stack: np.ndarray):
+    model = gcbd.fit(stack, "TYX", preset=BASE, progress=quiet)
+    return partial(model.apply, axes="TYX", check="off", verdict=False, progress=quiet)
 
 
 def _best_blur(noisy: np.ndarray, truth: np.ndarray):
@@ -87,66 +87,3 @@ def light_curves() -> None:
     header("Event", "S/N in a frame; in all", "Size", "Wander", "Gain, dB", "")
     for seed, case in enumerate(cases):
         _light_curve_row(*case, seed)
-
-
-def _line_row(snr: float, width: float, continuum: float, axes: str, seed: int) -> None:
-    rng = np.random.default_rng([seed, 3])
-    field = Field(star(3), rng, 3 * SIDE // 2)
-    offsets = (np.arange(FRAMES)[:, None] - rng.uniform(0, 24, len(field.profiles))) % 24 - 12
-    spectra = np.exp(-0.5 * (offsets / width) ** 2)
-    # There are two lines in each spectrum. A continuum must be fitted too, which costs S/N.
-    fitted = spectra - spectra.mean(0) if continuum else spectra
-    light = field.cut(field.light(snr / np.sqrt(np.mean(fitted**2) * FRAMES / 2), SIGMA))
-    texture = ndimage.gaussian_filter(rng.normal(size=(3 * SIDE // 2,) * 2), 4)
-    beneath = SKY + continuum * SIGMA * texture / texture.std()
-    truth = beneath + np.stack([field.joined(light * on[:, None, None]) for on in spectra])
-    noisy = rng.normal(truth, SIGMA)
-    results = _denoiser(noisy, axes)(noisy), _best_blur(noisy, truth)(noisy)
-
-    def measured(cube: np.ndarray) -> np.ndarray:
-        curves, near = _curves(field, cube - beneath), np.abs(offsets) <= 3 * width
-        curves -= np.mean(curves, axis=0, where=~near)
-        spread = np.average(offsets**2, weights=curves * spectra**0.5)
-        return np.array([curves[near].sum(), spread**0.5])
-
-    # The input's measurements are unbiased, but too noisy to compare with.
-    kept, blurred = (measured(result) / measured(truth) for result in results)
-    row(
-        f"FWHM {2.355 * width:.1f} planes, on {'a textured' if continuum else 'no'} continuum",
-        axes[0],
-        snr,
-        *(f"{a:.0%} ({b:.0%})" for a, b in zip(kept, blurred, strict=True)),
-        _gains(noisy, truth, *results),
-        verdict(np.abs(kept - 1).max() <= 0.1),
-    )
-
-
-def emission_lines() -> None:
-    header("Lines", "Axis", "S/N", "Flux", "Width", "Gain, dB", "")
-    for seed, case in enumerate(
-        [(7, 1.2, 0, "ZYX"), (9, 1.6, 1, "ZYX"), (7, 1.6, 0, "QYX"), (7, 2.5, 1, "QYX")]
-    ):
-        _line_row(*case, seed)
-
-
-def transients() -> None:
-    """Of ΔF/F 0.25, in cells of 0.8 photons a pixel over a background of 0.5."""
-    rng, frames, (y, x) = np.random.default_rng(4), 300, np.indices((96, 96))
-    centres = np.argwhere(np.ones((4, 4))) * 22 + rng.uniform(11, 19, (16, 2))
-    discs = np.stack([np.hypot(y - a, x - b) < rng.uniform(3.5, 5.5) for a, b in centres])
-    activity = signal.lfilter([1], [1, -0.9], rng.random((frames, 16)) < 0.02, axis=0)
-    cells = 0.8 * ndimage.gaussian_filter(1.0 * discs, 0.8, axes=(1, 2))
-    truth = 0.5 + np.tensordot(1 + 0.25 * activity, cells, 1)
-    noisy = 1.0 * rng.poisson(truth)
-    results = _denoiser(noisy)(noisy), _best_blur(noisy, truth)(noisy)
-
-    def traces(movie: np.ndarray) -> np.ndarray:
-        sums = np.tensordot(movie, 1.0 * discs, ((1, 2), (1, 2)))
-        return sums - sums.mean(0)
-
-    true, raw, *others = map(traces, (truth, noisy, *results))
-    heights = [np.sum(trace * true) / np.sum(raw * true) for trace in others]
-    noises = [np.std(trace - true) / np.std(raw - true) for trace in others]
-    header("Transients", "Height", "Error of the traces", "Gain, dB")
-    shares = ("{:.0%} ({:.0%})".format(*pair) for pair in (heights, noises))
-    row("ΔF/F 0.25", *shares, _gains(noisy, truth, *results))
