@@ -77,7 +77,26 @@ def test_other_extensions_are_copied_with_valid_checksums(exposure, tmp_path, na
         new.verify("exception")
         assert [(hdu.name, hdu.ver) for hdu in new] == [(hdu.name, hdu.ver) for hdu in old]
         same = [fits.HDUDiff(a, b).identical for a, b in zip(old, new, strict=True)]
-    assert same == [True] * 4 + [False] + [True] * 3
+    assert same == [True, True, False, True, False, False, True, True]  # the result, and each ERR
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [fits.ImageHDU, fits.CompImageHDU])
+def test_error_planes_say_once_that_they_describe_the_input(tmp_path, pixels, kind):
+    names = "ERR", "VAR", "WHT", "DQ"
+    planes = [kind(pixels((40, 50), "uint16"), sky_header(), name) for name in names]
+    science = fits.PrimaryHDU(pixels((40, 50), "float32"))
+    fits.HDUList([science, *planes]).writeto(tmp_path / "in.fits", checksum=True)
+    gcbd.write(tmp_path / "copy.fits", gcbd.read(tmp_path / "in.fits"))
+    gcbd.write(tmp_path / "once.fits", halved(*gcbd.read(tmp_path / "in.fits")))
+    gcbd.write(tmp_path / "twice.fits", halved(*gcbd.read(tmp_path / "once.fits")))
+    for file, counts in (("copy", [0, 0, 0, 0]), ("once", [1, 1, 1, 0]), ("twice", [1, 1, 1, 0])):
+        with fits.open(tmp_path / f"{file}.fits", checksum=True) as hdus:
+            for plane, count in zip(planes, counts, strict=True):
+                copied = hdus[plane.name]
+                assert str(copied.header).count("describes the noisy input") == count
+                assert type(copied) is kind and copied.header["LONGTEXT"].endswith("word end")
+                assert_array_equal(copied.data, plane.data)
 
 
 def test_planes_that_describe_the_image_are_not_science(tmp_path, pixels):

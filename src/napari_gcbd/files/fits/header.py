@@ -13,6 +13,7 @@ _STALE = (
     *("DATAMIN", "DATAMAX", "DATAMEAN", "GOODMIN", "GOODMAX", "GOODMEAN", "IRAF-MIN", "IRAF-MAX"),
 )
 _OF_ERRORS = "Denoised: error, variance and weight planes describe the noisy input."
+_OF_INPUT = "This plane describes the noisy input, and not the denoised image."
 _MOST_NAMES = 999  # a keyword has eight letters, and GCBDC takes five
 
 
@@ -34,6 +35,16 @@ def header_for(image: Image, primary: bool) -> fits.Header:
         header.add_history(str(image.provenance))
     if image.provenance and _OF_ERRORS not in list(header.get("COMMENT", ())):
         header.add_comment(_OF_ERRORS)
+    return header
+
+
+def of_the_input(errors: fits.Header) -> fits.Header:
+    """The header of an error plane that is copied beside a result. Its DATASUM still holds."""
+    header = errors.copy()
+    if _OF_INPUT not in list(header.get("COMMENT", ())):
+        header.add_comment(_OF_INPUT)
+        for keyword in ("CHECKSUM", "ZHECKSUM"):
+            header.remove(keyword, ignore_missing=True, remove_all=True)
     return header
 
 

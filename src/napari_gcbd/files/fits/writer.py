@@ -1,4 +1,4 @@
-"""Writing FITS. HDUs that were not denoised are copied from the source, byte for byte."""
+"""Writing FITS. HDUs that were not denoised are copied from the source."""
 
 import bz2
 import gzip
@@ -6,7 +6,7 @@ import math
 import shutil
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 from napari_gcbd.files.fits import rubin_index
-from napari_gcbd.files.fits.header import header_for, storage
+from napari_gcbd.files.fits.extensions import Role, extensions_of
+from napari_gcbd.files.fits.header import header_for, of_the_input, storage
 from napari_gcbd.files.fits.reader import FitsOrigin
 from napari_gcbd.files.fits.source import open_bytes, opened
 from napari_gcbd.files.image import Image
@@ -30,6 +31,7 @@ from napari_gcbd.files.stream import fill
 _BLOCK = 2880  # bytes: the standard pads every header and array to a multiple
 _COPY_BYTES = 2**24
 _PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2}
+_ERRORS = (Role.WEIGHT, Role.VARIANCE, Role.SIGMA)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class _Copy:
     start: int
     stop: int
     padding: bytes
+    header: bytes = b""  # a new one, where the bytes are only its data
 
 
 def check(path: Path, images: Sequence[Image], overwrite: bool) -> None:
@@ -81,10 +84,15 @@ def _parts(images: Sequence[Image]) -> list[Image | _Copy]:
     if (frame := _frame(images)) is None:
         return list(images)
     parts: list[Image | _Copy] = []
+    errors = _error_planes(frame.files[0]) if any(image.provenance for image in images) else []
     with opened(frame.files[0], disable_image_compression=True) as hdus:
-        for hdu in hdus:
+        for index, hdu in enumerate(hdus):
             info, padding = hdu.fileinfo(), b" " if isinstance(hdu, fits.TableHDU) else b"\0"
-            parts.append(_Copy(frame.files[0], info["hdrLoc"], info["datLoc"] + hdu.size, padding))
+            part = _Copy(frame.files[0], info["hdrLoc"], info["datLoc"] + hdu.size, padding)
+            if index in errors:
+                header = of_the_input(hdu.header).tostring().encode("ascii")
+                part = replace(part, start=info["datLoc"], header=header)
+            parts.append(part)
     for image in images:
         origin = image.origin_as(FitsOrigin)
         if origin and origin.stamp == frame.stamp and isinstance(parts[origin.index], _Copy):
@@ -94,7 +102,13 @@ def _parts(images: Sequence[Image]) -> list[Image | _Copy]:
     return parts
 
 
+def _error_planes(source: Path) -> list[int]:
+    with opened(source) as hdus:
+        return [one.index for one in extensions_of(hdus) if one.role in _ERRORS]
+
+
 def _copy(part: _Copy, file: BinaryIO) -> None:
+    file.write(part.header)
     with open_bytes(part.path) as source:
         source.seek(part.start)
         for start in range(part.start, part.stop, _COPY_BYTES):
