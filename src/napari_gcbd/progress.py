@@ -34,6 +34,16 @@ class Update:
     loss: float | None = None
     # Two images to show side by side: real and generated noise, or before and after.
     preview: tuple[NDArray, NDArray] | None = None
+    sure: int | None = None  # the count that will be reached, if later steps may be skipped
+
+    @property
+    def goal(self) -> int:
+        """The count that an estimate of the time left may run to."""
+        return self.total if self.sure is None else max(self.sure, self.done)
+
+    def time_left(self, seconds: float) -> str:
+        """In words, from the time until `goal`."""
+        return f"{'about' if self.goal == self.total else 'at least'} {duration(seconds)} left"
 
 
 Progress = Callable[[Update], None]
@@ -63,6 +73,7 @@ class Monitor:
     progress: Progress | None = None
     stop: Stop | None = None
     total: int = 0
+    sure: int | None = None  # as in `Update`
     done: int = field(default=0, init=False)
 
     def check(self) -> None:
@@ -89,9 +100,10 @@ class Monitor:
     ) -> None:
         self.check()
         self.done += 1
+        update = Update(self.stage, self.done, self.total, "", loss, preview, self.sure)
         if self.progress is not None:
             with _calling_back():
-                self.progress(Update(self.stage, self.done, self.total, loss=loss, preview=preview))
+                self.progress(update)
 
 
 def duration(seconds: float) -> str:

@@ -1,7 +1,7 @@
 """The loop round every training step: it counts, reports, checkpoints and resumes."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -35,14 +35,21 @@ class Loop:
 
     `state` holds every tensor that the steps change, and `inputs` all else that decides them. A
     checkpoint is named by the hash of both at the start, so only the very same training finds it.
-    Whatever is computed between two loops is simply computed again.
+    Whatever is computed between two loops is simply computed again. After each count of steps in
+    `trials`, the caller may `end_early`.
     """
 
     def __init__(
-        self, run: Run, random: RandomSource, steps: int, state: State, inputs: object
+        self,
+        run: Run,
+        random: RandomSource,
+        steps: int,
+        state: State,
+        inputs: object,
+        trials: Sequence[int] = (),
     ) -> None:
         self._run, self._random, self._steps, self._state = run, random, steps, state
-        self._done = 0
+        self._done, self._ends = 0, (*trials, steps)
         versions = __version__, str(torch.__version__), run.device.type
         self._key = digest((versions, steps, self._snapshot(), inputs))
 
@@ -61,8 +68,10 @@ class Loop:
             self._run.monitor.skip(self._done)
 
     def __iter__(self) -> Iterator[int]:
+        before = self._run.monitor.done
         self._resume()
         while self._done < self._steps:
+            self._run.monitor.sure = before + min(end for end in self._ends if end > self._done)
             yield self._done
             self._done += 1
             if self._run.checkpoints.due or self._done == self._steps:

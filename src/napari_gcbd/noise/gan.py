@@ -201,7 +201,8 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
     random = RandomSource(seed, run.device)
     trainer = GANTrainer(blocks, steps, random, seed)
     critic_alone, both = Step(trainer.step_against_start, random), Step(trainer.step, random)
-    loop = Loop(run, random, steps, trainer.state, (blocks.examples, blocks.profile))
+    inputs, trials = (blocks.examples, blocks.profile), (_CRITIC_FIRST, _FIRST_VERDICT)
+    loop = Loop(run, random, steps, trainer.state, inputs, trials)
     for done in loop:
         step = done + 1
         rate = _RATE * min(1, 1.5 * (1 - step / steps) + 0.02)
@@ -216,6 +217,14 @@ def train_gan(blocks: BlockSet, steps: int, seed: int, run: Run) -> NoiseGAN:
             loop.end_early()
     share, weights = trainer.best()
     if share > _CLEARLY_NEARER:
-        return trainer.start
-    restore(trainer.weights, weights)
-    return trainer.start if trainer.refiner.draws_sources() else trainer.finished()
+        why = "it did not come clearly nearer to the blocks than random noise does"
+    else:
+        restore(trainer.weights, weights)
+        if not trainer.refiner.draws_sources():
+            return trainer.finished()
+        why = "it had begun to draw small objects, which a denoiser would learn to erase"
+    run.monitor.note(
+        f"The GAN's generator was not kept, since {why}. That is no failure: random noise of the "
+        "measured spectrum and histogram takes its place."
+    )
+    return trainer.start

@@ -12,7 +12,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from napari_gcbd.progress import Update, duration, printable
+from napari_gcbd.progress import Update, printable
 
 _TITLES = {
     "files": "Checking files",
@@ -67,12 +67,13 @@ class Terminal:
 
     def _advance(self, update: Update) -> None:
         title = _TITLES.get(update.stage, update.stage)
-        if self.task is None or update.stage != self.last.stage or update.done <= self.last.done:
+        is_new = (update.stage, update.goal) != (self.last.stage, self.last.goal)
+        if self.task is None or is_new or update.done <= self.last.done:
             if self.task is not None:
                 self.bars.remove_task(self.task)
-            self.task = self.bars.add_task(title, total=update.total, completed=update.done)
-        self.bars.update(self.task, completed=update.done, visible=update.done < update.total)
+            self.task = self.bars.add_task(title, total=update.goal, completed=update.done)
+        self.bars.update(self.task, completed=update.done, visible=update.done < update.goal)
         self.last, seconds = update, self.bars.tasks[0].time_remaining
         if self.bars.disable and seconds and time.monotonic() - self.logged > _LOG_SECONDS:
-            self.say(f"{title}: {update.done / update.total:.0%}, about {duration(seconds)} left.")
+            self.say(f"{title}: {update.done / update.total:.0%}, {update.time_left(seconds)}.")
             self.logged = time.monotonic()

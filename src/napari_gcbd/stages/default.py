@@ -16,7 +16,7 @@ from napari_gcbd.denoiser.pairs import TrainingData
 from napari_gcbd.denoiser.tuning import fine_tune, first_pass
 from napari_gcbd.devices import describe
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_network
+from napari_gcbd.network.base import base_network, shipped_name
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Grain, Recipe
@@ -126,4 +126,10 @@ class DefaultMethod:
             pairs = data.pairs(run.device, _MOST_EXTRACTED * count / (count + _MANY_BLOCKS))
             passed = first_pass(profile, network.to(run.device), data.windows, run.monitor)
             fine_tune(network, pairs, passed, data.clean, settings, run, data.windows[0])
+            if shipped_name(network):
+                run.monitor.note(
+                    "The fine-tuning was not kept, since on test images with this noise it was not "
+                    "clearly better than the shipped network. That is no failure: the shipped "
+                    "network suits this noise already."
+                )
         return ChannelDenoiser(profile, network.cpu(), NetworkOptions(settings.views, True))

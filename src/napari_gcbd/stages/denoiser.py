@@ -55,7 +55,7 @@ def train_denoiser(
     settings, seed = settings_for(preset, noise.settings), checked_seed(seed)
     method, blocks = method_for(settings), noise.blocks
     steps = method.denoiser_steps()
-    monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets))
+    monitor = Monitor("denoiser", progress, stop, total=steps * len(blocks.sets), sure=0)
     run = Run(choose_device(device), monitor, Checkpoints(noise.checkpoints))
     none_given = clean is None or (isinstance(clean, list | tuple) and not clean)
     given = [] if none_given else [p.with_spikes() for p in open_all(clean, clean_axes)]

@@ -106,7 +106,7 @@ def train_noise_model(
         raise GCBDError(f"There is no noise model {kind!r}. Choose one of {', '.join(KINDS)}.")
     settings, seed = settings_for(preset, blocks.settings), checked_seed(seed)
     method, steps = method_for(settings), settings.gan_steps if kind == "gan" else 1
-    monitor = Monitor("noise", progress, stop, total=steps * len(blocks.sets))
+    monitor = Monitor("noise", progress, stop, total=steps * len(blocks.sets), sure=0)
     run = Run(choose_device(device), monitor)
     if kind == "gan" and (note := method.forecast(list(blocks.sets.values()), run, with_gan=True)):
         monitor.note(note)
