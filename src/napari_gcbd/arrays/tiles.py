@@ -19,6 +19,10 @@ def tile_shape(axes: str, shape: Sequence[int], side: int = TILE) -> tuple[int, 
     )
 
 
+def whole_box(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, length) for length in shape)
+
+
 def extent(box: Box) -> tuple[int, ...]:
     return tuple(span.stop - span.start for span in box)
 
@@ -44,6 +48,28 @@ def with_halo(box: Box, halo: Sequence[int], shape: Sequence[int]) -> tuple[Box,
 def within(box: Box, outer: Box) -> Box:
     pairs = zip(box, outer, strict=True)
     return tuple(slice(b.start - o.start, b.stop - o.start) for b, o in pairs)
+
+
+def moved_into(box: Box, outer: Box) -> Box:
+    """Undo `within`."""
+    pairs = zip(box, outer, strict=True)
+    return tuple(slice(b.start + o.start, b.stop + o.start) for b, o in pairs)
+
+
+def overlap(box: Box, other: Box) -> Box:
+    """Where they share nothing, a span is empty."""
+    starts = (max(a.start, b.start) for a, b in zip(box, other, strict=True))
+    spans = zip(starts, box, other, strict=True)
+    return tuple(slice(start, max(start, min(a.stop, b.stop))) for start, a, b in spans)
+
+
+def middle_of(box: Box, axes: str, side: int, unit: int = 1) -> Box:
+    """Its rows and columns cut to `side`, and then begun on a multiple of `unit`."""
+    for axis in map(axes.index, "YX"):
+        start, stop = box[axis].start, box[axis].stop
+        spare = max(0, stop - start - side) // 2
+        box = replaced(box, axis, slice((start + spare) // unit * unit, stop - spare))
+    return box
 
 
 def replaced(box: Box, axis: int, span: slice) -> Box:

@@ -1,0 +1,1 @@
+"""A result beside its input: the best plain blur, and a region's trace."""
