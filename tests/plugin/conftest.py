@@ -143,6 +143,61 @@ def press(done):
     return press
 
 
+@pytest.fixture
+def opened(window, qapp):
+    """Open a dock by its name in the menu."""
+
+    def opened(name):
+        panel = window.window.add_plugin_dock_widget("napari-gcbd", name)[1]
+        qapp.processEvents()
+        return panel
+
+    return opened
+
+
+@pytest.fixture
+def click(qtbot, done):
+    """Click a button. If that starts a job in the dock, give its result."""
+    from qtpy.QtCore import Qt
+
+    def click(button, panel=None, **where):
+        assert button.isVisible() and button.isEnabled()
+        qtbot.mouseClick(button, Qt.MouseButton.LeftButton, **where)
+        if panel is not None:
+            assert panel.busy, panel.problem.text()
+            return done(panel.job)
+
+    return click
+
+
+@pytest.fixture
+def choose(click, qtbot):
+    """Open a list, and go to an entry with the keys."""
+    from qtpy.QtCore import Qt
+
+    def choose(box, title):
+        click(box)
+        for key in (Qt.Key.Key_Home, *[Qt.Key.Key_Down] * box.findText(title), Qt.Key.Key_Return):
+            qtbot.keyClick(box.view(), key)
+        assert box.currentText() == title
+
+    return choose
+
+
+@pytest.fixture
+def shoot(window, qtbot, tmp_path):
+    """Give the canvas's picture. With GCBD_SCREENSHOTS=1, the window's is left in `tmp_path`."""
+
+    def shoot(name):
+        qtbot.wait(20)
+        if os.environ.get("GCBD_SCREENSHOTS"):
+            qtbot.wait(300)
+            window.screenshot(str(tmp_path / f"{name}.png"), canvas_only=False, flash=False)
+        return window.screenshot(flash=False)[..., :3].astype(float)
+
+    return shoot
+
+
 @pytest.fixture(scope="session")
 def noisy():
     """Noise of σ 5 on a level of 100."""

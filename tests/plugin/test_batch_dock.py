@@ -1,5 +1,6 @@
 """The Batch dock and the Export button, by clicks in a real window."""
 
+import csv
 import shlex
 import shutil
 import subprocess
@@ -8,7 +9,6 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
@@ -17,30 +17,15 @@ from typer.testing import CliRunner
 import napari_gcbd as gcbd
 from napari_gcbd import presets
 from napari_gcbd.batch import run
+from napari_gcbd.checks.findings import Outcome
+from napari_gcbd.checks.verdict import Verdict
 from napari_gcbd.plugin.widgets import dialogs
+from napari_gcbd.plugin.widgets.file_list import told_apart
+from napari_gcbd.plugin.widgets.findings import TONES
 from napari_gcbd.shell import command
 from napari_gcbd.shell.cli import app
 
 SAVED = Path(__file__).parents[1] / "core" / "saved"
-
-
-@pytest.fixture
-def click(qtbot):
-    def click(widget, **where):
-        assert widget.isVisible() and widget.isEnabled()
-        qtbot.mouseClick(widget, Qt.MouseButton.LeftButton, **where)
-
-    return click
-
-
-@pytest.fixture
-def opened(window):
-    def opened(name):
-        panel = window.window.add_plugin_dock_widget("napari-gcbd", name)[1]
-        QApplication.processEvents()
-        return panel
-
-    return opened
 
 
 def copied_command():
@@ -48,7 +33,7 @@ def copied_command():
 
 
 def states(dock):
-    return {path.name: row.text(1).split(".")[0] for path, row in dock.files.rows.items()}
+    return [update.state for update in dock.files.updates.values()]
 
 
 def select(dock, name, click):
@@ -58,7 +43,7 @@ def select(dock, name, click):
 
 
 def test_a_folder_with_a_bad_file_is_cancelled_and_goes_on(
-    window, opened, click, until, done, shared_data, tmp_path, monkeypatch, qtbot
+    opened, click, until, done, shoot, shared_data, tmp_path, monkeypatch
 ):
     monkeypatch.setitem(presets.PRESETS, "standard", gcbd.Recipe(gan_steps=0, tuning_steps=0))
     (folder := tmp_path / "day 1's $HOME").mkdir()
@@ -83,29 +68,28 @@ def test_a_folder_with_a_bad_file_is_cancelled_and_goes_on(
     click(dock.folder_button)
     click(dock.run_button)
     until(lambda: dock.files.working == folder / "cell 2.tif")  # so the viewer is not frozen
-    qtbot.wait(150)
-    window.screenshot(str(tmp_path / "running.png"), canvas_only=False, flash=False)
+    shoot("running")
     click(dock.cancel_button)
     first.set()
     until(lambda: dock.job.state == "cancelled")
-    assert list(states(dock).values()) == ["No result", "Done", "Stopped", "Waiting"]
+    assert states(dock) == ["failed", "done", "stopped", "waiting"]
     assert [file.name for file in (folder / "denoised").iterdir()] == ["cell 1.tif"]
     verdict = select(dock, "cell 1.tif", click).splitlines()[1]
 
     click(dock.run_button)
     done(dock.job)
-    assert list(states(dock).values()) == ["No result", "Kept", "Done", "Done"]
+    assert states(dock) == ["failed", "done earlier", "done", "done"]
     assert dock.headline.text().startswith("3 of 4 files have a result")
     assert "broken.tif" in select(dock, "broken.tif", click).splitlines()[1]
     assert select(dock, "cell 1.tif", click).splitlines()[1] == verdict
-    assert all(row.text(1).partition(". ")[2] for row in dock.files.rows.values())
+    shown = [row.text(1) for row in dock.files.rows.values()]
+    assert shown[0] == "No result" and set(shown[1:]) <= set(map(str, Outcome))
     results = [gcbd.read(folder / "denoised" / f"cell {n}.tif")[0] for n in (1, 2)]
     assert results[0].provenance.model == results[1].provenance.model
     assert np.diff(results[1].data).std() < np.diff(stack.data[2].astype(float)).std() / 2
 
     click(dock.command_button)
-    qtbot.wait(20)
-    window.screenshot(str(tmp_path / "done.png"), canvas_only=False, flash=False)
+    shoot("done")
     assert QApplication.clipboard().text() == dock.shell.toPlainText().splitlines()[0]
     said = CliRunner().invoke(app, copied_command()).output
     assert said.count("was finished earlier") == 3
@@ -125,7 +109,7 @@ def test_a_saved_model_gives_what_its_command_gives(
     for button in (dock.files_button, dock.out_button, dock.load_button):
         click(button)
     done(dock.job)
-    assert dock.model_notes.text() == "<b>60×</b> oil"
+    assert dock.model_notes.text() == "Notes: <b>60×</b> oil"
     dock.strength.setValue(0.7)
     click(dock.run_button)
     done(dock.job)
@@ -134,13 +118,78 @@ def test_a_saved_model_gives_what_its_command_gives(
     dock.overwrite.click()
     click(dock.run_button)
     done(dock.job)
-    assert dock.files.rows[source].text(1).startswith("Done. ")  # and its verdict
+    assert dock.files.rows[source].text(1) in map(str, Outcome)
     (from_dock,) = gcbd.read(result)
     result.unlink()
     click(dock.command_button)
     assert CliRunner().invoke(app, copied_command()).exit_code == 0
     np.testing.assert_array_equal(gcbd.read(result)[0].data, from_dock.data)
     assert from_dock.provenance.strength == 0.7
+
+
+def test_a_plate_with_an_open_model_is_coloured_counted_and_tabled(
+    opened, click, choose, shoot, model, noisy, tmp_path, monkeypatch
+):
+    wells = {"B03": Outcome.PASSED, "B04": Outcome.DOUBTFUL, "C03": Outcome.FAILED}
+    names = [f"=HeLa H2B-GFP 63× oil, well_{well}_field_001_t000.tif" for well in wells]
+    for level, name in enumerate(names):
+        tifffile.imwrite(tmp_path / name, noisy(2, 48, 48).astype(np.uint16) + level)
+    outcomes, write = dict(zip(names, wells.values(), strict=True)), run._denoise_and_write
+
+    def judged(item, *others):
+        monkeypatch.setattr(Verdict, "outcome", outcomes[item.source.name])
+        return write(item, *others)
+
+    monkeypatch.setattr(run, "_denoise_and_write", judged)
+    monkeypatch.setattr(dialogs, "ask_for_folder", lambda *_: tmp_path)
+    monkeypatch.setattr(dialogs, "ask_to_save", lambda *_: (tmp_path / "plate.csv", False))
+    dock = opened("Batch")
+    gcbd.results["yesterday"] = model
+    click(dock.folder_button)
+    for name, title in (
+        *(("neighbours", "Off"), ("spikes", "Keep"), ("grain", "Specimen: keep")),
+        *(("suffix", "FITS"), ("keep_dtype", "The input's own")),
+    ):
+        choose(dock.choices[name], title)
+    click(dock.command_button)
+    switches = (
+        "--keep-dtype --neighbours off --grain specimen --spikes keep --resume --suffix .fits"
+    )
+    assert copied_command()[0] == "denoise" and copied_command()[6:] == switches.split()
+
+    choose(dock.model, "yesterday")
+    assert not dock.choices["grain"].isEnabled()
+    click(dock.command_button)
+    assert "Press Save model…" in dock.problem.text()
+    click(dock.run_button, dock)
+    assert "1 passed, 0 not fully checked, 2 with a warning" in dock.headline.text()
+    rows = list(dock.files.rows.values())
+    assert [row.text(0) for row in rows] == [f"…{well}_field_001_t000.tif" for well in wells]
+    colours = [row.data(1, Qt.ItemDataRole.DecorationRole).name() for row in rows]
+    assert colours == [TONES[outcome] for outcome in wells.values()]
+    assert select(dock, names[1], click).splitlines()[1].startswith("Take care.")
+    assert dock.files.details.text().count("Take care.") == 1
+    shoot("plate")
+    assert dock.files.details.visibleRegion().boundingRect() == dock.files.details.rect()
+
+    with click(dock.table_button, dock).open(encoding="utf-8-sig", newline="") as file:
+        table = list(csv.DictReader(file))
+    assert [row["File"] for row in table] == [f"'{name}" for name in names]
+    assert [row["Result"] for row in table] == ["Passed", "Take care", "Failed"]
+    (result,) = gcbd.read(table[0]["Output"])
+    assert (table[0]["Output"][-5:], result.data.dtype) == (".fits", np.uint16)
+    made = result.provenance
+    assert (made.model, made.neighbours, made.spikes) == (model.fingerprint, "", "keep")
+
+
+def test_long_names_keep_the_words_that_tell_them_apart():
+    long = [f"2024-03-01_HeLa_{w}_H2B-GFP_63x_field_{f}.tif" for w in "AB" for f in (1, 2)]
+    assert told_apart(long) == ["…A…1.tif", "…A…2.tif", "…B…1.tif", "…B…2.tif"]
+    assert told_apart(["cell 1.tif", "cell 2.tif", long[0]]) == [
+        "cell 1.tif",
+        "cell 2.tif",
+        long[0],
+    ]
 
 
 def test_any_name_survives_the_shell():

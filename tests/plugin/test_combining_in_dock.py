@@ -1,11 +1,8 @@
-"""With GCBD_SCREENSHOTS=1, pictures of the window are left in pytest's temporary folder."""
-
-import os
+"""Combining, and the choices of grain and spikes."""
 
 import numpy as np
 import pytest
 from astropy.io import fits
-from qtpy.QtCore import Qt
 from synthetic import blobs
 
 import napari_gcbd as gcbd
@@ -15,19 +12,8 @@ from napari_gcbd.plugin.widgets.denoising import Denoise
 from napari_gcbd.samples import sub_exposures
 
 
-@pytest.fixture
-def click(qtbot, done):
-    def click(button, dock):
-        assert button.isVisible() and button.isEnabled()
-        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
-        assert dock.busy, dock.problem.text()
-        return done(dock.job)
-
-    return click
-
-
 def test_subs_are_combined_and_a_grain_in_doubt_is_settled_by_clicks(
-    window, click, until, qtbot, tmp_path, monkeypatch
+    window, click, until, shoot, tmp_path, monkeypatch
 ):
     calls, extract = [], pipeline.extract_blocks
 
@@ -49,20 +35,19 @@ def test_subs_are_combined_and_a_grain_in_doubt_is_settled_by_clicks(
 
     dock.spikes.value = "keep"
     click(dock.run_button, dock)
-    until(dock.grain.isVisible)
-    assert not any(button.icon().isNull() for button in dock.grain.buttons.values())
-    if os.environ.get("GCBD_SCREENSHOTS"):
-        qtbot.wait(50)
-        window.screenshot(str(tmp_path / "grain.png"), canvas_only=False, flash=False)
-    result = click(dock.grain.buttons["noise"], dock)
+    until(dock.previews.isVisible)
+    assert not any(button.icon().isNull() for button in dock.previews.buttons.values())
+    shoot("grain")
+    result = click(dock.previews.buttons["noise"], dock)
     assert calls == [(grain, True) for grain in ("auto", "specimen", "noise", "noise")]
+    assert dock.grain.value == "noise"
     made = result.metadata["provenance"]
     assert (made.grain, made.spikes) == ("noise", "keep") and "difference" not in result.metadata
     result.save(str(tmp_path / "deep.fits"), plugin="napari-gcbd")
     assert fits.getdata(tmp_path / "deep.fits").shape == (3, 128, 128)
     assert fits.getval(tmp_path / "deep.fits", "OBSERVER") == "Ada 0"
     window.layers.selection.active = window.layers[0]
-    assert not dock.grain.isVisible()
+    assert not dock.previews.isVisible() and dock.grain.value == "auto"
 
 
 def test_a_stacks_channels_stay_together_and_no_doubt_means_no_question(
@@ -80,7 +65,7 @@ def test_a_stacks_channels_stay_together_and_no_doubt_means_no_question(
     difference = dock.source().planes.read_difference(gcbd.Region(0, (1,), 0, 0, 64, 64))
     assert difference.std() == pytest.approx(5 / 3**0.5, rel=0.05)
     press(dock)
-    assert dock.grain.job is None and dock.grain.isHidden()
+    assert dock.previews.job is None and dock.previews.isHidden()
 
 
 def test_combining_from_the_console_can_be_cancelled(viewer, noisy, done):

@@ -45,6 +45,20 @@ def test_a_pyramid_is_blended_at_every_level(viewer, model, noisy, done, monkeyp
     assert result.data[1].shape == (33, 25) and 2 < result.data[1][5:].std() < 3.5
 
 
+def test_the_best_blur_of_a_pyramid_has_its_levels_and_spreads_no_bad_pixel(
+    viewer, model, noisy, done
+):
+    data = noisy(64, 64)
+    data[3, 3] = np.nan
+    source, panel = viewer.add_image([data, data[::2, ::2]], multiscale=True), Apply(viewer)
+    done(stages.apply(viewer, model, source))
+    panel.compare.buttons["Best blur"].click()
+    done(panel.compare.job)
+    fine, coarse = viewer.layers[0].data
+    assert (np.argwhere(np.isnan(fine)).tolist(), coarse.shape) == ([[3, 3]], (32, 32))
+    assert np.nanstd(fine) < 1 and np.nanmean(fine) == pytest.approx(100, abs=0.2)
+
+
 def test_the_slider_lets_go_of_layers_that_were_given_other_pixels(viewer, model, noisy, done):
     source, panel = viewer.add_image(noisy(32, 32)), Apply(viewer)
     result = done(stages.apply(viewer, model, source))

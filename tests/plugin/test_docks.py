@@ -155,7 +155,15 @@ def test_time_left_ignores_setting_up():
     status = Status()
     for done, now in ((1, 50), (2, 52), (3, 54)):
         status.take(gcbd.Update("noise", done, 13), now)
-    assert str(status) == "Learning the noise: at most 20 seconds left."
+    assert str(status) == "Learning the noise: about 20 seconds left."
+
+
+def test_no_time_is_estimated_for_steps_that_may_be_skipped():
+    status, said = Status(), []
+    for done, sure, now in ((1, 20, 0), (2, 20, 1), (20, 20, 19), (299, 20, 19), (300, 20, 19)):
+        status.take(gcbd.Update("noise", done, 600, sure=sure), now)
+        said.append(status.time_left)
+    assert said == ["", "at least 18 seconds left", "", "", ""]
 
 
 def test_models_are_saved_and_loaded(viewer, model, done, until, tmp_path, monkeypatch):

@@ -1,10 +1,12 @@
 """A layer's axes, mosaic, variance and bad pixels are read alike by the docks and by Python."""
 
 import numpy as np
+from astropy.io import fits
 
 import napari_gcbd as gcbd
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.plugin import stages
+from napari_gcbd.plugin import reader, stages
+from napari_gcbd.plugin.sources import Source
 from napari_gcbd.plugin.widgets.denoising import Apply, Denoise
 
 
@@ -53,7 +55,7 @@ def test_the_variance_is_a_chosen_layer_or_the_files(
     result = press(dock)
     np.testing.assert_allclose(result.data, layer.data - 1)
     assert "variance" not in result.metadata
-    dock.variance.pick(chosen)
+    dock.variance.value = chosen
     np.testing.assert_allclose(press(dock).data, layer.data - 2)
     dock.variance.setCurrentText("None")
     assert dock.source().planes.variance is None
@@ -66,6 +68,23 @@ def test_bad_pixels_are_the_files_or_a_painted_layer(viewer, noisy):
     dock.bad_pixels.setCurrentText("painted")
     assert dock.image.layer is layer
     assert np.isnan(dock.source().planes.read(gcbd.Region(0, (), 0, 0, 32, 32))).sum() == 32
+
+
+def test_a_cubes_wavelength_is_known_through_channels_and_combining(viewer, noisy, done, tmp_path):
+    for kind, spectral in (("FREQ", True), ("DEPTH", False)):
+        header = fits.Header({"CTYPE3": kind, "GCBDAXES": "CZYX"})
+        fits.writeto(path := tmp_path / f"{kind}.fits", noisy(2, 5, 32, 32), header)
+        first, second = (
+            [
+                viewer.add_image(data, **options)
+                for data, options, _ in reader.read_layers(str(path))
+            ]
+            for _ in range(2)
+        )
+        deep = done(stages.combine(viewer, first + second, register=False))
+        for layers, axes in ((first[:1], "ZYX"), (first, "CZYX"), (deep, "CZYX")):
+            planes = Source.of(layers).planes
+            assert (planes.axes, planes.spectral) == (axes, spectral)
 
 
 def test_metadata_that_a_derived_layer_inherited_is_set_aside(viewer, noisy, model):

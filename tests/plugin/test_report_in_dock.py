@@ -60,8 +60,8 @@ def test_maps_lie_over_their_source_and_the_report_goes_with_it(dock, viewer, mo
 def test_one_button_ends_with_the_verdict_and_its_result_is_not_taken_as_noisy(dock, viewer, press):
     one_button = Denoise(viewer)
     result = press(one_button)
-    assert one_button.headline.text().endswith(result.metadata["gcbd_verdict"])
-    assert "Checks passed." in one_button.headline.text()
+    assert one_button.verdict.text() == result.metadata["gcbd_verdict"]
+    assert "Checks passed." in one_button.verdict.text()
     dock.image.pick(result)
     dock.run_button.click()
     assert "Choose the noisy image" in dock.problem.text()
@@ -71,7 +71,7 @@ def test_step_4_ends_with_the_verdict_and_a_saved_layer_would_record_it(dock, vi
     step = Apply(viewer)
     result = press(step)
     verdict = str(gcbd.judge(viewer.layers[0].data, result.data))
-    assert step.headline.text().endswith(verdict)
+    assert step.verdict.text() == verdict
     assert result.metadata["provenance"].verdict == verdict
     comparison_in(viewer).set_strength(0.5)
     assert result.metadata["provenance"].verdict == f"At full strength: {verdict}"

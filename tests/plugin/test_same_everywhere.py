@@ -17,9 +17,10 @@ from napari_gcbd.model.plan import Plan
 from napari_gcbd.plugin.blending import blends
 from napari_gcbd.plugin.sources import VERDICT, Source
 from napari_gcbd.shell.cli import app
+from napari_gcbd.stacks.windows import FEWEST_FRAMES
 
 SIGMA, CLEAN = 10, blobs((72, 80), peak=150)
-PLANES = {"YX": (), "ZYX": (3,), "TYX": (5,)}
+PLANES = {"YX": (), "ZYX": (3,), "TYX": (FEWEST_FRAMES,)}
 FRONT_ENDS = "fit", "apply", "dask", "shell", "napari"
 
 
@@ -86,7 +87,7 @@ def test_one_result_and_verdict(
 
 def test_napari_cuts_the_tiles_that_python_and_the_shell_do(viewer, model, until, monkeypatch):
     """A movie's result depends on them. Nothing is computed."""
-    movie, grids = noisy(np.full((4, 16, 1024), 100.0), 5), []
+    movie, grids = noisy(np.full((FEWEST_FRAMES, 16, 1024), 100.0), 5), []
 
     def give_up(plan, box):
         grids.append(plan.grid)

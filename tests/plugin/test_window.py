@@ -1,9 +1,4 @@
-"""Real files through a real napari window.
-
-With GCBD_SCREENSHOTS=1, pictures of the window are left in pytest's temporary folder.
-"""
-
-import os
+"""Real files through a real napari window."""
 
 import numpy as np
 import pytest
@@ -11,7 +6,6 @@ import tifffile
 from astropy.io import fits
 from astropy.wcs import WCS
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
 
 import napari_gcbd as gcbd
 from napari_gcbd.plugin.widgets import dialogs
@@ -19,41 +13,8 @@ from napari_gcbd.plugin.widgets import dialogs
 OURS = "napari-gcbd"
 
 
-def dock(window, name):
-    panel = window.window.add_plugin_dock_widget(OURS, name)[1]
-    QApplication.processEvents()
-    return panel
-
-
 def roughness(image):
     return np.diff(np.asarray(image, float)).std()
-
-
-@pytest.fixture
-def shoot(window, qtbot, tmp_path):
-    """Give the canvas's picture."""
-
-    def shoot(name):
-        qtbot.wait(20)
-        if os.environ.get("GCBD_SCREENSHOTS"):
-            window.screenshot(str(tmp_path / f"{name}.png"), canvas_only=False, flash=False)
-        return window.screenshot(flash=False)[..., :3].astype(float)
-
-    return shoot
-
-
-@pytest.fixture
-def click(qtbot, done):
-    """Click a button. If that starts a job in the dock, give its result."""
-
-    def click(button, panel=None):
-        assert button.isVisible() and button.isEnabled()
-        qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
-        if panel is not None:
-            assert panel.busy, panel.problem.text()
-            return done(panel.job)
-
-    return click
 
 
 @pytest.fixture(autouse=True)
@@ -80,10 +41,10 @@ def test_one_button_is_first_in_the_menu_and_closing_its_dock_cancels(window, no
 
 
 def test_stack_through_the_four_docks(
-    window, shared_data, press, shoot, train_briefly, monkeypatch, tmp_path
+    window, opened, shared_data, press, shoot, train_briefly, monkeypatch, tmp_path
 ):
     def run(name):
-        result = press(panel := dock(window, name))
+        result = press(panel := opened(name))
         shoot(f"step {name[0]}")
         return panel, result
 
@@ -131,14 +92,14 @@ def looks(layer):
     return layer.colormap.colors[-1].tolist(), layer.blending, layer.contrast_limits
 
 
-def test_a_day_with_two_channels(window, brain, click, shoot, qtbot, monkeypatch, tmp_path):
+def test_a_day_with_two_channels(window, opened, brain, click, shoot, qtbot, monkeypatch, tmp_path):
     sources = window.open(brain, plugin=OURS)
     assert [layer.name for layer in sources] == ["cells (brain)", "tissue (brain)"]
     assert [looks(layer)[:2] for layer in sources] == [
         ([0, 1, 0, 1], "additive"),
         ([1, 0, 1, 1], "additive"),
     ]
-    panel = dock(window, "Denoise")
+    panel = opened("Denoise")
     window.reset_view()
     assert (panel.image.currentText(), panel.axes.text()) == ("2 channels of brain", "ZCYX")
     noisy = shoot("1 opened")
@@ -201,7 +162,7 @@ def test_a_day_with_two_channels(window, brain, click, shoot, qtbot, monkeypatch
 
     window.layers.clear()
     window.open(brain, plugin=OURS)
-    applying = dock(window, "4. Apply denoiser")
+    applying = opened("4. Apply denoiser")
     click(applying.load_button, applying)
     assert applying.model_notes.text() == "Notes: Two-photon, 16×"
     window.dims.ndisplay = 3
@@ -209,12 +170,12 @@ def test_a_day_with_two_channels(window, brain, click, shoot, qtbot, monkeypatch
     shoot("9 notes, in 3D")
 
 
-def test_channels_of_a_vendors_file_with_one_press(window, shared_data, click, shoot):
+def test_channels_of_a_vendors_file_with_one_press(window, opened, shared_data, click, shoot):
     sources = window.open(shared_data / "files" / "microscopy" / "toxo.dv", plugin=OURS)
     assert [looks(layer)[0] for layer in sources] == [[0, 1, 0, 1], [1, 0, 0, 1]]
     for layer in sources:
         layer.data = layer.data[8:9]
-    panel = dock(window, "Denoise")
+    panel = opened("Denoise")
     results = click(panel.run_button, panel)
     assert [layer.name for layer in results] == [f"{layer.name} denoised" for layer in sources]
     assert [layer.visible for layer in window.layers] == [False, False, True, True]
@@ -225,7 +186,7 @@ def test_channels_of_a_vendors_file_with_one_press(window, shared_data, click, s
 
 
 @pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
-def test_fits_is_upright_and_keeps_its_sky(window, shared_data, click, shoot, tmp_path):
+def test_fits_is_upright_and_keeps_its_sky(window, opened, shared_data, click, shoot, tmp_path):
     # The file has no WCS of its own, and two missing ones would agree. Nor has it errors or flags.
     name, corners = "M13_blue_0001.fits.gz", [(0, 0), (255, 0), (100, 191)]
     data, header = fits.getdata(shared_data / "files" / "fits" / name, header=True)
@@ -240,7 +201,7 @@ def test_fits_is_upright_and_keeps_its_sky(window, shared_data, click, shoot, tm
     (source,) = window.open(tmp_path / name, plugin=OURS)
     np.testing.assert_array_equal(source.data, data)
     assert source.data_to_world((7, 9)) == (7, 9)
-    panel = dock(window, "Denoise")
+    panel = opened("Denoise")
     window.reset_view()
     assert panel.variance.isVisible() and panel.variance.currentText() == "The file's error plane"
     assert panel.bad_pixels.currentText() == "Those that the file flags"
@@ -271,7 +232,7 @@ def test_fits_is_upright_and_keeps_its_sky(window, shared_data, click, shoot, tm
 
 
 def test_three_planes_of_a_fits_can_be_retyped_as_frames(
-    window, shared_data, click, qtbot, tmp_path
+    window, opened, shared_data, click, qtbot, tmp_path
 ):
     frames = tifffile.imread(shared_data / "stacks" / "ncs_eb3_time.tif")[:3, 200:264, 200:280]
     hdus = (
@@ -280,7 +241,7 @@ def test_three_planes_of_a_fits_can_be_retyped_as_frames(
     )
     fits.HDUList(list(hdus)).writeto(tmp_path / "three.fits")
     assert window.open(tmp_path / "three.fits", plugin=OURS)[0].rgb
-    panel = dock(window, "Denoise")
+    panel = opened("Denoise")
     assert "type T in place of S" in panel.hint.text()
     qtbot.keyClick(panel.axes, Qt.Key.Key_Backspace)
     qtbot.keyClicks(panel.axes, "t")

@@ -16,6 +16,7 @@ from napari_gcbd.arrays.axes import checked_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.batch.known import KnownPixels
 from napari_gcbd.batch.options import BatchOptions, FileUpdate
+from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import NO_UNIT, Image
@@ -46,6 +47,10 @@ class Item:
         """Every file that holds its pixels: several for a multi-file OME-TIFF."""
         own = {file for image in self.images if image.origin for file in image.origin.files}
         return own | self.map_files
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return max(map(Outcome, self.outcomes.values()), default=None)
 
 
 def items_of(sources: Sequence[Path], options: BatchOptions) -> list[Item]:

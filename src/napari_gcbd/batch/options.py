@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.options import RunOptions
 
 
@@ -12,9 +13,10 @@ class FileUpdate(NamedTuple):
     """What has become of one input."""
 
     source: Path
-    state: Literal["working", "done", "done earlier", "failed", "in a set"]
+    state: Literal["waiting", "working", "stopped", "done", "done earlier", "failed", "in a set"]
     sentence: str = ""  # the verdict, or why there is no result
     output: Path | None = None
+    outcome: Outcome | None = None  # the worst of its images'
 
 
 @dataclass(frozen=True)

@@ -55,17 +55,18 @@ def denoise_files(sources: Sequence[Path], out: str, options: BatchOptions) -> l
 
 
 def apply_files(
-    model_file: Path, sources: Sequence[Path], out: str, options: BatchOptions
+    model: Model | Path, sources: Sequence[Path], out: str, options: BatchOptions
 ) -> list[Path]:
-    """Denoise with a saved model."""
-    model = load(model_file)
+    """Denoise with a model, or with one in a file."""
+    its_file = [] if isinstance(model, Model) else [model]
+    model = model if isinstance(model, Model) else load(model)
     if options.scheduler is None:
         options.say(
             f"Applying model {model.fingerprint} on {describe(choose_device(options.device))}."
         )
     if model.notes:
         options.say(f"The model's notes: {' '.join(model.notes.split())}")
-    fitter, tasks = prepared(sources, out, options, model, model_file)
+    fitter, tasks = prepared(sources, out, options, model, *its_file)
     with connected(options.scheduler if tasks else None, options.say) as cluster:
         return _write_all(tasks, fitter, cluster)
 
@@ -162,7 +163,7 @@ def prepared(
 def _is_finished(item: Item, record: Record, options: BatchOptions) -> bool:
     if (verdict := record.verdict()) is not None:
         options.say(f"{item.output} was finished earlier. {verdict}".strip())
-        options.on_file(FileUpdate(item.source, "done earlier", verdict, item.output))
+        options.on_file(FileUpdate(item.source, "done earlier", verdict, item.output, item.outcome))
         return True
     if os.path.lexists(item.output) and not options.overwrite:
         raise GCBDError(
@@ -206,7 +207,7 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
             task.record.write(verdict)
         for name, line in lines.items():
             options.say(f"{name}: {line}")
-        options.on_file(FileUpdate(item.source, "done", verdict, item.output))
+        options.on_file(FileUpdate(item.source, "done", verdict, item.output, item.outcome))
 
     fitter.batch.each(write)
     if summary := summary_of(fitter.batch.items):

@@ -68,6 +68,7 @@ class Combination:
             translate=self._entries(source.translate, 0.0),
             channel_names=source.channel_names,
             channel_colours=source.channel_colours,
+            spectral=self.frames[0].planes.spectral,
         )
 
     def run(self, register: bool, progress: Progress | None, stop: Stop | None) -> Planes:

@@ -73,7 +73,11 @@ def read(
         images = _opened(sources[0].absolute(), dataset)
     else:
         raise GCBDError("read takes one file. For several as one stack, pass stack=True.")
-    if lazy or sum(size_in_bytes(image.data) for image in images) > IN_MEMORY_BYTES:
+    return images if lazy else loaded_if_small(images)
+
+
+def loaded_if_small(images: list[Image]) -> list[Image]:
+    if sum(size_in_bytes(image.data) for image in images) > IN_MEMORY_BYTES:
         return images
     return [_in_memory(image) for image in images]
 

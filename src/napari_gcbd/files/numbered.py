@@ -47,6 +47,16 @@ def _name_of(files: Sequence[Path]) -> str:
 def stacked(sources: Sequence[Path], read: Callable[[Path], list[Image]]) -> Image:
     """The files' images along new unnamed axes: one, or one for each number of a full grid."""
     files = _files_of(sources)
+    return in_order(files, read, *_arrangement(files))
+
+
+def in_order(
+    files: Sequence[Path],
+    read: Callable[[Path], list[Image]],
+    lengths: tuple[int, ...],
+    notes: Sequence[str] = (),
+) -> Image:
+    """Their images along new axes of those lengths."""
     planes = [_only(files[0], read(files[0]))]
     first = planes[0]
     for file in files[1:]:
@@ -58,7 +68,6 @@ def stacked(sources: Sequence[Path], read: Callable[[Path], list[Image]]) -> Ima
             )
     if len(files) == 1:
         return first
-    lengths, notes = _arrangement(files)
 
     def joined(arrays: list[Any]) -> LazyArray | None:
         if any(array is None for array in arrays):
@@ -121,9 +130,9 @@ def _arrangement(files: Sequence[Path]) -> tuple[tuple[int, ...], list[str]]:
             f"Each of the numbers in their names is an axis, {'×'.join(map(str, lengths))}. "
             "If one counts channels, give the axes."
         ]
-    (numbers,) = counters
+    numbers = counters[0] if counters else []
     steps = [later - earlier for earlier, later in pairwise(numbers)]
-    if max(steps) > min(steps):
+    if len(set(steps)) > 1:
         return lengths, [f"The numbers skip after {numbers[steps.index(max(steps))]}."]
     return lengths, []
 

@@ -1,6 +1,6 @@
 """napari shows an array's last axes. Files that put others last are turned for it, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +27,6 @@ def transposed(image: Image, order: Sequence[int]) -> Image:
         return image
 
     def turned(array: Any) -> Any:
-        if array is None:
-            return None
         if not hasattr(array, "transpose"):
             import dask.array as da
 
@@ -36,13 +34,17 @@ def transposed(image: Image, order: Sequence[int]) -> Image:
             array = da.from_array(array, chunks, name=False, fancy=False, meta=empty)
         return array.transpose(order)
 
-    def permuted(values: Sequence | None) -> Any:
-        return None if values is None else tuple(values[axis] for axis in order)
+    return rearranged(image, turned, lambda values: tuple(values[axis] for axis in order))
 
+
+def rearranged(image: Image, pixels: Callable[[Any], Any], entries: Callable[[Any], Any]) -> Image:
+    """One change of axes, made to each array, and to all that has an entry for each axis."""
+    changes = dict.fromkeys(PIXEL_FIELDS, pixels)
+    changes |= dict.fromkeys(("scale", "units", "translate"), entries)
+    held = {name: value for name in changes if (value := getattr(image, name)) is not None}
     return replace(
         image,
-        axes="".join(permuted(image.axes)),
-        levels=tuple(map(turned, image.levels)),
-        **{name: turned(getattr(image, name)) for name in PIXEL_FIELDS},
-        **{name: permuted(getattr(image, name)) for name in ("scale", "units", "translate")},
+        axes="".join(entries(image.axes)),
+        levels=tuple(map(pixels, image.levels)),
+        **{name: changes[name](value) for name, value in held.items()},
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.containers import computed
-from napari_gcbd.arrays.tiles import Box, tile_shape
+from napari_gcbd.arrays.tiles import Box, tile_shape, whole_box
 
 AT_ONCE_VALUES = 2**23  # these take about 50 ms, which a slider can wait for
 
@@ -46,7 +46,7 @@ def _mixed(
         nearest = min(noisy, key=lambda other: abs(np.log(np.prod(other.shape) / level.size)))
         lazy = _Mixed(nearest, level, mix, level.shape, level.ndim, dtype)
         if clean[0].size <= AT_ONCE_VALUES:
-            levels.append(lazy[tuple(slice(0, n) for n in level.shape)])
+            levels.append(lazy[whole_box(level.shape)])
         else:
             import dask.array as da
 

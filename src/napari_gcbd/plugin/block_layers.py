@@ -1,4 +1,4 @@
-"""Noise blocks as layers that the user can edit: a point on each, and rectangles of their own."""
+"""Noise blocks as layers that the user can edit: a square on each, and their own rectangles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from napari_gcbd.stages.blocks import Blocks
 
 _PURE, _STRUCTURED = (0.2, 0.9, 0.45, 0.9), (1.0, 0.65, 0.15, 0.9)
+_OUTLINE = 0.04  # of a block's side
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +114,10 @@ class BlockLayers:
             ndim=len(sheet.letters),
             name=f"{sheet.layer.name} blocks",
             symbol="square",
-            size=self.side / 5,
-            border_width=0,
-            face_color=np.array(list(colours.values())) if colours else [_PURE],
+            size=self.side,
+            border_width=_OUTLINE,
+            border_color=np.array(list(colours.values())) if colours else [_PURE],
+            face_color="transparent",
             projection_mode="none",
             **sheet.source.geometry,
         )

@@ -7,6 +7,7 @@ from typing import Any
 from napari.layers import Image
 
 import napari_gcbd as gcbd
+from napari_gcbd.arrays.tiles import whole_box
 from napari_gcbd.plugin import reader, sky, writer
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.reader import LayerData
@@ -40,7 +41,7 @@ def combine(viewer: Any, sources: Sequence[Source], register: bool) -> Job:
 def _frame(source: Source, layers: Sequence[LayerData]) -> gcbd.Image:
     """As it would be saved, so that its header goes with it; and with what the dock has set."""
     planes = source.planes
-    bad = planes.bad and planes.bad[tuple(slice(0, length) for length in planes.shape)]
+    bad = planes.bad and planes.bad[whole_box(planes.shape)]
     return writer.image_of(
         layers, data=planes.data, axes=planes.axes, name=source.name, bad=bad, levels=()
     )

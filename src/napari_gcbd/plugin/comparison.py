@@ -1,4 +1,4 @@
-"""A result beside its input: flipping, side by side, the residual, and the strength of the blend.
+"""A result beside its input: flipping, side by side, a blur, the residual, and the strength.
 
 A result's `layer.data` is always what the layer shows. The whole result is kept here.
 """
@@ -7,34 +7,69 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import zip_longest
+from typing import Any, NamedTuple
 from weakref import ReferenceType, WeakKeyDictionary, proxy, ref
 
 from napari.layers import Image
+from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_gcbd.arrays.containers import rewrap, unwrap
-from napari_gcbd.arrays.tiles import Box
-from napari_gcbd.plugin import blending
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.tiles import Box, whole_box
+from napari_gcbd.comparing.pair import Pair
+from napari_gcbd.plugin import blending, camera
 from napari_gcbd.plugin.contrast import around_zero
-from napari_gcbd.plugin.sources import MAP, geometry_of, levels_of, record_verdict, remove_layers
+from napari_gcbd.plugin.result_layer import layer_like
+from napari_gcbd.plugin.sources import (
+    MAP,
+    UNFINISHED,
+    geometry_of,
+    levels_of,
+    record_verdict,
+    remove_layers,
+)
 
-RESULT, INPUT, SIDE_BY_SIDE, RESIDUAL = "Result", "Input", "Side by side", "Residual"
+RESULT, INPUT, RESIDUAL = "Result", "Input", "Residual"
+SIDE_BY_SIDE, BLUR = "Side by side", "Best blur"  # each has the result on its right
 FLIP_KEY = "N"  # for "noisy"; napari gives it to nothing
 _SHARED_LOOKS = ("colormap", "gamma", "contrast_limits")
 
 
+class Crop(NamedTuple):
+    """The part of an input layer that a trial covers."""
+
+    box: Box
+    noisy: NDArray
+
+
+class Blurred(NamedTuple):
+    levels: list[NDArray]
+    words: str  # its widths
+
+
+class _Before(NamedTuple):
+    """The viewer as it was before a view took over its canvas."""
+
+    layers: list[tuple[ReferenceType, bool]]  # in order, and whether each was visible
+    active: ReferenceType | None
+    grid: dict[str, Any]
+    pose: dict[str, Any]
+
+
 @dataclass
 class _Made:
-    """How a result layer came about. It keeps no layer alive, and none of the input's pixels."""
+    """How a result layer came about. It keeps neither layer alive, nor the input's array."""
 
     run: object  # shared by the channels of one result
     source: ReferenceType[Image]
     source_data: int  # the id of the array that was denoised
     whole: list[Any]  # at full strength, finest level first
     shown: int  # the id of the array that the layer was last given
-    box: Box | None  # the part of the source that a trial covers
+    crop: Crop | None  # of a trial
     strength: float = 1.0
+    blurred: Blurred | None = None  # once it has been asked for
 
 
 class Comparison(QObject):
@@ -48,7 +83,9 @@ class Comparison(QObject):
         self._made: WeakKeyDictionary[Image, _Made] = WeakKeyDictionary()
         self._run: object = None
         self._residuals: dict[Image, tuple[Image, Image]] = {}
-        self._before: tuple[list[tuple[ReferenceType, bool]], dict[str, Any]] | None = None
+        self._left: list[Image] = []  # layers that were made to stand beside the result
+        self._before: _Before | None = None
+        self._entered: dict[str, Any] = {}  # the camera's pose then
         viewer.layers.selection.events.active.connect(self._on_selected)
         viewer.layers.events.removed.connect(self._on_removed)
         with suppress(ValueError):  # the user has given that key to something else
@@ -71,14 +108,37 @@ class Comparison(QObject):
     def strength(self) -> float:
         return next((self._made[result].strength for result, _ in self.pairs), 1.0)
 
+    @property
+    def lit(self) -> list[tuple[Image, Image]]:
+        """The pairs, less any channel that the user has turned off."""
+        pairs = self.pairs
+        return [pair for pair in pairs if pair[0].visible or pair[1].visible] or pairs
+
+    def source_of(self, result: Image) -> Image | None:
+        """While it is in the viewer."""
+        source = self._made[result].source() if result in self._made else None
+        return source if source is not None and source in self.viewer.layers else None
+
+    def pixels(self, result: Image, source: Image, whole: bool) -> Pair:
+        """For a worker. The result is at full strength if `whole`, and else as it is shown."""
+        made, axes = self._made[result], result.metadata["axes"]
+        noisy, clean = Planes(source, axes), Planes(made.whole[0] if whole else result.data, axes)
+        return Pair(noisy, clean, made.crop.box if made.crop else whole_box(noisy.shape))
+
+    def blurred(self, result: Image) -> Blurred | None:
+        return self._made[result].blurred
+
+    def keep_blurred(self, result: Image, blurred: Blurred) -> None:
+        self._made[result].blurred = blurred
+
     def add(
-        self, results: Sequence[Image], sources: Sequence[Image], box: Box | None = None
+        self, results: Sequence[Image], sources: Sequence[Image], crops: Sequence[Crop] = ()
     ) -> None:
         self._leave()
         self._run, self.view = object(), RESULT
-        for result, source in zip(results, sources, strict=True):
+        for result, source, crop in zip_longest(results, sources, crops):
             whole = [unwrap(level) for level in levels_of(result)]
-            made = _Made(self._run, ref(source), id(source.data), whole, id(result.data), box)
+            made = _Made(self._run, ref(source), id(source.data), whole, id(result.data), crop)
             self._made[result] = made
         self.changed.emit()
 
@@ -94,17 +154,15 @@ class Comparison(QObject):
         self.show(INPUT if in_sight else RESULT)
 
     def show(self, view: str) -> None:
+        """For `BLUR`, each lit result must have been given its blur."""
         self._leave()
-        pairs = self.pairs
-        self._hide_results_of([source for _, source in pairs], but=self._run)
-        # A channel that the user has turned off stays off.
-        lit = [pair for pair in pairs if pair[0].visible or pair[1].visible] or pairs
-        for result, source in lit:
+        self._hide_results_of([source for _, source in self.pairs], but=self._run)
+        for result, source in (lit := self.lit):
             _copy_looks(*((result, source) if result.visible else (source, result)))
             result.visible = view != INPUT
-            covered = result.blending != "additive" or self._made[result].box is not None
+            covered = result.blending != "additive" or self._made[result].crop is not None
             source.visible = view == INPUT or covered
-        if lit and view in (SIDE_BY_SIDE, RESIDUAL):
+        if lit and view not in (INPUT, RESULT):
             self._enter(view, lit)
         self.view = view if lit else RESULT
         self.changed.emit()
@@ -115,7 +173,7 @@ class Comparison(QObject):
             if strength == made.strength:
                 continue
             levels = blending.blends(self._input(result, source), made.whole, axes, strength)
-            like = source.data if made.box is None else None
+            like = source.data if made.crop is None else None
             result.data = levels if result.multiscale else rewrap(levels[0], like)
             made.strength, made.shown = strength, id(result.data)
             _record(result, strength)
@@ -124,8 +182,8 @@ class Comparison(QObject):
         self.changed.emit()
 
     def _input(self, result: Image, source: Image) -> list[Any]:
-        levels, box = [unwrap(level) for level in levels_of(source)], self._made[result].box
-        return levels if box is None else [levels[0][box]]
+        crop = self._made[result].crop
+        return [crop.noisy] if crop else [unwrap(level) for level in levels_of(source)]
 
     def _hide_results_of(self, sources: Sequence[Image], but: object) -> None:
         for result, made in list(self._made.items()):
@@ -134,33 +192,75 @@ class Comparison(QObject):
                 result.visible, source.visible = False, True
 
     def _enter(self, view: str, lit: list[tuple[Image, Image]]) -> None:
-        """These two views take over the canvas, and `_leave` gives it back as it was."""
+        """These views take over the canvas, and `_leave` gives it back as it was."""
         layers, grid = self.viewer.layers, self.viewer.canvas.grid
-        settings = {name: getattr(grid, name) for name in ("enabled", "shape", "stride", "spacing")}
-        self._before = [(ref(layer), layer.visible) for layer in layers], settings
-        shown = [source for _, source in lit] + [result for result, _ in lit]
-        for layer in layers:
-            layer.visible = view == SIDE_BY_SIDE and layer in shown
-        if view == SIDE_BY_SIDE:
-            self._put_first(shown)  # napari fills each pane with consecutive layers
-            grid.update({"enabled": True, "shape": (1, 2), "stride": len(lit), "spacing": 6})
-        else:
+        active = layers.selection.active
+        self._before = _Before(
+            [(ref(layer), layer.visible) for layer in layers],
+            None if active is None else ref(active),
+            {name: getattr(grid, name) for name in ("enabled", "shape", "stride", "spacing")},
+            camera.pose(self.viewer),
+        )
+        if view == RESIDUAL:
+            self._show_only([])
             self._residuals = {self._add_residual(*pair, len(lit) == 1): pair for pair in lit}
+        else:
+            self._show_beside([self._left_of(view, *pair) for pair in lit], [r for r, _ in lit])
+        self._entered = camera.pose(self.viewer)
+
+    def _show_only(self, shown: Sequence[Image]) -> None:
+        for layer in self.viewer.layers:
+            layer.visible = layer in shown
+
+    def _show_beside(self, left: list[Image], results: list[Image]) -> None:
+        is_trial = self._made[results[0]].crop is not None
+        fit = is_trial or not camera.is_zoomed_into(self.viewer, results)
+        self._show_only(left + results)
+        self._put_first(left + results)  # napari fills each pane with consecutive layers
+        settings = {"enabled": True, "shape": (1, 2), "stride": len(left), "spacing": 6}
+        self.viewer.canvas.grid.update(settings)
+        camera.slide_into(self.viewer, results[0])
+        if self._left:  # which napari has selected
+            self.viewer.layers.selection.active = results[-1]
+        if fit:
+            self.viewer.fit_to_view(layers=results)
+
+    def _left_of(self, view: str, result: Image, source: Image) -> Image:
+        """It covers just what the result does."""
+        made = self._made[result]
+        if view == BLUR and made.blurred:
+            levels, word = made.blurred.levels, "blurred"
+        elif made.crop:
+            levels, word = [made.crop.noisy], "under the trial"
+        else:
+            return source
+        layer = layer_like(
+            result,
+            levels if len(levels) > 1 else levels[0],
+            multiscale=len(levels) > 1,
+            name=f"{source.name} {word}",
+            metadata={"axes": result.metadata["axes"], MAP: word, UNFINISHED: bool(made.crop)},
+            **geometry_of(result),
+        )
+        self._left.append(self.viewer.add_layer(layer))
+        return layer
 
     def _leave(self) -> None:
         if self._before is None:
             return
-        (earlier, settings), self._before = self._before, None
-        layers, residuals, self._residuals = self.viewer.layers, self._residuals, {}
-        self.view = RESULT
-        remove_layers(self.viewer, residuals)
-        self.viewer.canvas.grid.update(settings)
-        kept: list[Any] = [(weak(), visible) for weak, visible in earlier if weak() in layers]
+        before, layers, added = self._before, self.viewer.layers, [*self._residuals, *self._left]
+        self._before, self._residuals, self._left, self.view = None, {}, [], RESULT
+        has_moved = camera.pose(self.viewer) != self._entered
+        self.viewer.canvas.grid.update(before.grid)
+        remove_layers(self.viewer, added)
+        kept: list[Any] = [(weak(), visible) for weak, visible in before.layers if weak() in layers]
         self._put_first([layer for layer, _ in kept])
         for layer, visible in kept:
             layer.visible = visible
-        if residuals and not layers.selection:
-            layers.selection.update(result for result, _ in self.pairs[-1:])
+        if added and before.active is not None and before.active() in layers:
+            layers.selection.active = before.active()
+        if not has_moved:
+            self.viewer.scene.camera.update(before.pose)
 
     def _put_first(self, wanted: Sequence[Any]) -> None:
         for place, layer in enumerate(wanted):

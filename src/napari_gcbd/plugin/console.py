@@ -73,9 +73,9 @@ def _show_activity(job: "Job") -> None:
     bar = progress(total=0, desc="GCBD")
 
     def update() -> None:
-        if bar.total != job.status.total:  # a new stage, with its own time left
+        if bar.total != job.status.goal:  # a new stage, with its own time left
             bar.reset()
-            bar.total = job.status.total
+            bar.total = job.status.goal
             bar.set_description(STAGES.get(job.status.stage, "GCBD"))
         bar.update(job.status.done - bar.n)
 

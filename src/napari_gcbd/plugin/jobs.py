@@ -9,6 +9,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, ClassVar
 
@@ -19,6 +21,11 @@ from napari_gcbd.plugin.status import Status, sentence
 from napari_gcbd.progress import Update
 
 _COLLECT_MS = 100
+
+
+def prepare_overlays() -> None:
+    """From a worker: napari's first layer that is no image would hold it to import pandas."""
+    import_module("pandas")
 
 
 class Job(QObject):
@@ -54,6 +61,11 @@ class Job(QObject):
     def __repr__(self) -> str:
         detail = {"running": self.status, "failed": self.error, "done": repr(self.result)}
         return f"<GCBD job, {self.state}. {detail.get(self.state, 'It left nothing.')}>"
+
+    @staticmethod
+    def writing(write: Callable[..., Any], path: Path, overwrite: bool) -> "Job":
+        """For a function that takes those two. The job's result is the path."""
+        return Job(lambda _: write(path, overwrite=overwrite), lambda _: path, writes=True)
 
     @property
     def hooks(self) -> dict[str, Any]:
@@ -104,6 +116,7 @@ class Job(QObject):
             self._fail(error)
         else:
             self.post(lambda: self._succeed(value))
+            prepare_overlays()
 
     def _succeed(self, value: Any) -> None:
         self.result = self._finish(value)

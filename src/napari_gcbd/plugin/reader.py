@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,12 +15,11 @@ from napari.utils.colormaps import CMYBGR, MAGENTA_GREEN
 from napari.utils.notifications import show_info
 
 from napari_gcbd.arrays.notes import MANY_CHANNELS
-from napari_gcbd.errors import GCBDError
-from napari_gcbd.files import colours, formats
+from napari_gcbd.files import colours, formats, numbered
 from napari_gcbd.files.datasets import SeveralDatasets
-from napari_gcbd.files.image import NO_UNIT, PIXEL_FIELDS, Image, Origin
+from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.plugin import sky
-from napari_gcbd.plugin.axis_order import order_to_show, transposed
+from napari_gcbd.plugin.axis_order import order_to_show, rearranged, transposed
 from napari_gcbd.plugin.channels import CHANNEL, ChannelOf, channel_of, without
 from napari_gcbd.plugin.contrast import finite_limits, sample_of
 
@@ -27,12 +27,10 @@ if TYPE_CHECKING:
     from napari_gcbd.plugin.jobs import Job
 
 LayerData = tuple[Any, dict[str, Any], str]
-PLUGIN = "napari-gcbd"
 SHOWN_ORDER = "gcbd_shown_order"  # in a layer's metadata: the file's axes, in the layer's order
-_KEPT = (
-    *("axes", "channel_names", "channel_colours", "origin", "provenance", "notes"),
-    *("mosaic", "variance", "bad", "difference", "beam", "spectral"),
-)
+# An image's fields in a layer's metadata. The first hold for any cut of the layer too.
+DESCRIBING = "channel_names", "channel_colours", "origin", "provenance", "mosaic", "spectral"
+_KEPT = *DESCRIBING, "axes", "notes", "variance", "bad", "difference", "beam"
 _WHITE = "#ffffff"
 _MOST_UNASKED = 8
 _NO_LAYERS: list[Any] = [(None,)]  # napari takes an empty list for a failure
@@ -46,7 +44,7 @@ def get_reader(path: str | Sequence[str]) -> Callable[..., list[LayerData]] | No
 def read_layers(path: str | Sequence[str]) -> list[LayerData]:
     """A layer for each image in a file, and for each channel. Several files are one stack."""
     paths = [path] if isinstance(path, str) else path
-    images = _images_in(paths[0]) if len(paths) == 1 else [_stacked(paths)]
+    images = _images_in(paths[0]) if len(paths) == 1 else _stacked(paths)
     _show_notes(images)
     sky.keep_upright(current_viewer())
     return [layer for image in images for layer in layer_data(image)] or _NO_LAYERS
@@ -85,34 +83,10 @@ def _show_notes(images: Sequence[Image]) -> None:
         show_info("\n".join(lines.values()))
 
 
-def _stacked(paths: Sequence[str]) -> Image:
-    import dask.array as da
-
-    files = [formats.read(path, lazy=True) for path in paths]
-    first = files[0][0]
-    if any(len(f) > 1 or (f[0].shape, f[0].axes) != (first.shape, first.axes) for f in files):
-        raise GCBDError("A stack needs one image of one shape in each file. Open them one by one.")
-    chunks = tuple(-1 if letter in "YXS" else 1 for letter in first.axes)
-
-    def stack(field: str) -> Any:
-        arrays = [getattr(images[0], field) for images in files]
-        if any(array is None for array in arrays):
-            return None
-        return da.stack([da.from_array(array, chunks, name=False) for array in arrays])
-
-    data = stack("data")
-    return replace(
-        first,
-        data=data,
-        variance=stack("variance"),
-        bad=stack("bad"),
-        axes="Q" + first.axes,
-        scale=first.scale and (1.0, *first.scale),
-        units=first.units and (NO_UNIT, *first.units),
-        translate=first.translate and (0.0, *first.translate),
-        levels=(),
-        origin=Origin(tuple(Path(path).absolute() for path in paths), data.shape),
-    )
+def _stacked(paths: Sequence[str]) -> list[Image]:
+    files = [Path(path).absolute() for path in paths]
+    stack = numbered.in_order(files, partial(formats.read, lazy=True), (len(files),))
+    return formats.loaded_if_small([stack])
 
 
 def layer_data(image: Image, astronomical: bool = False) -> list[LayerData]:
@@ -145,22 +119,12 @@ def _colours(image: Image) -> Sequence[str]:
 
 
 def _channel(image: Image, channel: ChannelOf) -> Image:
-    def part(array: Any) -> Any:
-        return None if array is None else channel_of(array, channel.axis, channel.index)
-
-    def shortened(values: Sequence | None) -> Any:
-        return values and without(values, channel.axis)
-
-    return replace(
-        image,
-        name=f"{channel.name or f'channel {channel.index}'} ({image.name})",
-        axes="".join(shortened(image.axes)),
-        levels=tuple(map(part, image.levels)),
-        channel_names=None,
-        channel_colours=None,
-        **{name: part(getattr(image, name)) for name in PIXEL_FIELDS},
-        **{name: shortened(getattr(image, name)) for name in ("scale", "units", "translate")},
+    axis, index = channel.axis, channel.index
+    cut = rearranged(
+        image, partial(channel_of, axis=axis, index=index), partial(without, axis=axis)
     )
+    name = f"{channel.name or f'channel {index}'} ({image.name})"
+    return replace(cut, name=name, channel_names=None, channel_colours=None)
 
 
 def _layer(image: Image, metadata: dict[str, Any], colour: str) -> LayerData:

@@ -1,19 +1,16 @@
-"""The report as a background job, and its maps as layers."""
+"""A report's maps as layers."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.utils.colormaps import Colormap
 
-import napari_gcbd as gcbd
 from napari_gcbd.arrays.tiles import TILE
-from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin.filling import Filling
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.sources import MAP, Source
-from napari_gcbd.progress import Monitor, Update
+from napari_gcbd.progress import Monitor
 
 if TYPE_CHECKING:
     from napari_gcbd.checks.report.maps import Kind
@@ -26,22 +23,6 @@ _FLAGS = Colormap(
     controls=[0, 0.499, 0.501, 1],
     name="gcbd flags",
 )
-
-
-def run_report(model: Any, source: Source, job: Job, **options: Any) -> "Report":
-    """On the worker's thread."""
-    job.report(Update("report"))
-    named: dict[str, Any] = {"name": source.name} | options
-    return gcbd.report(model, source.planes, **named, **job.hooks)
-
-
-def check_is_noisy(source: Source) -> None:
-    if source.metadata.get("provenance") is not None or source.metadata.get(MAP):
-        raise GCBDError(f"Layer {source.name!r} was made by GCBD. Choose the noisy image.")
-
-
-def save_page(report: "Report", path: Path, overwrite: bool) -> Job:
-    return Job(lambda _: report.save(path, overwrite=overwrite), lambda _: path, writes=True)
 
 
 def add_map(viewer: Any, report: "Report", source: Source, kind: "Kind") -> Job:

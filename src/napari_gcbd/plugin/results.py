@@ -1,7 +1,9 @@
 """What the stages have made, by name. The widgets and the console share it."""
 
-from collections.abc import Callable, Container, Iterator, MutableMapping
+from collections import UserDict
+from collections.abc import Callable, Container
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 
@@ -10,7 +12,7 @@ def free_name(name: str, taken: Container[str]) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-class Results(MutableMapping[str, Any]):
+class Results(UserDict[str, Any]):
     """Blocks, noise models and denoisers by name. The widgets offer whatever is put here.
 
     Examples
@@ -20,50 +22,38 @@ class Results(MutableMapping[str, Any]):
     """
 
     def __init__(self) -> None:
-        self._entries: dict[str, Any] = {}
+        super().__init__()
+        self.files: dict[str | None, Path] = {}  # of the models that were loaded or saved
         self.listeners: list[Callable[[], None]] = []
 
     def __getitem__(self, name: str) -> Any:
         return self.snapshot(name)()
 
     def __setitem__(self, name: str, value: Any) -> None:
-        self._entries[name] = value
+        self.data[name] = value
+        self.files.pop(name, None)
         self._announce()
 
     def __delitem__(self, name: str) -> None:
-        del self._entries[name]
+        del self.data[name]
         self._announce()
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __repr__(self) -> str:
-        return repr(self._entries)
-
     def clear(self) -> None:
-        self._entries.clear()
+        self.data.clear()
         self._announce()
 
     def entry(self, name: str) -> Any:
         """The stored object. For blocks that are shown in layers, it is their `BlockLayers`."""
-        return self._entries[name]
+        return self.data[name]
 
     def snapshot(self, name: str) -> Callable[[], Any]:
         """Look at a result's layers now. The function returned does the rest, on any thread."""
-        entry = self._entries[name]
+        entry = self.data[name]
         return entry.snapshot() if hasattr(entry, "snapshot") else lambda: entry
 
     def names(self, kind: str) -> list[str]:
         """The results of one class, which is given by name so that torch need not be imported."""
-        kinds = {
-            name: getattr(e, "stands_for", type(e).__name__) for name, e in self._entries.items()
-        }
+        kinds = {name: getattr(e, "stands_for", type(e).__name__) for name, e in self.data.items()}
         return [name for name in kinds if kinds[name] == kind]
 
     def add(self, name: str, value: Any) -> str:

@@ -16,14 +16,25 @@ from napari_gcbd.plugin import blending, storage
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.filling import Filling, result_bytes
 from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.places import remove_outline
 from napari_gcbd.plugin.result_layer import ResultLayers, in_view
 from napari_gcbd.plugin.results import results
-from napari_gcbd.plugin.sources import IN_DOUBT, NEIGHBOURS, VERDICT, Source, record_verdict
+from napari_gcbd.plugin.sources import (
+    FINDINGS,
+    IN_DOUBT,
+    INPUT_TYPE,
+    NEIGHBOURS,
+    VERDICT,
+    Source,
+    record_verdict,
+)
 from napari_gcbd.plugin.trial import remove_trials
 from napari_gcbd.plugin.unchanged import unchanged
+from napari_gcbd.plugin.verdicts import LayerVerdict
 from napari_gcbd.progress import Monitor, Update
 
 if TYPE_CHECKING:
+    from napari_gcbd.checks.verdict import Verdict
     from napari_gcbd.model.model import Model
     from napari_gcbd.model.plan import Plan
     from napari_gcbd.pipeline import Group, Pipeline
@@ -49,6 +60,7 @@ class Run:
         self._options = RunOptions(**choices)
         storage.folder_for(sum(map(self._bytes, sources)) if out is None else 0)  # before training
         remove_trials(viewer)
+        remove_outline(viewer)
         comparison_in(viewer).make_way([layer for source in sources for layer in source.layers])
         self._focus: dict[str, tuple[int, ...]] = {}
         self._shown: dict[str, ResultLayers] = {}
@@ -90,7 +102,7 @@ class Run:
             if options.verdict:  # the layer is finished, and stays if this is cancelled
                 job.report(Update("report"))
                 result = self._shown[source.name].filling
-                verdict = str(result.plan.verdict(result.levels[0]))
+                verdict = result.plan.verdict(result.levels[0])
                 job.post(partial(self._record, source, verdict))
 
     def _preview(self, source: Source, options: RunOptions, job: Job) -> None:
@@ -133,16 +145,18 @@ class Run:
             job.post_and_wait(add_layers)
 
     def _finish(self, source: Source, provenance: Provenance) -> None:
-        layers = self._shown[source.name].finish({"provenance": provenance} | source.findings)
+        made = {"provenance": provenance, INPUT_TYPE: result_type(source.planes.dtype, True)}
+        layers = self._shown[source.name].finish(made | source.findings)
         self._layers += layers
         if self._out is None:
             comparison = comparison_in(self.viewer)
             comparison.add(layers, source.layers)
             comparison.set_strength(self._options.strength)
 
-    def _record(self, source: Source, verdict: str) -> None:
+    def _record(self, source: Source, verdict: "Verdict") -> None:
+        shown = LayerVerdict.of(verdict, line := str(verdict), source)
         for layer in self._shown[source.name].layers:
-            layer.metadata[VERDICT] = verdict
+            layer.metadata.update({VERDICT: line, FINDINGS: shown})
             record_verdict(layer, blended=self._out is None)
 
     def _result(self, _: None) -> Image | list[Image]:

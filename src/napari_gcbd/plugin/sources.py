@@ -19,7 +19,10 @@ from napari_gcbd.plugin.channels import CHANNEL, ChannelOf, Layers, Stacked, wit
 UNFINISHED, WRONG_FITS = "gcbd_unfinished", "gcbd_wrong_fits"
 MAP, VERDICT, NEIGHBOURS = "gcbd_map", "gcbd_verdict", "gcbd_neighbours"
 IN_DOUBT = "gcbd_in_doubt"  # a grain was kept, since it may be specimen
+FINDINGS = "gcbd_findings"  # the verdict again, as a `LayerVerdict`
+INPUT_TYPE = "gcbd_input_type"
 IGNORED = "ignored"  # as `variance` or `bad`: do without the file's
+_OF_ONE_LAYER = VERDICT, FINDINGS, INPUT_TYPE, NEIGHBOURS, IN_DOUBT, "variance", "difference"
 _GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 
 
@@ -113,7 +116,8 @@ def _planes(layers: Layers, axes: str | None, given: dict[str, Any]) -> Planes:
     else:
         pixels = Stacked([unwrap(layer) for layer in layers], axis)
         planes = Planes(pixels, axes, mosaic=first.metadata.get("mosaic"), **maps)
-        planes.beam = Planes(first).beam
+        alone = Planes(first)
+        planes.beam, planes.spectral = alone.beam, alone.spectral
     for key, chosen in given.items():
         if chosen is IGNORED:
             setattr(planes, key, None)
@@ -146,13 +150,7 @@ def _inherited(layer: Image, axes: str, channel_axis: int | None) -> dict[str, A
     if channel_axis is not None:
         metadata["axes"] = "".join(without(axes, channel_axis))
         metadata[channels.ACROSS] = axes[channel_axis]
-    for key in (
-        VERDICT,
-        NEIGHBOURS,
-        IN_DOUBT,
-        "variance",
-        "difference",
-    ):  # they are about that layer alone
+    for key in _OF_ONE_LAYER:
         metadata.pop(key, None)
     if layer.source.path:
         metadata["source_path"] = layer.source.path
@@ -188,14 +186,20 @@ def bare(wrapped: Any) -> Any:
 def check_usable(layer: Any) -> None:
     if not isinstance(layer, Image):
         raise GCBDError("There is no image layer to work on. Open an image, and choose it.")
-    if layer.metadata.get(UNFINISHED):
+    check_values(layer.name, layer.metadata | {WRONG_FITS: holds_wrong_fits(layer)})
+
+
+def check_values(name: str, metadata: dict[str, Any]) -> None:
+    """Refuse a layer that should be neither denoised nor saved."""
+    if metadata.get(UNFINISHED):
         raise GCBDError(
-            f"Layer {layer.name!r} is a trial or an unfinished result. Choose a finished layer."
+            f"Layer {name!r} is a trial or an unfinished result. Denoise the whole image, and use "
+            "that."
         )
-    if holds_wrong_fits(layer):
+    if metadata.get(WRONG_FITS):
         raise GCBDError(
-            f"Layer {layer.name!r} comes from napari's built-in reader, which changes the values "
-            "in FITS files. Open the file again with the GCBD reader."
+            f"Layer {name!r} comes from napari's built-in reader, which changes the values in "
+            "FITS files. Open the file again with the GCBD reader."
         )
 
 

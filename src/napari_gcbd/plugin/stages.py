@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.planes import Planes, each_variance, paired_with_axes
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.plugin import channels, combining, reporting, trial
+from napari_gcbd.plugin import channels, combining, trial
 from napari_gcbd.plugin.block_layers import BlockLayers, Marks
-from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.jobs import Job, prepare_overlays
 from napari_gcbd.plugin.results import free_name, results
 from napari_gcbd.plugin.running import Run
-from napari_gcbd.plugin.sources import Source, bare
+from napari_gcbd.plugin.sources import Source, bare, is_result
 from napari_gcbd.plugin.unchanged import unchanged
 from napari_gcbd.progress import Update
 
@@ -37,6 +37,7 @@ def extract_blocks(viewer: Any, images: Any, axes: Axes = None, **options: Any) 
 
     def work(job: Job) -> Marks:
         job.report(Update("blocks"))
+        prepare_overlays()
         return Marks.of(gcbd.extract_blocks(_planes(sources), **options, **job.hooks), sources)
 
     return Job(work, lambda marks: _show_blocks(BlockLayers(viewer, marks)))
@@ -119,6 +120,7 @@ def find_spikes(viewer: Any, image: Any) -> Job:
     source = Source.of(image)
 
     def work(_: Job) -> list[tuple[Image, NDArray]]:
+        prepare_overlays()
         masks = source.parts(gcbd.find_spikes(source.planes))
         each = zip(source.layers, masks, strict=True)
         return [(own, mask.any(-1) if own.rgb else mask) for own, mask in each if mask.any()]
@@ -139,24 +141,27 @@ def try_region(viewer: Any, model: Any, image: Any, **options: Any) -> Job:
 
 def report(model: Any, image: Any, axes: str | None = None, **options: Any) -> Job:
     get_model, _ = _earlier(model, "Model")
-    reporting.check_is_noisy(source := Source.of(image, axes, options.pop("variance", None)))
+    source = Source.of(image, axes, options.pop("variance", None))
+    if is_result(source.layer):
+        raise GCBDError(f"Layer {source.name!r} was made by GCBD. Choose the noisy image.")
+    options.setdefault("name", source.name)
 
     def work(job: Job) -> Any:
+        job.report(Update("report"))
         with unchanged(source, job.stopping):
-            found = reporting.run_report(get_model(), source, job, **options)
+            found = gcbd.report(get_model(), source.planes, **options, **job.hooks)
         _ = found.figures  # made here, and not on the viewer's thread
         return found
 
     return Job(work, lambda found: found)
 
 
-def load_model(path: str | Path) -> Job:
-    return Job(lambda _: gcbd.load(path), lambda model: results.add(Path(path).stem, model))
+def load_model(path: Path) -> Job:
+    def finish(model: Any) -> str:
+        results.files[name := results.add(path.stem, model)] = path
+        return name
 
-
-def save_model(model: Any, path: str | Path, overwrite: bool) -> Job:
-    get_model, _ = _earlier(model, "Model")
-    return Job(lambda _: get_model().save(path, overwrite=overwrite), lambda _: path, writes=True)
+    return Job(lambda _: gcbd.load(path), finish)
 
 
 def _sources(images: Any, axes: Axes, variance: Any = None) -> list[Source]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numpy.typing import NDArray
 
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.progress import Update, duration
+from napari_gcbd.progress import Update
 
 STAGES = {
     "blocks": "Finding noise",
@@ -17,6 +17,7 @@ STAGES = {
     "register": "Registering",
     "combine": "Combining",
     "map": "Mapping",
+    "blur": "Finding the best plain blur",
     "save": "Saving",
     "files": "Checking the files",
     "export": "Exporting",
@@ -30,17 +31,19 @@ class Status:
     stage: str = ""
     done: int = 0
     total: int = 0
+    goal: int = 0  # as in `Update`
     notes: list[str] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
     preview: tuple[NDArray, NDArray] | None = None
-    seconds_left: float | None = None
+    time_left: str = ""
     rough: bool = False  # the viewer shows a preview in the result's place
-    _first: tuple[int, float] | None = None  # a stage's first step also pays for setting up
+    # The first step towards a goal, and its time. That step also pays for setting up, or skips.
+    _first: tuple[Update, float] | None = None
 
     def take(self, update: Update, now: float) -> None:
         if update.stage != self.stage:
-            self.stage, self.done, self.total = update.stage, 0, 0
-            self.losses, self.preview, self.seconds_left, self._first = [], None, None, None
+            self.stage, self.done, self.total, self.goal = update.stage, 0, 0, 0
+            self.losses, self.preview, self.time_left, self._first = [], None, "", None
         if update.note and update.note not in self.notes:  # each channel may say the same
             self.notes.append(update.note)
         if update.loss is not None:
@@ -51,19 +54,18 @@ class Status:
             self._count(update, now)
 
     def _count(self, update: Update, now: float) -> None:
-        self.done, self.total = update.done, update.total
-        done, then = self._first = self._first or (self.done, now)
-        if self.done > done:
-            self.seconds_left = (now - then) / (self.done - done) * (self.total - self.done)
+        self.done, self.total, self.goal = update.done, update.total, update.goal
+        self.time_left = ""
+        if self._first is None or self._first[0].goal != update.goal:
+            self._first = update, now
+        first, then = self._first
+        if first.done < update.done < update.goal:
+            each = (now - then) / (update.done - first.done)
+            self.time_left = update.time_left(each * (update.goal - update.done))
 
     def __str__(self) -> str:
         doing = STAGES.get(self.stage, "Starting")
-        if not self.seconds_left:
-            return f"{doing}…"
-        roughly = (
-            "at most" if self.stage in ("noise", "denoiser") else "about"
-        )  # those can end early
-        return f"{doing}: {roughly} {duration(self.seconds_left)} left."
+        return f"{doing}: {self.time_left}." if self.time_left else f"{doing}…"
 
 
 def sentence(error: BaseException) -> str:

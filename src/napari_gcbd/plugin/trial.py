@@ -10,16 +10,18 @@ from napari.utils.transforms import CompositeAffine
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import as_floats, region_of, to_samples_first
-from napari_gcbd.arrays.tiles import Box, replaced
+from napari_gcbd.arrays.tiles import Box, extent, middle_of, overlap, replaced, within
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.options import RunOptions
-from napari_gcbd.plugin.comparison import comparison_in
+from napari_gcbd.plugin.comparison import Crop, comparison_in
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.result_layer import channels_lit, in_view, layer_like
 from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.shapes import drawn_shape, on_image
 from napari_gcbd.plugin.sky import ROWS_RISE
 from napari_gcbd.plugin.sources import UNFINISHED, Source, remove_layers
 from napari_gcbd.presets import Grain, Recipe
+from napari_gcbd.progress import Update
 
 if TYPE_CHECKING:
     from napari_gcbd.model.model import Model
@@ -28,8 +30,9 @@ if TYPE_CHECKING:
 UNTRAINED = Recipe("untrained", sample_pixels=2**18, gan_steps=0, tuning_steps=0)
 TRIAL = "gcbd_trial"  # in a layer's metadata
 VIEW_SIDE = 384  # at most; with its halo, about half a second for each channel
-MOVIE_SIDE = 160  # one frame needs the work of all the frames around it
 DRAWN_SIDE = 1024  # at most: one tile
+MOVIE_FRAMES = 32  # at most, around the one in view
+MOVIE_SIDE, DRAWN_MOVIE_SIDE = 160, VIEW_SIDE
 GRAIN_SIDE = 120  # two of these fit across a dock
 GRAINS: tuple[Grain, ...] = "specimen", "noise"
 _ALIGNED = 16  # the networks' stride on a mosaic: from there, values are those of the whole
@@ -43,32 +46,26 @@ def try_region(
     Without a model, the shipped network is told of the image's noise, and kept in `results`. The
     job's result is then its name.
     """
-    wanted, drawn = _region(viewer, source), drawn_shape(viewer) is not None
-    chosen = replace(RunOptions(preset=UNTRAINED), **choices)
+    shape = drawn_shape(viewer.layers.selection.active)
+    wanted = _region(viewer, source, shape)
+    chosen = replace(RunOptions(**choices), preset=UNTRAINED)
     name = "" if get_model else f"{source.name} untrained denoiser"
 
-    def work(job: Job) -> tuple["Model", Box, list[NDArray]]:
+    def work(job: Job) -> tuple["Model", list[Crop], list[NDArray]]:
+        job.report(Update("blocks"))
         model, plan = _planned(source, chosen, get_model() if get_model else None, job)
-        side = DRAWN_SIDE if drawn else MOVIE_SIDE if plan.borrowing.windows else VIEW_SIDE
-        box = tuple(
-            _middle(s, side) if a in "YX" else s for a, s in zip(source.axes, wanted, strict=True)
-        )
-        monitor, parts = plan.options.monitor("apply"), []
-        monitor.total, axis = len(source.layers), source.channel_axis
-        for index in range(len(source.layers)):
-            monitor.check()
-            part = plan.compute(
-                box if axis is None else replaced(box, axis, slice(index, index + 1))
-            )
-            parts.append(part if axis is None else part.squeeze(axis))
-            monitor.advance()
-        return model, box, parts
+        box = _tried_box(plan, wanted, drawn=shape is not None)
+        if (axis := source.channel_axis) is not None:
+            box = replaced(box, axis, slice(0, len(source.layers)))
+        noisy = source.parts(np.ma.getdata(source.planes.given(box)))
+        crops = [Crop(source.for_layer(box), own) for own in noisy]
+        return model, crops, source.parts(_computed(plan, box))
 
-    def finish(made: tuple["Model", Box, list[NDArray]]) -> str:
-        model, box, parts = made
+    def finish(made: tuple["Model", list[Crop], list[NDArray]]) -> str:
+        model, crops, parts = made
         if name:
             results[name] = model
-        _show(viewer, source, source.for_layer(box), parts)
+        _show(viewer, source, crops, parts)
         comparison_in(viewer).set_strength(chosen.strength)
         return name
 
@@ -106,27 +103,42 @@ def _planned(
     return model, pipeline.plan(source.planes, progress=job.report)
 
 
-def drawn_shape(viewer: Any) -> NDArray | None:
-    """The corners, in the world, of the active Shapes layer's selected or else newest shape."""
-    layer = viewer.layers.selection.active
-    if not isinstance(layer, Shapes) or not layer.data:
-        return None
-    corners = layer.data[max(layer.selected_data, default=-1)]
-    return np.array([layer.data_to_world(corner) for corner in corners])
+def _tried_box(plan: "Plan", wanted: Box, drawn: bool) -> Box:
+    """No more of the region than is quick to do; and of a movie, enough frames to play."""
+    axes, side = plan.planes.axes, DRAWN_SIDE if drawn else VIEW_SIDE
+    time = plan.borrowing.axis if plan.borrowing.windows else None
+    if plan.planes.length("T") > 1:
+        time = axes.index("T")
+    if time is not None:
+        side, length = DRAWN_MOVIE_SIDE if drawn else MOVIE_SIDE, plan.shape[time]
+        first = max(0, min(wanted[time].start - MOVIE_FRAMES // 2, length - MOVIE_FRAMES))
+        wanted = replaced(wanted, time, slice(first, min(first + MOVIE_FRAMES, length)))
+    return middle_of(wanted, axes, side, _ALIGNED)
+
+
+def _computed(plan: "Plan", box: Box) -> NDArray:
+    values, parts = np.empty(extent(box), plan.dtype), list(plan.grid.parts(box))
+    monitor = plan.options.monitor("apply")
+    monitor.total = len(parts)
+    for part in parts:
+        monitor.check()
+        part = overlap(part, box)
+        values[within(part, box)] = plan.compute(part)
+        monitor.advance()
+    return values
 
 
 def remove_trials(viewer: Any) -> None:
     remove_layers(viewer, [layer for layer in viewer.layers if layer.metadata.get(TRIAL)])
 
 
-def _region(viewer: Any, source: Source) -> Box:
+def _region(viewer: Any, source: Source, shape: NDArray | None) -> Box:
     """Part of the plane in view."""
     layer, letters = source.layer, source.for_layer(source.axes)
-    if (shape := drawn_shape(viewer)) is None:
+    if shape is None:
         corners = layer.corner_pixels * layer.downsample_factors[layer.data_level]
     else:
-        lacking = viewer.dims.point[: -shape.shape[1]]
-        corners = np.array([layer.world_to_data([*lacking, *corner]) for corner in shape])
+        corners = on_image(viewer, shape, layer)
     point = zip(source.axes, in_view(viewer, source), source.planes.shape, strict=True)
     box = [slice(0, length) if letter == "S" else slice(i, i + 1) for letter, i, length in point]
     for letter in "YX":
@@ -142,17 +154,12 @@ def _region(viewer: Any, source: Source) -> Box:
     return tuple(box)
 
 
-def _middle(span: slice, most: int) -> slice:
-    spare = max(0, span.stop - span.start - most) // 2
-    return slice((span.start + spare) // _ALIGNED * _ALIGNED, span.stop - spare)
-
-
-def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:
+def _show(viewer: Any, source: Source, crops: list[Crop], parts: list[NDArray]) -> None:
     active, comparison = viewer.layers.selection.active, comparison_in(viewer)
     remove_trials(viewer)
     comparison.make_way(source.layers)
     placed = {key: source.geometry[key] for key in ("scale", "translate", "rotate", "shear")}
-    corner = CompositeAffine(**placed)([span.start for span in box[: source.layer.ndim]])
+    corner = CompositeAffine(**placed)([span.start for span in crops[0].box[: source.layer.ndim]])
     lit, layers = channels_lit(source), list[Image]()
     for index, (original, part) in enumerate(zip(source.layers, parts, strict=True)):
         layer = layer_like(
@@ -167,6 +174,6 @@ def _show(viewer: Any, source: Source, box: Box, parts: list[NDArray]) -> None:
         )
         # No frame: napari 0.10 can crash after a layer that shows its bounding box is removed.
         layers.append(viewer.add_layer(layer))
-    comparison.add(layers, source.layers, box)
+    comparison.add(layers, source.layers, crops)
     if isinstance(active, Shapes) and active in viewer.layers:
         viewer.layers.selection.active = active  # ready for the next shape

@@ -1,7 +1,9 @@
 """Saving layers with their axes, pixel size and header, and channels as one hyperstack."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,7 @@ from napari_gcbd.errors import Cancelled, GCBDError
 from napari_gcbd.files import colours, formats
 from napari_gcbd.files.image import NO_UNIT, Image
 from napari_gcbd.files.paths import check_not_a_source
+from napari_gcbd.files.suffixes import stem_of
 from napari_gcbd.plugin.axis_order import as_in_file
 from napari_gcbd.plugin.channels import (
     ACROSS,
@@ -23,8 +26,8 @@ from napari_gcbd.plugin.channels import (
     inserted,
     place_of,
 )
-from napari_gcbd.plugin.reader import SHOWN_ORDER, LayerData
-from napari_gcbd.plugin.sources import UNFINISHED, WRONG_FITS
+from napari_gcbd.plugin.reader import DESCRIBING, SHOWN_ORDER, LayerData
+from napari_gcbd.plugin.sources import INPUT_TYPE, check_values
 from napari_gcbd.progress import Update
 
 if TYPE_CHECKING:
@@ -35,12 +38,15 @@ FILE_KINDS = "Images (*.tif *.tiff *.fits *.fit *.fts *.fits.gz *.zarr *.h5 *.hd
 
 def write_layers(path: str, layers: Sequence[LayerData]) -> list[str]:
     """napari's Save. Its dialog has already asked about replacing a file."""
-    formats.write(path, _images(Path(path), layers), overwrite=True)
+    formats.write(path, [image for image, _ in _images(Path(path), layers)], overwrite=True)
     return [path]
 
 
-def save(targets: Sequence[tuple[Sequence[Any], Path, bool]]) -> "Job":
-    """The same in the background. Each target is some layers, a path, and leave to replace it."""
+def save(targets: Sequence[tuple[Sequence[Any], Path, bool]], rounded: bool = False) -> "Job":
+    """The same in the background. Each target is some layers, a path, and leave to replace it.
+
+    With `rounded`, results take the type of their inputs.
+    """
     from napari_gcbd.plugin.jobs import Job
 
     files = [
@@ -53,7 +59,10 @@ def save(targets: Sequence[tuple[Sequence[Any], Path, bool]]) -> "Job":
     def work(job: Job) -> None:
         job.report(Update("save"))
         for path, images, overwrite in files:
-            watched = [replace(image, data=_Watched(image.data, job)) for image in images]
+            watched = [
+                replace(image, data=_Watched(image.data, job, own_type if rounded else None))
+                for image, own_type in images
+            ]
             formats.write(path, watched, overwrite=overwrite)
 
     return Job(work, lambda _: [path for path, _, _ in files], writes=True)
@@ -68,6 +77,22 @@ def by_file(layers: Sequence[Any]) -> list[list[Any]]:
     return list(files.values())
 
 
+def source_file(metadata: dict[str, Any]) -> Path | None:
+    """That a layer, or its input, was opened from."""
+    if origin := metadata.get("origin"):
+        return origin.files[0]
+    return Path(path).absolute() if (path := metadata.get("source_path")) else None
+
+
+def beside_source(layers: Sequence[Any]) -> Path:
+    """In their input's folder, and taken by nothing there."""
+    if (source := source_file(layers[0].metadata)) is None:
+        raise GCBDError("This result's input came from no file. Press Save result….")
+    stem, suffix = f"{stem_of(source)}_denoised", usual_suffix(layers[0].metadata)
+    paths = (source.with_name(f"{stem}_{n}{suffix}" if n > 1 else stem + suffix) for n in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
 def usual_suffix(metadata: dict[str, Any]) -> str:
     """A suffix of the source's own format, which is the one that keeps its header."""
     origin = metadata.get("origin")
@@ -75,10 +100,12 @@ def usual_suffix(metadata: dict[str, Any]) -> str:
     return ".ome.tif" if suffix == ".png" else suffix
 
 
-def _images(path: Path, layers: Sequence[LayerData]) -> list[Image]:
+def _images(path: Path, layers: Sequence[LayerData]) -> list[tuple[Image, np.dtype | None]]:
+    """Each with its input's type, if it is a result."""
     opened = [state["metadata"].get("source_path") for _, state, _ in layers]
     check_not_a_source(path, [Path(file) for file in opened if file])
-    return [image_of(group) for group in grouped(layers, map(_place, layers))]
+    groups = grouped(layers, map(_place, layers))
+    return [(image_of(group), group[0][1]["metadata"].get(INPUT_TYPE)) for group in groups]
 
 
 def _place(layer: LayerData) -> tuple[Hashable, int]:
@@ -123,23 +150,13 @@ def _joined(images: Sequence[Image], states: Sequence[dict[str, Any]]) -> Image:
 
 def _image(data: Any, state: dict[str, Any]) -> Image:
     metadata, colour = state["metadata"], int(state.get("rgb", False))
-    if metadata.get(UNFINISHED):
-        raise GCBDError(
-            f"Layer {state['name']!r} is a trial or an unfinished result. Denoise the whole "
-            "image, and save that."
-        )
-    if metadata.get(WRONG_FITS):
-        raise GCBDError(
-            f"Layer {state['name']!r} comes from napari's built-in reader, which changes the "
-            "values in FITS files. Open the file again with the GCBD reader."
-        )
+    check_values(state["name"], metadata)
     full, *levels = data if state["multiscale"] else [data]
     if full.dtype == bool:  # which no format here holds
         full = np.asarray(full, np.uint8)
     names = metadata.get("axes")
     if not isinstance(names, str) or len(names) != len(full.shape):
         names = [*state["axis_labels"], *"S" * colour]
-    kept = ("channel_names", "channel_colours", "origin", "provenance", "mosaic")
     return Image(
         full,
         axes_from_names(names, full.shape, rgb=bool(colour)),
@@ -148,7 +165,7 @@ def _image(data: Any, state: dict[str, Any]) -> Image:
         units=_units([*map(str, state["units"]), *[NO_UNIT] * colour], metadata.get("units")),
         translate=(*state["translate"], *[0.0] * colour),
         levels=tuple(levels),
-        **{name: metadata.get(name) for name in kept},
+        **{name: metadata[name] for name in DESCRIBING if name in metadata},
     )
 
 
@@ -162,9 +179,10 @@ def _units(shown: list[str], in_file: Any) -> tuple[str, ...]:
 class _Watched:
     """An array that reports how much of it has been read, and refuses once cancelled."""
 
-    def __init__(self, data: Any, job: "Job") -> None:
+    def __init__(self, data: Any, job: "Job", dtype: np.dtype | None) -> None:
         self._data, self._job, self._read = data, job, 0
-        self.shape, self.dtype, self.ndim, self.size = data.shape, data.dtype, data.ndim, data.size
+        self.shape, self.ndim, self.size = data.shape, data.ndim, data.size
+        self.dtype = data.dtype if dtype is None else dtype
 
     def __getitem__(self, key: Any) -> NDArray:
         if self._job.stopping():
@@ -172,7 +190,12 @@ class _Watched:
         part = np.asanyarray(self._data[key])
         self._read = min(self._read + part.size, self.size)
         self._job.report(Update("save", self._read, self.size))
-        return part
+        if self.dtype == self._data.dtype:
+            return part
+        from napari_gcbd.model.tile import cast  # it imports torch
+
+        # In float32, the largest 32-bit integer rounds up, and would wrap.
+        return cast(part.astype(np.float64), self.dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         return np.asarray(self[...], dtype)

@@ -5,14 +5,16 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from napari.utils.theme import get_theme
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtGui import QImage, QPainter, QPaintEvent, QWheelEvent
-from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
+from qtpy.QtGui import QPainter, QPaintEvent, QWheelEvent
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_gcbd.checks.report.drawing import draw
 from napari_gcbd.checks.report.figures import Plot, Series
 from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.status import Status
+from napari_gcbd.plugin.widgets.parts import Text, as_qimage, column, in_pairs
 
+_BLANK = np.zeros((1, 1, 1))
 _MOST_POINTS = 400
 _REDRAW_MS = 1000  # a drawing takes the viewer's thread for some tens of these
 
@@ -34,23 +36,20 @@ class PlotView(FigureCanvasQTAgg):
 
 
 class Picture(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, shades: NDArray = _BLANK) -> None:
         super().__init__()
-        self.image = QImage()
+        self.image = as_qimage(shades)
         self.setFixedHeight(128)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
-    def set(self, values: NDArray, limits: tuple[float, float]) -> None:
-        grey = np.interp(np.nan_to_num(values, nan=limits[0]), limits, (0, 255)).astype(np.uint8)
-        height, width = grey.shape
-        pixels = grey.tobytes()
-        self.image = QImage(pixels, width, height, width, QImage.Format.Format_Grayscale8).copy()
-        self.update()
+    def captioned(self, caption: str) -> QWidget:
+        label = Text(caption)
+        label.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
+        return column(self, label)
 
     def paintEvent(self, _: QPaintEvent | None) -> None:
-        if not self.image.isNull():
-            scaled = self.image.scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            QPainter(self).drawImage((self.width() - scaled.width()) // 2, 0, scaled)
+        scaled = self.image.scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)
+        QPainter(self).drawImage((self.width() - scaled.width()) // 2, 0, scaled)
 
 
 class Charts(QWidget):
@@ -64,13 +63,7 @@ class Charts(QWidget):
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._redraw)
-        layout = QGridLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.plot, 0, 0, 1, 2)
-        for column, caption in enumerate(captions):
-            layout.addWidget(self.pictures[column], 1, column)
-            layout.addWidget(QLabel(caption), 2, column, Qt.AlignmentFlag.AlignHCenter)
-            layout.setColumnStretch(column, 1)
+        column(self.plot, in_pairs(map(Picture.captioned, self.pictures, captions)), holder=self)
         self.hide()
 
     def set_theme(self, name: str) -> None:
@@ -92,9 +85,10 @@ class Charts(QWidget):
         self.line = Series("", np.arange(1, count + 1) * group, means)
         if status.preview is not self._preview:
             self._preview = status.preview
-            self._show_pair(status.preview or (np.zeros((1, 1)), np.zeros((1, 1))))
+            self._show_pair(status.preview or (_BLANK[0], _BLANK[0]))
 
     def _show_pair(self, pair: tuple[NDArray, NDArray]) -> None:
         limits = finite_limits(pair[0], 0.5)  # shared, or the two could not be compared
         for picture, values in zip(self.pictures, pair, strict=True):
-            picture.set(values, limits)
+            picture.image = as_qimage(np.interp(values, limits, (0, 255))[..., None])
+            picture.update()

@@ -1,28 +1,33 @@
 """The two docks that make denoised layers: all in one, and step 4."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import CheckBox
 from napari.layers import Image
-from qtpy.QtWidgets import QPushButton
+from qtpy.QtWidgets import QCheckBox
 
-from napari_gcbd.errors import listed
+from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.plugin import channels, exporting, sources, stages, trial, writer
-from napari_gcbd.plugin.comparison import FLIP_KEY
+from napari_gcbd.plugin.comparison import FLIP_KEY, RESULT
 from napari_gcbd.plugin.jobs import Job
+from napari_gcbd.plugin.places import show_place
 from napari_gcbd.plugin.results import results
+from napari_gcbd.plugin.shapes import drawn_shape
 from napari_gcbd.plugin.status import STAGES
 from napari_gcbd.plugin.widgets import dialogs, parts
 from napari_gcbd.plugin.widgets.compare import Compare
+from napari_gcbd.plugin.widgets.findings import VerdictView
 from napari_gcbd.plugin.widgets.grain import GrainChoice
 from napari_gcbd.plugin.widgets.image_panel import ImagePanel
-from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
+from napari_gcbd.plugin.widgets.panel import saved
+from napari_gcbd.plugin.widgets.parts import button
 
 _ROUGH = "The new layer is only a preview, made without training. The result will replace it."
-_TRIED = f"Part of this plane now shows a trial. Press {FLIP_KEY} to flip between it and the input."
+_TRIED = f"Part of the image now shows a trial. Press {FLIP_KEY} to flip between it and the input."
 
 
 class _DenoisingPanel(ImagePanel):
@@ -31,50 +36,100 @@ class _DenoisingPanel(ImagePanel):
     def __init__(self, viewer: Any, about: str, action: str) -> None:
         super().__init__(viewer, about, action)
         self.add_image_fields()
-        self.spikes, self.spikes_button = parts.spikes(), QPushButton("Show")
-        self.spikes_button.setToolTip("Marks them in a Labels layer.")
-        self.spikes_button.clicked.connect(lambda: self.launch(self._find_spikes, _marked))
-        self.form.addRow("Spikes", parts.row(self.spikes.native, self.spikes_button))
-        self.try_button, self.compare = QPushButton(), Compare(self.viewer)
-        self.try_button.setToolTip(
-            "Denoises the middle of the view at once. Or draw a region in a Shapes layer."
-        )
-        self.save_button = QPushButton("Save result…")
-        self.save_model_button = QPushButton("Save model…")
-        self._saving = parts.row(self.save_button, self.save_model_button, wide=None)
-        self._trying = parts.row(self.try_button, wide=None)
-        self.add_after(self.run_button, self._trying)
-        self.add_after(self.headline, self.compare, self._saving)
-        self.idle_only += [self._trying, self.compare, self._saving]
-        self._results: list[Image] = []
-        self.try_button.clicked.connect(self._try)
-        self.save_button.clicked.connect(self._save)
-        self.save_model_button.clicked.connect(self._save_model)
+        marking = "Marks them in a Labels layer."
+        self.spikes_button = self.job_button("Show", self._find_spikes, _marked, marking)
+        self.spikes = self.add_choice("spikes", self.spikes_button)
+        trying = "Denoises the middle of the view at once. Or draw a region in a Shapes layer."
+        self.try_button = self.job_button("", self.try_out, self._tried, trying)
+        self.verdict = VerdictView(self._show_me, self._run_again)
+        self.compare, self._results = Compare(self.viewer), list[Image]()
+        self._add_saving()
+        self.add_after(self.run_button, self.try_button)
+        self.add_after(self.headline, self.verdict, self.compare, self._saving)
+        self.idle_only += [self.try_button, self.verdict, self.compare, self._saving]
         self.viewer.layers.events.removed.connect(self._on_removed)
         self.viewer.layers.selection.events.active.connect(self._watch_shapes)
         self.compare.comparison.changed.connect(self._follow_comparison)
+        self.compare.movie.plotted.connect(self._scroll_to_trace)
         self._watch_shapes()
         self._follow_comparison()
 
+    def _add_saving(self) -> None:
+        self.save_button = button("Save result…", self._save)
+        self.save_model_button = button("Save model…", self._save_model)
+        self.beside_button = self.job_button(
+            "Save beside the input", self._save_beside, _saved, "Under a new name."
+        )
+        self.rounded = QCheckBox()
+        self.rounded.setToolTip("The input's own type, rounded and clipped.")
+        self._saving = parts.column(
+            parts.row(self.beside_button, self.rounded),
+            parts.row(self.save_button, self.save_model_button, wide=None),
+        )
+
     def try_out(self) -> Job:
         raise NotImplementedError
+
+    def start_with(self, **setting: Any) -> Job:
+        """As the main button does, but for these arguments of `denoise`."""
+        raise NotImplementedError
+
+    def start(self) -> Job:
+        return self.start_with()
 
     def options(self) -> dict[str, Any]:
         """A strength that was chosen on a trial holds for the whole."""
         comparison = self.compare.comparison
         on_trial = any(trial.TRIAL in result.metadata for result, _ in comparison.pairs)
-        return {
-            "neighbours": self.neighbours.value,
-            "spikes": self.spikes.value,
-            "strength": comparison.strength if on_trial else 1,
-        }
+        return super().options() | {"strength": comparison.strength if on_trial else 1}
 
     def doing(self, job: Job) -> str:
         return f"{job.status}\n\n{_ROUGH}" if job.status.rough else str(job.status)
 
     def outcome(self, result: Image | list[Image]) -> str:
         self._offer_to_save(result if isinstance(result, list) else [result])
-        return "\n\n".join(map(_added, channels.as_opened(self._results)))
+        self._show_verdict()
+        images = channels.as_opened(self._results)
+        return "\n".join(_added(layers, judged=len(images) > 1) for layers in images)
+
+    def _show_verdict(self) -> None:
+        """That of the result which is being compared. Another is chosen by selecting it."""
+        layers = self._judged
+        name = channels.image_name(layers) if 0 < len(layers) < len(self._results) else ""
+        if self.compare.comparison.strength != 1:
+            name = f"{name}, at full strength" if name else "At full strength"
+        verdict = layers[0].metadata.get(sources.FINDINGS) if layers else None
+        self.verdict.show_verdict(verdict, name)
+
+    @property
+    def _judged(self) -> channels.Layers:
+        compared = tuple(result for result, _ in self.compare.comparison.pairs)
+        return compared or next(iter(channels.as_opened(self._results)), ())
+
+    def _show_me(self, box: Box) -> None:
+        self.compare.comparison.show(RESULT)
+        show_place(self.viewer, self._judged[0], self._judged[0].metadata["axes"], box)
+
+    def _run_again(self, setting: Mapping[str, Any]) -> None:
+        def start() -> Job:
+            noisy = tuple(map(self.compare.comparison.source_of, self._judged))
+            if None in noisy:
+                raise GCBDError("This result's input has been closed. Open it, and denoise it.")
+            if set(noisy) != set(self.image.layers):
+                self.image.pick(noisy)
+            made = self._judged[0].metadata["provenance"]
+            for name, value in {"grain": made.grain, "spikes": made.spikes, **setting}.items():
+                if name in self.choices:
+                    self.choices[name].value = value
+            return self.start_with(**setting)
+
+        if "strength" in setting and self.compare.comparison.pairs:
+            self.compare.slider.setValue(round(100 * setting["strength"]))
+        else:
+            self.launch(start, self.outcome)
+
+    def _scroll_to_trace(self) -> None:
+        self.scroll_to(self.compare.movie)
 
     def _find_spikes(self) -> Job:
         return stages.find_spikes(self.viewer, self.sources()[0])
@@ -82,16 +137,13 @@ class _DenoisingPanel(ImagePanel):
     def _tried(self, _: str) -> str:
         return _TRIED
 
-    def _try(self) -> None:
-        self.launch(self.try_out, self._tried)
-
     def _watch_shapes(self) -> None:
         if (active := self.viewer.layers.selection.active) is not None:
             active.events.data.connect(self._name_region)
         self._name_region()
 
     def _name_region(self) -> None:
-        drawn = trial.drawn_shape(self.viewer) is not None
+        drawn = drawn_shape(self.viewer.layers.selection.active) is not None
         self.try_button.setText("Try on the shape" if drawn else "Try on this view")
 
     def _follow_comparison(self) -> None:
@@ -99,13 +151,20 @@ class _DenoisingPanel(ImagePanel):
         shown = [result for result, _ in self.compare.comparison.pairs]
         is_other = shown and shown[0] not in self._results and trial.TRIAL not in shown[0].metadata
         self._offer_to_save(shown if is_other else self._results)
+        self._show_verdict()
 
     def _offer_to_save(self, layers: list[Image]) -> None:
         self._results = list(layers)
         self._saving.setVisible(bool(layers))
+        files = [writer.source_file(layer.metadata) for layer in layers]
+        self.beside_button.setVisible(all(files))
+        types = {own.metadata.get(sources.INPUT_TYPE, own.dtype) for own in layers}
+        self.rounded.setText("Keep types" if len(types) != 1 else f"Save as {next(iter(types))}")
+        self.rounded.setVisible(types != {layer.dtype for layer in layers})
 
     def _on_removed(self, event: Any) -> None:
         self._offer_to_save([layer for layer in self._results if layer is not event.value])
+        self._show_verdict()
         made = self.job.result if self.job else None
         if event.value in (made if isinstance(made, list) else [made]):
             self.job = None  # or its pixels would stay in memory
@@ -119,7 +178,11 @@ class _DenoisingPanel(ImagePanel):
             if not (target := dialogs.ask_to_save(self, name, suffix, writer.FILE_KINDS)):
                 return
             targets.append((layers, *target))
-        self.launch(lambda: writer.save(targets), _saved)
+        self.launch(lambda: writer.save(targets, self.rounded.isChecked()), _saved)
+
+    def _save_beside(self) -> Job:
+        targets = [(own, writer.beside_source(own), False) for own in writer.by_file(self._results)]
+        return writer.save(targets, self.rounded.isChecked())
 
     def _save_model(self) -> None:
         made_by = self._results[0].metadata["provenance"].model
@@ -127,10 +190,12 @@ class _DenoisingPanel(ImagePanel):
         self.save_model(names[-1] if names else "")
 
 
-def _added(layers: channels.Layers) -> str:
+def _added(layers: channels.Layers, judged: bool) -> str:
+    """Of several results, each has its verdict's headline."""
     what = "the layer" if len(layers) == 1 else f"{len(layers)} channels of"
-    verdict = layers[0].metadata.get(sources.VERDICT, "")
-    return f"Added {what} “{channels.image_name(layers)}”.\n\n{verdict}".strip()
+    verdict = layers[0].metadata.get(sources.FINDINGS) if judged else None
+    added = f"Added {what} “{channels.image_name(layers)}”."
+    return f"{added} {verdict.headline}" if verdict else added
 
 
 def _marked(layers: list[Any]) -> str:
@@ -144,7 +209,7 @@ def _combined(result: Image | list[Image]) -> str:
 
 
 def _saved(paths: list[Path]) -> str:
-    return f"Saved {' and '.join(map(str, paths))}."
+    return saved(*paths)
 
 
 class Denoise(_DenoisingPanel):
@@ -153,35 +218,34 @@ class Denoise(_DenoisingPanel):
     def __init__(self, napari_viewer: Any) -> None:
         about = "Learns the noise from the image itself, and adds a denoised layer."
         super().__init__(napari_viewer, about, "Denoise")
-        self.preset = parts.first_preset()
-        self.form.addRow("Preset", self.preset.native)
-        self.go_on_button = QPushButton("Denoise all like the trial")
-        self.go_on_button.setToolTip("With the trial's own model, and so with no training.")
-        self.add_after(self._trying, self.go_on_button)
-        self.idle_only.append(self.go_on_button)
-        self._trial_model = ""
-        self.go_on_button.hide()
-        self.go_on_button.clicked.connect(self._go_on)
-        self.run_button.clicked.connect(self.go_on_button.hide)
-        self.image.picked.connect(self.go_on_button.hide)
+        self.grain = self.add_choice("grain")
+        self.add_choice("preset")
         self._add_combining()
-        self.grain, self._started = GrainChoice(), list[sources.Source]()
-        self.add_after(self.headline, self.grain)
-        self.idle_only.append(self.grain)
-        self.grain.chosen.connect(self._settle_grain)
-        self.run_button.clicked.connect(self.grain.withdraw)
-        self.image.picked.connect(self.grain.withdraw)
+        untrained = "With the trial's own model, and so with no training."
+        self.go_on_button = self.job_button(
+            "Denoise all like the trial", self._go_on, self.outcome, untrained
+        )
+        self.previews, self._started, self._trial_model = GrainChoice(), list[sources.Source](), ""
+        self.add_after(self.try_button, self.go_on_button)
+        self.add_after(self.verdict, self.previews)
+        self.idle_only += [self.go_on_button, self.previews]
+        self.previews.chosen.connect(self._settle_grain)
+        self.image.picked.connect(self._start_afresh)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """What was noise in one image may be specimen in the next."""
+        self.grain.value = "auto"
+        self.previews.withdraw()
+        self.go_on_button.hide()
 
     def _add_combining(self) -> None:
-        self.combine_button, self.aligned = QPushButton("Combine"), CheckBox(text="Aligned")
-        self.combine_button.setToolTip(
-            "Makes one deep image of the selected layers, or of a stack's frames. Its two halves "
-            "then measure its noise."
-        )
+        tooltip = "Makes one deep image of the selected layers, or of a stack's frames."
+        self.combine_button = self.job_button("Combine", self._combine, _combined, tooltip)
+        self.aligned = CheckBox(text="Aligned")
         self.aligned.tooltip = "The frames lie on each other already, and need no registering."
         self._combining = parts.row(self.combine_button, self.aligned.native)
         self.form.addRow(self._combining)
-        self.combine_button.clicked.connect(lambda: self.launch(self._combine, _combined))
         self.image.picked.connect(self._offer_combining)
         self.axes.textChanged.connect(self._offer_combining)
         self._offer_combining()
@@ -195,22 +259,23 @@ class Denoise(_DenoisingPanel):
         frames = self.image.layers if several else self.source()
         return stages.combine(self.viewer, frames, register=not self.aligned.value)
 
-    def start(self, grain: str = "auto") -> Job:
-        options = self.options() | {"preset": self.preset.value, "grain": grain}
-        job = stages.denoise(self.viewer, chosen := self.sources(), **options)
-        if grain == "auto":
-            self._started = chosen
-            job.ended.connect(self._ask_about_grain)
+    def start_with(self, **setting: Any) -> Job:
+        self.previews.withdraw()
+        self.go_on_button.hide()
+        job = stages.denoise(self.viewer, chosen := self.sources(), **self.options() | setting)
+        self._started = chosen
+        job.ended.connect(self._ask_about_grain)
         return job
 
     def _ask_about_grain(self) -> None:
         started, self._started = self._started, []
         doubted = [source for source in started if source.findings.get(sources.IN_DOUBT)]
         if doubted and self.job is not None and self.job.state == "done":
-            self.grain.offer(trial.try_grains(self.viewer, doubted[0]))
+            self.previews.offer(trial.try_grains(self.viewer, doubted[0]))
 
     def _settle_grain(self, grain: str) -> None:
-        self.launch(partial(self.start, grain), self.outcome)
+        self.grain.value = grain
+        self.launch(self.start, self.outcome)
 
     def try_out(self) -> Job:
         return stages.try_region(self.viewer, None, self.sources()[0], **self.options())
@@ -220,13 +285,10 @@ class Denoise(_DenoisingPanel):
         self.go_on_button.show()
         return f"{_TRIED} It needed no training; Denoise also trains, which helps on unusual noise."
 
-    def _go_on(self) -> None:
-        def start() -> Job:
-            chosen = self.viewer, self._trial_model, self.sources()
-            return stages.apply(*chosen, check="warn", **self.options())
-
+    def _go_on(self) -> Job:
         self.go_on_button.hide()
-        self.launch(start, self.outcome)
+        options: dict[str, Any] = self.options() | {"preset": trial.UNTRAINED, "check": "warn"}
+        return stages.apply(self.viewer, self._trial_model, self.sources(), **options)
 
     def doing(self, job: Job) -> str:
         steps = list(STAGES)[:4]
@@ -241,61 +303,48 @@ class Apply(_DenoisingPanel):
     def __init__(self, napari_viewer: Any) -> None:
         about = "Checks that the denoiser suits the image, and applies it, from the plane in view."
         super().__init__(napari_viewer, about, "Apply")
-        self.model, self.device = ResultPicker("Model", "Run step 3, or load"), parts.device()
-        self.load_button, self.model_notes = QPushButton("Load…"), ModelNotes(self.model)
-        self.keep_dtype = CheckBox(text="Round to the image's own type")
-        self.form.insertRow(0, "Denoiser", parts.row(self.model, self.load_button))
-        self.form.insertRow(1, self.model_notes)
-        self.form.addRow("Device", self.device.native)
-        self.form.addRow(self.keep_dtype.native)
-        self.load_button.clicked.connect(self.load_model)
-        self.export_button = QPushButton("Export the denoiser…")
-        self.export_button.setToolTip("As a BioImage.IO package, for Fiji and ilastik.")
+        self.add_models("Run step 3, or load")
+        self.add_choice("keep_dtype")
+        self.add_choice("device")
+        self.export_button = button(
+            "Export the denoiser…", self._export, "As a BioImage.IO package, for Fiji and ilastik."
+        )
         self.add_below(self.export_button)
         self.idle_only.append(self.export_button)
-        self.export_button.clicked.connect(self._export)
-        self.refit_button = QPushButton("Refit on this image")
-        self.anyway_button = QPushButton("Apply anyway")
-        self.refit_button.setToolTip("Learn this image's own noise, and denoise it.")
-        self.anyway_button.setToolTip("The result may keep noise, or lose detail.")
+        refit, anyway = "Learn this image's own noise.", "It may keep noise, or lose detail."
+        self.refit_button = self.job_button("Refit on this image", self._refit, self.outcome, refit)
+        self.anyway_button = self.job_button(
+            "Apply anyway", partial(self._apply, "warn"), self.outcome, anyway
+        )
         self._offer = parts.row(self.refit_button, self.anyway_button)
         self.add_after(self.problem, self._offer)
         self._offer.hide()
-        self.refit_button.clicked.connect(lambda: self._accept(self._refit))
-        self.anyway_button.clicked.connect(lambda: self._accept(partial(self._apply, "warn")))
         # The offer is about the image and the model that were chosen when it was made.
         self.image.picked.connect(self._withdraw_offer)
         self.model.currentTextChanged.connect(self._withdraw_offer)
 
-    def options(self) -> dict[str, Any]:
-        return super().options() | {
-            "device": self.device.value,
-            "keep_dtype": self.keep_dtype.value,
-        }
-
-    def start(self) -> Job:
-        return self._apply("stop")
+    def start_with(self, **setting: Any) -> Job:
+        """A model has its grain and its preset, so another of either needs a new one."""
+        if {"grain", "preset"} & set(setting):
+            return self._refit(**setting)
+        return self._apply("warn" if setting else "stop", **setting)
 
     def try_out(self) -> Job:
         model, options = self.model.currentText(), self.options()
         return stages.try_region(self.viewer, model, self.sources()[0], check="warn", **options)
 
-    def _apply(self, check: str) -> Job:
-        model = self.model.currentText()
-        return stages.apply(self.viewer, model, self.sources(), check=check, **self.options())
+    def _apply(self, check: str, **setting: Any) -> Job:
+        model, options = self.model.currentText(), self.options() | setting
+        return stages.apply(self.viewer, model, self.sources(), check=check, **options)
 
     def _export(self) -> None:
         if not (name := self.model.currentText()):
             self.problem.say("There is no denoiser to export yet. Train or load one first.")
         elif target := dialogs.ask_to_save(self, name, ".zip", "BioImage.IO packages (*.zip)"):
-            self.launch(lambda: exporting.export_model(name, *target), lambda path: _saved([path]))
+            self.launch(lambda: exporting.export_model(name, *target), saved)
 
-    def _refit(self) -> Job:
-        return stages.denoise(self.viewer, self.sources(), **self.options())
-
-    def _accept(self, start: Callable[[], Job]) -> None:
-        self._offer.hide()
-        self.launch(start, self.outcome)
+    def _refit(self, **setting: Any) -> Job:
+        return stages.denoise(self.viewer, self.sources(), **self.options() | setting)
 
     def _withdraw_offer(self) -> None:
         if not self._offer.isHidden():

@@ -5,15 +5,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QSize, Qt, Signal
-from qtpy.QtGui import QIcon, QImage, QPixmap
-from qtpy.QtWidgets import QToolButton, QVBoxLayout, QWidget
+from qtpy.QtGui import QIcon, QPixmap
+from qtpy.QtWidgets import QToolButton, QWidget
 
 from napari_gcbd.plugin.contrast import finite_limits
 from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.trial import GRAIN_SIDE, GRAINS
-from napari_gcbd.plugin.widgets.parts import Text, row
-
-_TITLES = {"specimen": "Specimen: keep", "noise": "Noise: remove"}
+from napari_gcbd.plugin.widgets.choices import ROWS
+from napari_gcbd.plugin.widgets.parts import Text, as_qimage, column, row
 
 
 class GrainChoice(QWidget):
@@ -26,14 +25,12 @@ class GrainChoice(QWidget):
         self.job: Job | None = None
         self.buttons = {grain: QToolButton() for grain in GRAINS}
         for grain, button in self.buttons.items():
-            button.setText(_TITLES[grain])
+            button.setText(ROWS["grain"].titles[grain])
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             button.setIconSize(QSize(GRAIN_SIDE, GRAIN_SIDE))
             button.clicked.connect(partial(self._choose, grain))
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(Text("The grain may be specimen, so it was kept. Click what it is:"))
-        column.addWidget(row(*self.buttons.values(), wide=None))
+        question = Text("The grain may be specimen, so it was kept. Click what it is:")
+        column(question, row(*self.buttons.values(), wide=None), holder=self)
         self.hide()
 
     def offer(self, previews: Job) -> None:
@@ -62,11 +59,5 @@ class GrainChoice(QWidget):
 def _icon(crop: NDArray, like: NDArray) -> QIcon:
     """Both are shown at the contrast of the one with the grain."""
     limits = (finite_limits(colour, percent=2) for colour in like)
-    shades = np.array([np.interp(*own, (0, 255)) for own in zip(crop, limits, strict=True)])
-    colours = np.nan_to_num(shades[:3] if len(crop) >= 3 else shades[[0, 0, 0]])
-    pixels = np.moveaxis(colours, 0, -1).astype(np.uint8)
-    height, width, _ = pixels.shape
-    data = pixels.tobytes()
-    return QIcon(
-        QPixmap(QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888).copy())
-    )
+    shades = [np.interp(*own, (0, 255)) for own in zip(crop, limits, strict=True)]
+    return QIcon(QPixmap(as_qimage(np.dstack(shades[: 3 if len(crop) >= 3 else 1]))))

@@ -3,12 +3,13 @@
 from typing import Any, cast
 
 from napari.layers import Image, Labels
-from qtpy.QtWidgets import QFormLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_gcbd.arrays.notes import MANY_CHANNELS
 from napari_gcbd.plugin import channels, reader, sources
 from napari_gcbd.plugin.channels import Layers
 from napari_gcbd.plugin.sources import IGNORED, Source
+from napari_gcbd.plugin.widgets.choices import ROWS
 from napari_gcbd.plugin.widgets.layer_pickers import AxesField, LayerPicker, on_layers_changed
 from napari_gcbd.plugin.widgets.panel import Panel
 from napari_gcbd.plugin.widgets.parts import Choice, Text
@@ -17,57 +18,23 @@ from napari_gcbd.plugin.widgets.pickers import relay
 _NAMES = {"T": "frames", "Z": "slices", "C": "channels", "S": "colours", "Q": "planes"}
 
 
-class _Options(Choice):
-    """A row of the form that is hidden while there is nothing to choose."""
-
-    def __init__(self, form: QFormLayout, label: str, tooltip: str) -> None:
-        super().__init__("")
-        self._form, self._values = form, list[Any]()
-        self.setToolTip(tooltip)
-        form.addRow(label, self)
-
-    @property
-    def value(self) -> Any:
-        return self._values[self.currentIndex()]
-
-    def pick(self, value: Any) -> None:
-        self.setCurrentIndex(self._values.index(value) if value in self._values else 0)
-
-    def offer(self, titles: dict[Any, str]) -> None:
-        """The first is the default. A choice that is still on offer is kept."""
-        shown = [self.itemText(i) for i in range(self.count())]
-        if (list(titles), list(titles.values())) != (self._values, shown):
-            chosen = self.value if self._values else None
-            self._values = list(titles)
-            self.clear()
-            self.addItems(titles.values())
-            self.pick(chosen)
-        for widget in (self, self._form.labelForField(self)):
-            cast(QWidget, widget).setVisible(len(titles) > 1)
-
-
 class ImagePanel(Panel):
     """Call `add_image_fields` where they belong in the form."""
 
     def add_image_fields(self, label: str = "Image") -> None:
         self.image, self.axes, self.hint = LayerPicker(self.viewer), AxesField(self.viewer), Text()
-        self.reopen_button = QPushButton("Reopen with the GCBD reader")
+        self.reopen_button = self.job_button(
+            "Reopen with the GCBD reader",
+            lambda: reader.reopen(self.viewer, self.image.layer),
+            lambda _: "Reopened.",
+        )
         self.form.addRow(label, self.image)
         self.form.addRow("Axes", self.axes)
         self.form.addRow(self.hint)
         self.form.addRow(self.reopen_button)
-        self.neighbours = _Options(
-            self.form,
-            "Neighbours",
-            "Automatic measures whether the planes beside each plane help to denoise it.",
-        )
-        self.variance = _Options(
-            self.form, "Variance", "The variance of each pixel's noise, right up to a factor."
-        )
-        self.bad_pixels = _Options(
-            self.form, "Bad pixels", "These are copied, and no other pixel depends on them."
-        )
-        self.reopen_button.clicked.connect(self._reopen)
+        self.neighbours = self.add_choice("neighbours")
+        self.variance, self.bad_pixels = self.add_choice("variance"), self.add_choice("bad")
+        del self.choices["variance"], self.choices["bad"]  # they go with the image
         self.image.picked.connect(self._show_new_image)
         relay.axes_changed.connect(self._show_image)
         on_layers_changed(self.viewer, self._offer_maps)
@@ -85,8 +52,7 @@ class ImagePanel(Panel):
 
     def _show_new_image(self) -> None:
         self._show_image()
-        self.variance.pick(None)  # these were the last image's
-        self.bad_pixels.pick(None)
+        self.variance.value = self.bad_pixels.value = None  # these were the last image's
 
     def _show_image(self) -> None:
         images = channels.as_chosen(self.image.layers)
@@ -99,7 +65,7 @@ class ImagePanel(Panel):
         else:
             self.hint.say("Try File > Open Sample > GCBD.")
         self.reopen_button.setVisible(bool(layers) and sources.better_reopened(layers[0]))
-        self.neighbours.offer(_neighbour_choices(images))
+        self._offer_in(self.neighbours, _neighbour_choices(images))
         self._offer_maps()
 
     def _offer_maps(self) -> None:
@@ -111,12 +77,14 @@ class ImagePanel(Panel):
         ):
             has_one = bool(layers) and layers[0].metadata.get(key) is not None
             titles: dict[Any, str] = {None: in_file, IGNORED: "None"} if has_one else {None: "None"}
-            picker.offer(
-                titles | {other: other.name for other in others if isinstance(other, kinds)}
-            )
+            titles |= {other: other.name for other in others if isinstance(other, kinds)}
+            self._offer_in(picker, titles)
 
-    def _reopen(self) -> None:
-        self.launch(lambda: reader.reopen(self.viewer, self.image.layer), lambda _: "Reopened.")
+    def _offer_in(self, picker: Choice, titles: dict[Any, str]) -> None:
+        """A row is hidden while there is nothing to choose."""
+        picker.offer(titles)
+        for widget in (picker, self.form.labelForField(picker)):
+            cast(QWidget, widget).setVisible(len(titles) > 1)
 
 
 def _may_describe(other: Any, layers: Layers) -> bool:
@@ -130,17 +98,11 @@ def _may_describe(other: Any, layers: Layers) -> bool:
 
 def _neighbour_choices(images: list[Layers]) -> dict[str, str]:
     stacks = [
-        [
-            letter
-            for letter, length in zip(axes, shape, strict=True)
-            if letter in "TZQ" and length > 1
-        ]
+        {letter for letter, length in zip(axes, shape, strict=True) if length > 1} & set("TZQ")
         for axes, shape, _ in map(channels.layout, images)
     ]
-    if not any(stacks):
-        return {"auto": "Automatic"}
-    shared = [letter for letter in stacks[0] if all(letter in stack for stack in stacks)]
-    return {"auto": "Automatic", "off": "Off"} | {letter: f"Along {letter}" for letter in shared}
+    values = {"auto", "off", *set.intersection(*stacks)} if any(stacks) else {"auto"}
+    return {value: title for value, title in ROWS["neighbours"].titles.items() if value in values}
 
 
 def _hint(layers: Layers) -> str:

@@ -89,11 +89,10 @@ class LayerPicker(Choice):
     picked = Signal()
 
     def __init__(self, viewer: Any) -> None:
-        super().__init__("Open an image first")
+        tooltip = "For several at once, select them in the layer list."
+        super().__init__("Open an image first", tooltip)
         self.viewer = viewer
         self.layers: Layers = ()
-        self._entries: list[Layers] = []
-        self.setToolTip("For several at once, select them in the layer list.")
         on_layers_changed(viewer, self.refresh)
         _follow_displayed_axes(viewer)
         viewer.layers.selection.events.changed.connect(self._follow)
@@ -116,18 +115,14 @@ class LayerPicker(Choice):
             entries += dict.fromkeys([image, *((layer,) for layer in image)])
         if chosen and chosen not in entries:
             entries.insert(0, chosen)
-        titles = [_title(entry) for entry in entries]
-        if titles != [self.itemText(i) for i in range(self.count())]:
-            self.clear()
-            self.addItems(titles)
-        self._entries = entries
-        self.setCurrentIndex(entries.index(chosen) if chosen else -1)
+        self.offer({entry: _title(entry) for entry in entries})
+        self.value = chosen
         if chosen != self.layers:
             self.layers = chosen
             self.picked.emit()
 
     def _on_activated(self, index: int) -> None:
-        self.pick(self._entries[index])
+        self.pick(self.offered[index][0])
 
     def _follow(self) -> None:
         self.refresh()

@@ -1,6 +1,7 @@
 """What every dock has: a form, a button that starts a job, its progress, and Cancel."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.utils.theme import get_theme
@@ -21,7 +22,9 @@ from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.sources import bare
 from napari_gcbd.plugin.status import sentence
 from napari_gcbd.plugin.widgets import dialogs
-from napari_gcbd.plugin.widgets.parts import Text, row
+from napari_gcbd.plugin.widgets.choices import ROWS
+from napari_gcbd.plugin.widgets.parts import Choice, Text, button, row
+from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
 
 if TYPE_CHECKING:  # matplotlib is slow to import, and most docks draw nothing
     from napari_gcbd.plugin.widgets.charts import Charts
@@ -39,6 +42,10 @@ QTreeWidget::indicator:checked {{ image: url("theme_{id}:/check.svg"); backgroun
 """
 
 
+def saved(*paths: Path) -> str:
+    return f"Saved {' and '.join(map(str, paths))}."
+
+
 class Panel(QScrollArea):
     """A dock fills in `form`, and says in `start` and `outcome` what its button does."""
 
@@ -49,13 +56,13 @@ class Panel(QScrollArea):
         self.viewer, self.charts = bare(viewer), charts
         self.job: Job | None = None
         self._outcome: Callable[[Any], str] = str
-        self.run_button, self.cancel_button = QPushButton(action), QPushButton("Cancel")
+        self.choices: dict[str, Choice] = {}
+        self.run_button = self.job_button(action, self.start, self.outcome)
+        self.cancel_button = button("Cancel", self.cancel)
         self.bar = QProgressBar()
         self.headline, self.notes, self.problem = Text(), Text(), Text()
         self._lay_out(about)
         self.idle_only: list[QWidget] = [self._inputs, self.run_button]  # off while a job runs
-        self.run_button.clicked.connect(self._run)
-        self.cancel_button.clicked.connect(self.cancel)
         self.viewer.events.theme.connect(self._set_theme)
         self._set_theme()
 
@@ -91,6 +98,40 @@ class Panel(QScrollArea):
         for widget in reversed(widgets):
             self._column.insertWidget(self._column.indexOf(other) + 1, widget)
 
+    def scroll_to(self, widget: QWidget) -> None:
+        """Qt would make room for it only later, one holder at a time."""
+        holder: QWidget | None = widget
+        while holder is not None and holder is not self:
+            if layout := holder.layout():
+                layout.activate()
+            holder = holder.parentWidget()
+        self.event(QEvent(QEvent.Type.LayoutRequest))
+        self.ensureWidgetVisible(widget, 0, 8)
+
+    def add_choice(self, name: str, *beside: QWidget) -> Choice:
+        label, tooltip, titles = ROWS[name]
+        self.choices[name] = choice = Choice(tooltip=tooltip)
+        choice.offer(titles)
+        self.form.addRow(label, row(choice, *beside) if beside else choice)
+        return choice
+
+    def add_models(self, placeholder: str, optional: bool = False) -> None:
+        """The denoisers that are open, at the top of the form."""
+        self.model = ResultPicker("Model", placeholder, optional)
+        self.load_button, self.model_notes = button("Load…", self._load), ModelNotes(self.model)
+        self.form.insertRow(0, "Denoiser", row(self.model, self.load_button))
+        self.form.insertRow(1, self.model_notes)
+
+    def job_button(
+        self, title: str, start: Callable[[], Job], outcome: Callable[[Any], str], tooltip: str = ""
+    ) -> QPushButton:
+        return button(title, lambda: self.launch(start, outcome), tooltip)
+
+    def options(self) -> dict[str, Any]:
+        """Keyword arguments for the core. A row that is greyed out gives none."""
+        rows = self.choices.items()
+        return {name: own.value for name, own in rows if own.isEnabledTo(self._inputs)}
+
     def start(self) -> Job:
         raise NotImplementedError
 
@@ -103,9 +144,6 @@ class Panel(QScrollArea):
     @property
     def busy(self) -> bool:
         return self.job is not None and self.job.state == "running"
-
-    def _run(self) -> None:
-        self.launch(self.start, self.outcome)
 
     def attempt(self, action: Callable[[], Any]) -> Any:
         """Do something now. If it fails, say why in the dock and give None."""
@@ -126,12 +164,21 @@ class Panel(QScrollArea):
             self.destroyed.connect(job.cancel)
             self._show_job()
 
-    def load_model(self) -> None:
+    def _load(self) -> None:
         if path := dialogs.ask_to_open(self, dialogs.MODEL_FILES):
-            self.launch(lambda: stages.load_model(path), lambda name: f"Loaded “{name}”.")
+            self.launch(lambda: stages.load_model(path), self._loaded)
+
+    def _loaded(self, name: str) -> str:
+        self.model.value = name
+        return f"Loaded “{name}”."
 
     def save_model(self, name: str) -> None:
         """Ask for notes on the instrument, and for a file."""
+
+        def remember(path: Path) -> str:
+            results.files[name] = path
+            return saved(path)
+
         if name not in results:
             self.problem.say("There is no denoiser to save yet. Train one first.")
         elif (
@@ -140,7 +187,7 @@ class Panel(QScrollArea):
         ):
             results[name] = results[name].with_notes(notes)
             if target := dialogs.ask_to_save(self, name, ".gcbd", dialogs.MODEL_FILES):
-                self.launch(lambda: stages.save_model(name, *target), lambda path: f"Saved {path}.")
+                self.launch(lambda: Job.writing(results[name].save, *target), remember)
 
     def cancel(self) -> None:
         if self.job is not None:

@@ -1,10 +1,22 @@
 """Small pieces that the docks are made of."""
 
-from magicgui.widgets import ComboBox, SpinBox
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QSizePolicy, QWidget
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-from napari_gcbd.presets import PRESETS
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage
+from qtpy.QtWidgets import (
+    QComboBox,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 
 class Text(QLabel):
@@ -25,12 +37,40 @@ class Text(QLabel):
 
 
 class Choice(QComboBox):
-    """A list of names that stays as narrow as the dock."""
+    """Values under their titles, in a list that stays as narrow as the dock."""
 
-    def __init__(self, placeholder: str) -> None:
+    def __init__(self, placeholder: str = "", tooltip: str = "") -> None:
         super().__init__()
+        self.offered: list[tuple[Any, str]] = []
         self.setPlaceholderText(placeholder)
+        self.setToolTip(tooltip)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    @property
+    def value(self) -> Any:
+        return self.offered[self.currentIndex()][0] if self.currentIndex() >= 0 else None
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        """The first stands in for one that is not on offer."""
+        values = [own for own, _ in self.offered]
+        self.setCurrentIndex(values.index(value) if value in values else 0)
+
+    def offer(self, titles: Mapping[Any, str]) -> None:
+        """A choice that is still on offer is kept."""
+        if list(titles.items()) != self.offered:
+            chosen = self.value
+            self.clear()
+            self.offered = list(titles.items())
+            self.addItems(titles.values())
+            self.value = chosen
+
+
+def button(title: str, action: Callable[[], Any], tooltip: str = "") -> QPushButton:
+    made = QPushButton(title)
+    made.setToolTip(tooltip)
+    made.clicked.connect(lambda: action())  # without Qt's own argument
+    return made
 
 
 def row(*widgets: QWidget, wide: int | None = 0) -> QWidget:
@@ -43,25 +83,27 @@ def row(*widgets: QWidget, wide: int | None = 0) -> QWidget:
     return holder
 
 
-def first_preset() -> ComboBox:
-    tooltip = "quick, standard and thorough differ in effort. paper is the method as published."
-    return ComboBox(choices=list(PRESETS), value="standard", tooltip=tooltip)
+def column(*widgets: QWidget, holder: QWidget | None = None) -> QWidget:
+    holder = QWidget() if holder is None else holder
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
 
 
-def later_preset() -> ComboBox:
-    choices = [("as in the last step", None), *((n, n) for n in PRESETS if n != "paper")]
-    return ComboBox(choices=choices, value=None, tooltip="How long to train.")
+def in_pairs(widgets: Iterable[QWidget]) -> QWidget:
+    holder = QWidget()
+    layout = QGridLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for index, widget in enumerate(widgets):
+        layout.addWidget(widget, *divmod(index, 2))
+        layout.setColumnStretch(index % 2, 1)
+    return holder
 
 
-def spikes() -> ComboBox:
-    choices = [("Remove", "remove"), ("Keep", "keep")]
-    return ComboBox(choices=choices, tooltip="Hot pixels and cosmic rays.")
-
-
-def device() -> ComboBox:
-    tooltip = "auto takes CUDA, else Apple's MPS, else the CPU."
-    return ComboBox(choices=["auto", "cpu", "cuda", "mps"], tooltip=tooltip)
-
-
-def seed() -> SpinBox:
-    return SpinBox(min=0, max=2**31 - 1, step=1, tooltip="The same seed gives the same result.")
+def as_qimage(shades: NDArray) -> QImage:
+    """Of (height, width, one or three samples), from 0 to 255."""
+    height, width, _ = shades.shape
+    data = np.broadcast_to(np.nan_to_num(shades), (height, width, 3)).astype(np.uint8).tobytes()
+    return QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()

@@ -18,22 +18,19 @@ results.listeners.append(lambda: relay.results_changed.emit())
 
 
 class ResultPicker(Choice):
-    """The results of one kind. A new one is chosen as it arrives."""
+    """The results of one kind. A new one is chosen as it arrives, unless none is a choice too."""
 
-    def __init__(self, kind: str, placeholder: str) -> None:
+    def __init__(self, kind: str, placeholder: str, optional: bool = False) -> None:
         super().__init__(placeholder)
-        self.kind = kind
+        self.kind, self._none = kind, {None: placeholder} if optional else {}
         relay.results_changed.connect(self.refresh)
         self.refresh()
 
     def refresh(self) -> None:
-        old, names = [self.itemText(i) for i in range(self.count())], results.names(self.kind)
-        if names != old:
-            kept = [name for name in names if name == self.currentText()]
-            wanted = [*names, *kept, *(name for name in names if name not in old)]
-            self.clear()
-            self.addItems(names)
-            self.setCurrentIndex(names.index(wanted[-1]) if wanted else -1)
+        old, names = dict(self.offered), results.names(self.kind)
+        self.offer(self._none | {name: name for name in names})
+        if (new := [name for name in names if name not in old]) and not self._none:
+            self.value = new[-1]
 
 
 class ModelNotes(Text):
@@ -47,6 +44,6 @@ class ModelNotes(Text):
         self.refresh()
 
     def refresh(self) -> None:
-        name = self._picker.currentText()
+        name = self._picker.value
         notes = results[name].notes if name in results.names("Model") else ""
         self.say(notes and f"Notes: {notes}")

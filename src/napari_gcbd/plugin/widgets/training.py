@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from magicgui.widgets import ComboBox
-from qtpy.QtWidgets import QLabel, QPushButton
+from magicgui.widgets import SpinBox
+from qtpy.QtWidgets import QLabel
 
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin import stages
@@ -12,31 +12,29 @@ from napari_gcbd.plugin.jobs import Job
 from napari_gcbd.plugin.results import results
 from napari_gcbd.plugin.widgets import parts
 from napari_gcbd.plugin.widgets.charts import Charts
+from napari_gcbd.plugin.widgets.choices import LATER_PRESETS
 from napari_gcbd.plugin.widgets.layer_pickers import LayerList
 from napari_gcbd.plugin.widgets.panel import Panel
 from napari_gcbd.plugin.widgets.pickers import ModelNotes, ResultPicker
-
-_KINDS = [("GAN", "gan"), ("Gaussian mixture", "gmm"), ("the blocks alone", "blocks")]
 
 
 class ExtractBlocks(Panel):
     """Step 1."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        about = "Finds patches that hold noise and little else, and marks each with a point."
+        about = "Finds patches that hold noise and little else, and outlines each."
         super().__init__(napari_viewer, about, "Extract blocks")
-        self.images, self.preset = LayerList(self.viewer, tick_one=True), parts.first_preset()
+        self.images = LayerList(self.viewer, tick_one=True)
         self.blocks = ResultPicker("Blocks", "None yet")
-        self.draw_button = QPushButton("Draw rectangles")
+        self.draw_button = parts.button("Draw rectangles", lambda: self.attempt(self._draw))
         self.form.addRow(QLabel("Images that share one noise, and their axes"))
         self.form.addRow(self.images)
-        self.form.addRow("Preset", self.preset.native)
+        self.add_choice("preset")
         self.add_below(parts.Text("To add blocks of your own, draw over empty background:"))
         self.add_below(parts.row(self.blocks, self.draw_button))
-        self.draw_button.clicked.connect(self._draw)
 
     def start(self) -> Job:
-        return stages.extract_blocks(self.viewer, *self.images.ticked, preset=self.preset.value)
+        return stages.extract_blocks(self.viewer, *self.images.ticked, **self.options())
 
     def outcome(self, result: str) -> str:
         return (
@@ -45,26 +43,23 @@ class ExtractBlocks(Panel):
         )
 
     def _draw(self) -> None:
-        self.attempt(lambda: self._chosen_layers().start_drawing())
-
-    def _chosen_layers(self) -> BlockLayers:
         name = self.blocks.currentText()
         if name not in results or not isinstance(results.entry(name), BlockLayers):
             raise GCBDError("Rectangles add to a layer of blocks. Press Extract blocks first.")
-        return results.entry(name)
+        results.entry(name).start_drawing()
 
 
 class _Training(Panel):
     def __init__(self, viewer: Any, about: str, action: str, charts: Charts) -> None:
         super().__init__(viewer, about, action, charts)
-        self.preset, self.device, self.seed = parts.later_preset(), parts.device(), parts.seed()
-        self.form.addRow("Preset", self.preset.native)
-        self.form.addRow("Device", self.device.native)
+        self.add_choice("preset").offer(LATER_PRESETS)
+        self.choices["preset"].value = None
+        self.add_choice("device")
+        self.seed = SpinBox(max=2**31 - 1, tooltip="The same seed gives the same result.")
         self.form.addRow("Seed", self.seed.native)
 
-    @property
     def options(self) -> dict[str, Any]:
-        return {"preset": self.preset.value, "device": self.device.value, "seed": self.seed.value}
+        return super().options() | {"seed": self.seed.value}
 
 
 class TrainNoiseModel(_Training):
@@ -74,15 +69,12 @@ class TrainNoiseModel(_Training):
         about = "Learns to make more noise like that in the blocks, as their layers now stand."
         charts = Charts("Wasserstein distance, by step", ("Real noise", "Generated"))
         super().__init__(napari_viewer, about, "Train noise model", charts)
-        self.blocks, self.kind = (
-            ResultPicker("Blocks", "Run step 1 first"),
-            ComboBox(choices=_KINDS),
-        )
+        self.blocks = ResultPicker("Blocks", "Run step 1 first")
         self.form.insertRow(0, "Blocks", self.blocks)
-        self.form.insertRow(1, "Model", self.kind.native)
+        self.add_choice("kind")
 
     def start(self) -> Job:
-        return stages.train_noise_model(self.blocks.currentText(), self.kind.value, **self.options)
+        return stages.train_noise_model(self.blocks.currentText(), **self.options())
 
     def outcome(self, result: str) -> str:
         made = f": {results[result].description}" if result in results else ""
@@ -98,22 +90,19 @@ class TrainDenoiser(_Training):
         super().__init__(napari_viewer, about, "Train denoiser", charts)
         self.noise = ResultPicker("NoiseModel", "Run step 2 first")
         self.clean = LayerList(self.viewer, tick_one=False)
-        self.model, self.save_button = ResultPicker("Model", "None yet"), QPushButton("Save model…")
+        self.model = ResultPicker("Model", "None yet")
+        self.save_button = parts.button("Save model…", lambda: self.save_model(self.model.value))
         self.form.insertRow(0, "Noise", self.noise)
         self.form.addRow(QLabel("Clean images of your own (optional)"))
         self.form.addRow(self.clean)
         self.add_below(parts.row(self.model, self.save_button))
         self.add_below(ModelNotes(self.model))
-        self.save_button.clicked.connect(self._save)
 
     def start(self) -> Job:
-        return stages.train_denoiser(self.noise.currentText(), *self.clean.ticked, **self.options)
+        return stages.train_denoiser(self.noise.currentText(), *self.clean.ticked, **self.options())
 
     def outcome(self, result: str) -> str:
         from napari_gcbd.checks.report.origin import of_denoiser  # it imports torch
 
         made = f": {of_denoiser(results[result])}" if result in results else ""
         return f"Made “{result}”{made}. Go to step 4."
-
-    def _save(self) -> None:
-        self.save_model(self.model.currentText())
