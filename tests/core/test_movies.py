@@ -82,6 +82,13 @@ def test_diffusing_spots_are_not_pulled_to_their_mean_places(white_model):
     assert np.sum(np.diff(result, 4, axis=0) * moves) > 0.85 * np.sum(moves**2)
 
 
+def test_bright_flashes_leave_no_ghost_in_the_other_frames(white_model):
+    clean = np.full((10, 48, 48), 100.0)
+    clean[3], clean[4] = 100 + 300 * spot(14, 15), 100 + 200 * (spot(15, 14) + spot(34, 32))
+    result = planned(white_model, noisy(clean, np.sqrt(clean))).result()
+    assert np.abs(result[[0, 1, 6, 7, 8, 9]] - 100).max() < 3
+
+
 def test_an_empty_movie_gains_no_spots(white_model):
     stack = noisy(np.full((24, 48, 48), 100.0))
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3

@@ -25,6 +25,8 @@ _SHARP = (0.25, 0.4)  # the share of its energy that is fine: a FWHM of 6 to 4.5
 _SLOW = 0.52  # radians a frame, at which a lone cell's changes are kept by half
 _MOVING = (0.06, 0.15)  # of the still detail's power, between which it comes to count as moving
 _SURELY_MOVING, _AROUND = (2.5, 4.0), 21  # standard errors, over so many cells
+_PLAIN = 3.0  # variances, beyond which changes are surely no noise
+_BRIEF = (4.0, 7.0)  # frames. The network sees so many itself, and the mean would leave a ghost
 
 
 def _near(images: Tensor, cell: int, power: int = 1) -> Tensor:
@@ -114,15 +116,22 @@ class Brightness:
         return _on_pixels(amounts / self._energy, _BODY, changes).mul_(self._light)
 
     def stillness(self) -> Tensor:
-        """From 1 to 0, where the still image's detail changes in other ways: it moves.
+        """From 1 to 0, where the still image's detail moves, or is there for a few frames only.
 
-        That shows in the product of consecutive frames, which noise leaves at zero.
+        Motion shows in the product of consecutive frames, less their brightness.
         """
         noise, frames = self._noise(torch.ones_like(self._light), _SPOT), len(self._local)
+        detail = box(_near(self._detail - box(self._detail, 15), _SPOT).square() / noise, 3)
+
+        def on_detail(power: Tensor, side: int) -> Tensor:
+            return box((power * detail).sum(1), side) + 1e-9
+
         left = _near(self._local - self.in_(self._local), _SPOT)
         lasting = (left[1:] * left[:-1]).mean(0) / noise + 1 / frames  # their mean is gone
-        detail = box(_near(self._detail - box(self._detail, 15), _SPOT).square() / noise, 3)
-        both, power = (box((own * detail).sum(1), _AROUND) for own in (lasting, detail))
-        error = (1.4 * power / frames).sqrt_() / _AROUND
-        moving = ramp(both / (power + 1e-9), _MOVING) * ramp(both / (error + 1e-9), _SURELY_MOVING)
-        return 1 - _on_pixels(box(moving, 5)[None], _SPOT, self._light)
+        moved, still = on_detail(lasting, _AROUND), on_detail(detail, _AROUND)
+        error = (1.4 * still / frames).sqrt_() / _AROUND
+        moving = ramp(moved / still, _MOVING) * ramp(moved / error, _SURELY_MOVING)
+        changed = (_near(self._local, _SPOT).square_().mean(0) / noise - _PLAIN).clamp_(min=0)
+        present = frames / (1 + (on_detail(changed, 5) - 1e-9) / on_detail(detail, 5))
+        lacking = moving.maximum(highest(1 - ramp(present, _BRIEF), 5))
+        return 1 - _on_pixels(box(lacking, 5)[None], _SPOT, self._light)
