@@ -145,7 +145,7 @@ def test_a_channels_name_need_not_be_valid_unicode(noisy, suffix):
 def test_a_streamed_movies_verdict_is_of_the_pixels_that_are_written(
     run, noisy, model_file, monkeypatch
 ):
-    monkeypatch.setattr(windows, "_SIDES", (256,))
+    monkeypatch.setattr(windows, "_SIDES", {1: 256})
     scene = np.random.default_rng(1).uniform(0, 200, (8, 70)).repeat(8, 0).repeat(4, 1)
     movie = np.stack([np.roll(scene, t, 1) for t in range(4)]) + noisy((4, 64, 280))
     gcbd.write("a.h5", gcbd.Image(movie, "TYX"))

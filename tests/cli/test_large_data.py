@@ -25,9 +25,9 @@ import os, signal, sys
 from pathlib import Path
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
-from napari_gcbd.stacks import slab
+from napari_gcbd.stacks import windows
 
-slab._LONGEST = 1
+windows._LONGEST_SLAB = 1
 
 def progress(update):
     if update.stage == "apply" and update.done == 3:
@@ -39,7 +39,7 @@ apply_files(Path(sys.argv[1]), [Path("in.tif")], "out.zarr", BatchOptions(progre
 
 @pytest.fixture(autouse=True)
 def _slabs_of_one_plane(monkeypatch):
-    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 1)
+    monkeypatch.setattr("napari_gcbd.stacks.windows._LONGEST_SLAB", 1)
 
 
 @pytest.fixture

@@ -235,7 +235,7 @@ def test_tuning_teaches_the_layers_that_borrow_and_they_are_saved(tmp_path, whit
 def test_a_long_z_stack_is_the_same_in_slabs(white_model, monkeypatch):
     stack = noisy(still(30, (32, 40)))
     whole = white_model.apply(stack, "ZYX", check="off")
-    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 7)
+    monkeypatch.setattr("napari_gcbd.stacks.windows._LONGEST_SLAB", 7)
     plan = white_model.plan(stack, "ZYX", check="off")
     assert len(plan.grid) == 5
     np.testing.assert_allclose(plan.result(), whole, atol=0.01)

@@ -213,7 +213,8 @@ def model(noisy):
 @pytest.fixture
 def gate(monkeypatch):
     """Lets tiles be computed only as the test allows, and lists them in `regions`."""
-    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 1)  # so that a small stack has tiles
+    # So that a small stack has tiles.
+    monkeypatch.setattr("napari_gcbd.stacks.windows._LONGEST_SLAB", 1)
     import threading
     from types import SimpleNamespace
 

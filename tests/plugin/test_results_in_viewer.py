@@ -67,7 +67,7 @@ def test_plane_in_view_comes_first_and_the_slider_is_followed(viewer, model, noi
 
 @pytest.mark.parametrize("axes", ["TYX", "ZYX"])
 def test_plane_in_view_comes_before_its_tile(viewer, model, noisy, gate, until, monkeypatch, axes):
-    monkeypatch.setattr("napari_gcbd.stacks.slab._LONGEST", 64)
+    monkeypatch.setattr("napari_gcbd.stacks.windows._LONGEST_SLAB", 64)
     source = viewer.add_image(data := noisy(9, 32, 32))
     viewer.dims.set_current_step(0, 6)
     job = stages.apply(viewer, model, source, axes)

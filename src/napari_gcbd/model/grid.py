@@ -42,7 +42,7 @@ class Grid:
         """With `piles`, small planes that borrow nothing share a tile."""
         step = 2 if planes.is_mosaic else 1  # from one pixel of a site to the next
         if borrowing.patterns:
-            side = min(side, step * borrowing.side)
+            side = min(side, step * borrowing.slabs.side)
         side = max(1, side // (step * STRIDE)) * step * STRIDE
         chunks = list(tiles.tile_shape(planes.axes, planes.shape, side))
         halo = [step * tiles.HALO if letter in "YX" else 0 for letter in planes.axes]

@@ -15,8 +15,7 @@ from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.pattern import lasting_pattern, measure_pattern
 from napari_gcbd.stacks.runs import read_runs
 from napari_gcbd.stacks.similarity import shared_structure
-from napari_gcbd.stacks.slab import Slabs
-from napari_gcbd.stacks.windows import Movie, Windows
+from napari_gcbd.stacks.windows import Movie, Slabs, Windows
 
 _SHORT, _LONG = 4, 16  # planes in a run
 _ENOUGH = 6  # neighbours. Between two axes that have so many, their likeness alone decides
@@ -38,7 +37,7 @@ class Borrowing:
     letter: str = ""
     patterns: dict[Channel, FixedPattern] = field(default_factory=dict)  # of those that borrow
     movies: dict[Channel, Movie] = field(default_factory=dict)  # unless the stack is too short
-    slabs: Slabs = _ONE_PLANE  # its tiles, unless it is a movie
+    slabs: Slabs = _ONE_PLANE  # its tiles, but for a movie's length
 
     @property
     def windows(self) -> Windows | None:
@@ -48,11 +47,6 @@ class Borrowing:
     def length(self) -> int:
         """The planes in a tile."""
         return self.windows.step if self.windows else self.slabs.length
-
-    @property
-    def side(self) -> int:
-        """Of a tile, at most."""
-        return self.windows.side if self.windows else self.slabs.side
 
     @property
     def reach(self) -> int:

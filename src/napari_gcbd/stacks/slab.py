@@ -9,8 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.arrays.tiles import HALO, PILE, widened
+from napari_gcbd.arrays.tiles import PILE, widened
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
 from napari_gcbd.denoiser.transfer import download
 from napari_gcbd.devices import mixed_precision, uploaded
@@ -20,25 +19,6 @@ from napari_gcbd.network.unet import REACH, UNet
 from napari_gcbd.stacks.stretch import Stretch
 
 Guides = Callable[[int], Tensor] | None  # of a movie's planes, in working units
-
-_SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
-_MOST_VALUES = 22_000_000  # in a tile and the planes beside it; about 25 bytes are held for each
-_LONGEST = 64  # planes, since the first is not shown before the last is done
-
-
-class Slabs(NamedTuple):
-    """How a stack is cut. It does not depend on the tiles that were asked for."""
-
-    length: int
-    side: int  # at most
-
-    @staticmethod
-    def of(planes: Planes, axis: int) -> "Slabs":
-        read = _SIDES[planes.samples] + 2 * HALO
-        values = min(planes.height, read) * min(planes.width, read) * planes.samples
-        count = -(-planes.shape[axis] // min(_MOST_VALUES // values - 2 * REACH, _LONGEST))
-        is_whole = max(planes.height, planes.width) <= read
-        return Slabs(-(-planes.shape[axis] // count), read if is_whole else read - 2 * HALO)
 
 
 class _Pile(NamedTuple):

@@ -1,48 +1,60 @@
-"""A long movie is modelled in windows of time that overlap, and fade into each other.
-
-Each window is centred on the border of two tiles. So a tile needs two, and shares each with a
-neighbour, which computes it from the same frames.
-"""
+"""How a stack is cut. It does not depend on the tiles asked for, so neither does the result."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.arrays.tiles import HALO, TILE
+from napari_gcbd.arrays.tiles import HALO
+from napari_gcbd.network.unet import REACH
 from napari_gcbd.profile.fixed_pattern import FixedPattern
 
+_SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
+_MOST_VALUES = 22_000_000  # in a tile or a window, and the planes beside it
+_LONGEST_SLAB = 64  # planes, since the first is not shown before the last is done
 FEWEST_FRAMES = 8  # fewer are all within the network's reach
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
-_SHORTEST = 30  # below this, tiles get smaller instead
-_MOST_VALUES = 16_500_000  # in a window; up to 80 bytes are held for each
-_SIDES = (1024, 768, 512, 256)  # of a tile. At 256, the halo is two thirds of the work
 _FADE = 1 / 3  # of a tile's length
 
 
-def _values(planes: Planes, side: int) -> int:
-    """In one frame of a tile, with its halo."""
-    read = side + 2 * HALO
-    return min(planes.height, read) * min(planes.width, read) * planes.samples
+def _room(planes: Planes) -> int:
+    """For how many planes of a tile, with its halo."""
+    read = _SIDES[planes.samples] + 2 * HALO
+    values = min(planes.height, read) * min(planes.width, read) * planes.samples
+    return _MOST_VALUES // values - 2 * REACH
+
+
+class Slabs(NamedTuple):
+    length: int
+    side: int  # at most
+
+    @staticmethod
+    def of(planes: Planes, axis: int) -> "Slabs":
+        count = -(-planes.shape[axis] // min(_room(planes), _LONGEST_SLAB))
+        side = _SIDES[planes.samples]
+        is_whole = max(planes.height, planes.width) <= side + 2 * HALO
+        return Slabs(-(-planes.shape[axis] // count), side + 2 * HALO * is_whole)
 
 
 @dataclass(frozen=True)
 class Windows:
+    """A long movie's. They overlap, and fade into each other.
+
+    Each is centred on the border of two tiles. So a tile needs two, and shares each with a
+    neighbour, which computes it from the same frames.
+    """
+
     frames: int  # in the movie
     step: int  # from one window to the next, and the length of a tile
-    side: int = TILE  # of a tile, at most
 
     @staticmethod
     def of(planes: Planes, axis: int) -> "Windows | None":
-        """They do not depend on the tiles that were asked for, so neither does the result."""
         if (frames := planes.shape[axis]) < FEWEST_FRAMES:
             return None
-        fits = (s for s in _SIDES if _values(planes, s) * min(frames, _SHORTEST) <= _MOST_VALUES)
-        side = next(fits, _SIDES[-1])
-        longest = min(_MOST_VALUES // _values(planes, side), _LONGEST)
+        longest = min(_room(planes), _LONGEST)
         if frames <= longest:
-            return Windows(frames, frames, side)
+            return Windows(frames, frames)
         tiles = -(-frames // int(longest / (1 + _FADE)))
-        return Windows(frames, -(-frames // tiles), side)
+        return Windows(frames, -(-frames // tiles))
 
     @property
     def _fade(self) -> int:
@@ -69,7 +81,7 @@ class Windows:
         if self.step == self.frames:
             return [(range(self.frames), 1)]
         index = tile // self.step
-        later = (frame + 0.5 - (index + 0.5) * self.step) / (self._fade - 2) + 0.5
+        later = (frame + 0.5 - (index + 0.5) * self.step) / max(self._fade - 2, 1) + 0.5
         shares = (min(1 - later, 1), min(later, 1))
         return [(self._window(index + i), share) for i, share in enumerate(shares) if share > 0]
 
