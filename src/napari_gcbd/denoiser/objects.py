@@ -18,7 +18,6 @@ _EACH = (1, MOST, 1, 1)
 _DARK = 0.35  # of the crops
 # The S/N from which an object must measure as in the input. A line's is that of 32 pixels.
 _MEASURABLE, _MEASURABLE_LINE, _LINE = 6.0, 10.0, 32
-_MEASURABLE_IN_A_STACK = 5.2  # the network must find its planes too, and falls shorter of the mark
 
 
 class Objects(NamedTuple):
@@ -113,7 +112,7 @@ def objects(draws: Draws, samples: int, power: Tensor, deepest: Tensor) -> Objec
         spectra.sum((3, 4), keepdim=True) + 1e-9
     )
     least = _MEASURABLE_LINE * (lengths / _LINE).clamp(min=1).sqrt()
-    least = least.where(lengths > 0, _MEASURABLE if draws.planes == 1 else _MEASURABLE_IN_A_STACK)
+    least = least.where(lengths > 0, _MEASURABLE)
     scale = norms / (least * passed.sqrt().clamp(min=0.1))  # from a height to a strength
 
     heights = _signal_to_noise(draws) * course / scale.amax(1, keepdim=True).clamp(min=0.02)

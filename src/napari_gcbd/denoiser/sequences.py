@@ -50,7 +50,7 @@ def in_motion(draws: Draws, scenes: Tensor, others: Tensor) -> Tensor:
     images = images.lerp(layers[1], draws.sometimes(0.06) * (draws.course() > 0.5))
     flicker = draws.sometimes(0.3) * draws.scale(0.005, 0.2) * draws.normal((draws.planes, 1, 1, 1))
     step = draws.sometimes(0.08) * draws.uniform(-0.5, 0.5) * draws.course()
-    bleaching = draws.sometimes(0.12) * draws.uniform(-4, 4) * draws.time / (draws.planes - 1)
+    bleaching = draws.sometimes(0.2) * draws.uniform(-4.5, 4.5) * draws.time / (draws.planes - 1)
     light = flicker + step + bleaching - bleaching.amax(1, keepdim=True)
     return images * light.exp() * (1 + draws.sometimes(0.07) * _stripes(draws))
 
@@ -65,7 +65,7 @@ def guide(draws: Draws, ground: Tensor, objects: Tensor, sigma: Tensor) -> Tenso
     model = still.lerp(ground, draws.uniform(-1, 1.2).clamp(0, 1))
     noise = draws.normal(still.shape[1:]) * draws.scale(0.03, 0.25) * sigma.mean(1, keepdim=True)
     model = model + noise + trace * draws.uniform(-0.2, 0.4).clamp(min=0)
-    share = (draws.uniform(0, 4) + draws.field()).clamp(0, 1)
+    share = (draws.uniform(-1.2, 3.8) + draws.field()).clamp(0, 1)
     return blurred(ground, 16.0) + share * (model - blurred(model, 16.0))
 
 
