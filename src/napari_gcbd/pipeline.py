@@ -13,7 +13,6 @@ from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, NoNoise
 from napari_gcbd.matching import wording
 from napari_gcbd.matching.groups import groups_by_noise, surveys
-from napari_gcbd.matching.sampling import planes_per_channel
 from napari_gcbd.matching.survey import Survey, survey
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
@@ -101,9 +100,8 @@ class Pipeline:
         model, group = self.model_for(image), self._groups.pop(image)
         options = replace(self.options, **changes)
         if self.model is None:
-            # An image needs no comparing with its own model, unless it has planes to follow.
-            alone = group.images == [image] and planes_per_channel(image) == 1
-            options = replace(options, check="off" if alone else "warn")
+            # An image needs no comparing with its own model.
+            options = replace(options, check="off" if group.images == [image] else "warn")
         return model.plan_for(image, options, group.surveys.pop(image, None))
 
     def _blocks(self, images: Sequence[Planes]) -> Blocks:
@@ -187,8 +185,9 @@ def denoise(
 ) -> Any:
     """Remove unknown noise, with no clean reference and no noise level.
 
-    Cuts noise out of the image's smooth parts, teaches a GAN to make more of it, trains a
-    denoiser on clean images plus that noise, and applies it.
+    Reads the noise's strength and spectrum from the image, and gives both to a shipped network,
+    which removes it. Only for a noise that the network does not know, such as one with outliers or
+    banding, is a GAN first taught to make more of it, and the network fine-tuned on that.
 
     Parameters
     ----------

@@ -2,18 +2,23 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from napari_gcbd.arrays.sliding import sliding
 
 _HEAVY = 6.0  # twice a Gaussian's kurtosis
 
 
+def standard_moment(values: NDArray, order: int) -> float:
+    """3 is the skew, and 4 the kurtosis. `scipy.stats` would add a second to every start."""
+    centred = values.astype(np.float64) - values.mean()
+    return float(np.mean(centred**order) / (np.mean(centred**2) ** (order / 2) or np.nan))
+
+
 def kurtoses(blocks: NDArray) -> NDArray:
     """Of pixels; and of 2×2 clusters, columns and rows less those beside, which cancels signal."""
     clusters = sliding(np.add, blocks, (2, 2))[..., ::2]
     wide = (np.diff(sums, 2) for sums in (clusters, blocks.sum(2), blocks.sum(3)))
-    return np.array([stats.kurtosis(c, axis=None, fisher=False) for c in (blocks, *wide)])
+    return np.array([standard_moment(c, 4) for c in (blocks, *wide)])
 
 
 def frequencies_of_lines(blocks: NDArray) -> NDArray:

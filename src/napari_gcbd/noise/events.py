@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage, stats
+from scipy import ndimage
+
+from napari_gcbd.blocks.contrasts import standard_moment
 
 SIDE = 5
 SHARP = 0.9  # of a detector's event lies in 2×2 pixels; light from the optics spreads further
@@ -66,10 +68,10 @@ class Events:
     def find(blocks: NDArray) -> "Events | None":
         # The cluster that fits the events gathers them best, and so has the heaviest tails.
         every = (_sums(blocks, cluster) for cluster in _CLUSTERS)
-        sums = max(every, key=lambda each: stats.kurtosis(each, axis=None))
-        sums = (sums - np.median(sums)) * np.sign(stats.skew(sums, axis=None))
+        sums = max(every, key=lambda each: standard_moment(each, 4))
+        sums = (sums - np.median(sums)) * np.sign(standard_moment(sums, 3))
         peaks = _peaks(sums)
-        clear = sums[peaks] > _CLEAR * stats.median_abs_deviation(sums, None, scale="normal")
+        clear = sums[peaks] > _CLEAR * 1.4826 * np.median(np.abs(sums))
         if clear.sum() < _FEWEST:
             return None
         peaks = tuple(index[clear] for index in peaks)
