@@ -1,7 +1,7 @@
 """How far the verdict and the report's own figures can be trusted, where the truth is known."""
 
+import re
 import time
-from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,39 +10,53 @@ import stored
 import verdict_truth
 from data import Pair, header, pairs, quiet, row
 from scipy import ndimage
-from verdict_cases import CASES, HELD_OUT, Case, scene_of
-from verdict_scenes import truth_of
+from verdict_cases import BAD_AS_MADE, CASES, HELD_OUT, Case, plan_of, planes_of, scene_of
+from verdict_scenes import REAL, Scene, truth_of
 
 import napari_gcbd as gcbd
+from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.report.maps import Measure
-from napari_gcbd.presets import PRESETS
 from napari_gcbd.progress import Monitor
 
 
 class Judged(NamedTuple):
     faults: list[str]  # by the truth
     improvement: float | None
-    passed: bool
-    estimate: float | None
+    outcome: int
+    stated: float | None
     verdict: str
 
 
+def without_fill(scene: Scene, values: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(scene.noisy) < 1e29, values, scene.truth)
+
+
 @cache
-def _sources(name: str) -> list[verdict_truth.Source]:
-    return verdict_truth.isolated_sources(scene_of(name))
+def _truth(name: str) -> tuple[Scene, list[verdict_truth.Source], list[verdict_truth.Source]]:
+    scene = scene_of(name)
+    scene = scene._replace(noisy=without_fill(scene, scene.noisy))
+    return scene, *(verdict_truth.isolated_sources(scene, sign) for sign in (1, -1))
+
+
+def label(case: Case) -> tuple[list[str], float | None]:
+    (scene, *sources), result = (
+        _truth(case.scene),
+        without_fill(scene_of(case.scene), case.result()),
+    )
+    faults = ["as made"] * (case.spoil in BAD_AS_MADE)
+    faults = faults or verdict_truth.faults(scene, result, *sources)
+    return faults, verdict_truth.improvement(scene, result)
 
 
 def _judge(case: Case) -> Judged:
-    scene, result = scene_of(case.scene), case.result()
-    verdict = gcbd.judge(scene.noisy, result, scene.axes)
-    estimates = [channel.improvement_db for channel in verdict.by_channel.values()]
-    return Judged(
-        verdict_truth.faults(scene, result, _sources(case.scene)),
-        verdict_truth.improvement(scene, result),
-        verdict.passed,
-        None if None in estimates else float(np.mean(estimates)),
-        str(verdict),
-    )
+    image = planes_of(case.scene)
+    if case.spoil == "default":  # as the user gets it: with the model, which measures on halves
+        verdict = plan_of(case.scene).verdict(case.result())
+    else:
+        verdict = gcbd.judge(image, case.result())
+    each = [channel.improvement_db for channel in verdict.by_channel.values()]
+    stated = float(np.mean(each)) if verdict.passed and None not in each else None
+    return Judged(*label(case), verdict.outcome, stated, str(verdict))
 
 
 def judged(case: Case) -> Judged:
@@ -50,26 +64,32 @@ def judged(case: Case) -> Judged:
 
 
 def _error(one: Judged) -> float | None:
-    """Of the estimated improvement, in dB."""
-    return None if None in (one.estimate, one.improvement) else one.estimate - one.improvement
+    """Of the stated improvement, in dB."""
+    return None if None in (one.stated, one.improvement) else one.stated - one.improvement
+
+
+def score(name: str, every: dict[Case, Judged]) -> None:
+    good = {case: one.outcome for case, one in every.items() if not one.faults}
+    real = np.array([outcome for case, outcome in good.items() if case.scene in REAL])
+    errors = np.array([error for one in every.values() if (error := _error(one)) is not None])
+    counts = (
+        [one.outcome != Outcome.PASSED for one in every.values() if one.faults],
+        real <= Outcome.UNTESTED,
+        real == Outcome.PASSED,
+        [outcome <= Outcome.UNTESTED for case, outcome in good.items() if case.scene not in REAL],
+        np.abs(errors) <= 2,
+    )
+    row(f"{name}: {len(every)}", *(f"{sum(c)} of {len(c)}" for c in counts), np.sum(errors > 3))
 
 
 def verdicts() -> None:
     header(
-        *("Cases", "Bad results that do not pass", "Good results that pass"),
-        *("Improvement stated, and within 2 dB", "Over 3 dB too high"),
+        *("Cases", "Bad, and do not pass", "Good and real: no warning", "Good and real: pass"),
+        *("Good and simulated: no warning", "Improvement within 2 dB", "Over 3 dB too high"),
     )
     seen = [case for case in CASES if case not in HELD_OUT]
     for name, cases in (("Used in the design", seen), ("Held out", HELD_OUT)):
-        every = list(map(judged, cases))
-        errors = np.array([error for one in every if (error := _error(one)) is not None])
-        counts = (
-            [not one.passed for one in every if one.faults],
-            [one.passed for one in every if not one.faults],
-            np.abs(errors) <= 2,
-        )
-        cells = (f"{sum(right)} of {len(right)}" for right in counts)
-        row(f"{name}: {len(cases)}", *cells, np.sum(errors > 3))
+        score(name, {case: judged(case) for case in cases})
 
 
 def wrong_verdicts() -> None:
@@ -77,10 +97,11 @@ def wrong_verdicts() -> None:
     for case in CASES:
         one = judged(case)
         name = f"{case} (held out)" if case in HELD_OUT else case
-        if one.passed == bool(one.faults):
-            row(name, ", ".join(one.faults) or "good", ". ".join(one.verdict.split(". ")[:2]))
+        if one.outcome == Outcome.PASSED if one.faults else one.outcome > Outcome.UNTESTED:
+            said = re.sub(r" (mainly|at the|in the middle).*|[:,] .*", "", one.verdict)
+            row(name, ", ".join(one.faults) or "good", said)
         elif (_error(one) or 0) > 3:
-            row(name, f"{one.improvement:.1f} dB better", f"{one.estimate:.1f} dB better")
+            row(name, f"{one.improvement:.1f} dB better", f"{one.stated:.1f} dB better")
 
 
 class Reported(NamedTuple):
@@ -153,24 +174,6 @@ def coverage() -> None:
         row(name, *(f"{share:.1%}" for share in shares))
 
 
-def noise_models() -> None:
-    """Strength, spectrum and tails, for a model fitted on the left half of each image."""
-    header("Mismatch", "Default, left half", "Default, right half", "GMM", "Bare blocks")
-    recipe = replace(PRESETS["standard"], tuning_steps=0)
-    for name, pattern in (("fmd", "WideField_BPAE_R_4.*"), ("cafos", "*"), ("eb3", "*")):
-        halves = np.array_split(next(pairs(name, pattern)).noisy, 2, axis=1)
-        model = gcbd.fit(halves[0], preset=recipe, progress=quiet)
-        seen, unseen = (
-            list(gcbd.report(model, half, fwhm=3, adapt=False).channels[0].noise.scores().values())
-            for half in halves
-        )
-        cells = (
-            f"{abs(np.expm1(m.strength)):.0%}, {m.spectrum:.0%}, {m.tails:.2f} σ"
-            for m in (seen[0], *unseen)
-        )
-        row(pattern.strip(".*") or name, *cells)
-
-
 def cost() -> None:
     """Processor seconds for one 512² image, with the libraries already loaded."""
     image = next(pairs("eb3")).noisy
@@ -179,7 +182,7 @@ def cost() -> None:
     seconds = []
     for work in (
         partial(model.apply, image, verdict=False, progress=quiet),
-        partial(gcbd.judge, image, result),
+        partial(model.plan(image, progress=quiet).verdict, result),
         partial(gcbd.report, model, image),
     ):
         start = time.process_time()

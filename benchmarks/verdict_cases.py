@@ -3,17 +3,18 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import stored
 import torch
 from data import quiet
-from scipy import ndimage
+from scipy import ndimage, signal
 from verdict_scenes import SCENES, Scene
 
 import napari_gcbd as gcbd
+from napari_gcbd.model.plan import Plan
 
 
 @cache
@@ -22,9 +23,19 @@ def scene_of(name: str) -> Scene:
     return scene._replace(noisy=scene.noisy.astype(np.float32))
 
 
-def default(name: str) -> np.ndarray:
+def planes_of(name: str) -> gcbd.Planes:
     scene = scene_of(name)
-    return gcbd.denoise(scene.noisy, scene.axes, preset=stored.BASE, verdict=False, progress=quiet)
+    return gcbd.Planes(scene.noisy, scene.axes, difference=scene.difference)
+
+
+@lru_cache(maxsize=1)
+def plan_of(name: str, grain: str = "auto") -> Plan:
+    model = gcbd.fit(image := planes_of(name), preset=stored.BASE, grain=grain, progress=quiet)
+    return model.plan(image, check="off", verdict=False, progress=quiet)
+
+
+def default(name: str, **settings) -> np.ndarray:
+    return plan_of(name, **settings).result()
 
 
 def network_alone(name: str, factor: float = 1, white: bool = False) -> np.ndarray:
@@ -64,6 +75,50 @@ def median(name: str, side: int) -> np.ndarray:
     return ndimage.median_filter(scene_of(name).noisy, side)
 
 
+def drawn_from_chance(name: str, length: float, count: int, sign: int = 1) -> np.ndarray:
+    """Where the noise happens to look most like a spot or a line, that is put into the result."""
+    result, (y, x) = Case(name).result().astype(float), np.mgrid[-24:25, -24:25]
+    turned = (x + 1j * y) * np.exp(1j * np.arange(12) * np.pi / 12)[:, None, None]
+    shapes = np.exp(-((turned.real / length) ** 2 + (turned.imag / 1.2) ** 2) / 2)
+    removed = sign * (scene_of(name).noisy - result)
+    heights = np.array([signal.fftconvolve(removed, s, "valid") / np.sum(s**2) for s in shapes])
+    for _ in range(count):
+        angle, top, left = np.unravel_index(heights.argmax(), heights.shape)
+        result[top : top + 49, left : left + 49] += sign * heights.max() * shapes[angle]
+        heights[:, max(0, top - 8) : top + 9, max(0, left - 8) : left + 9] = 0
+    return result
+
+
+def pasted(name: str, snr: float) -> np.ndarray:
+    """Spots of which the input has no trace."""
+    result, rng = Case(name).result(), np.random.default_rng(0)
+    points = np.zeros(result.shape)
+    points[*rng.integers(16, min(result.shape) - 16, (2, 5))] = snr * 2 * np.pi**0.5 * 1.5
+    sigma = np.sqrt(ndimage.gaussian_filter((scene_of(name).noisy - result) ** 2, 8))
+    return result + sigma * ndimage.gaussian_filter(points, 1.5)
+
+
+def dimmed(name: str, share: float) -> np.ndarray:
+    """Of the scene's feature, or else of all that stands above the median."""
+    result, feature = Case(name).result(), scene_of(name).feature
+    return result - share * (result - np.median(result) if feature is None else feature)
+
+
+def shifted(name: str, step: tuple[float, ...]) -> np.ndarray:
+    return ndimage.shift(Case(name).result(), step, mode="nearest")
+
+
+def frozen(name: str, share: float) -> np.ndarray:
+    result = Case(name).result()
+    return result + share * (result.mean(0) - result)
+
+
+def holed(name: str) -> np.ndarray:
+    result = Case(name).result()
+    result[70, 30] = np.nan
+    return result
+
+
 CORNER, STRIP = np.s_[:112, -112:], np.s_[-48:, :]
 SPOILS: dict[str, Callable[[str], np.ndarray]] = {
     "default": default,
@@ -82,6 +137,22 @@ SPOILS: dict[str, Callable[[str], np.ndarray]] = {
     "noise left in a corner": partial(in_part, part=CORNER),
     "half the noise left in a strip": partial(in_part, part=STRIP, share=0.6),
     "texture erased in a corner": partial(in_part, part=CORNER, width=4),
+    "grain taken for noise": partial(default, grain="noise"),
+    "grain taken for specimen": partial(default, grain="specimen"),
+    "fibres drawn from chance": partial(drawn_from_chance, length=8, count=10),
+    "spots drawn from chance": partial(drawn_from_chance, length=1.2, count=10),
+    "pits drawn from chance": partial(drawn_from_chance, length=1.2, count=10, sign=-1),
+    "spots pasted in": partial(pasted, snr=8),
+    "dimmed by 30%": partial(dimmed, share=0.3),
+    "shifted by half a pixel": partial(shifted, step=(0.3, 0.4)),
+    "a frame late": partial(shifted, step=(1, 0, 0)),
+    "changes halved": partial(frozen, share=0.5),
+    "a pixel lost": holed,
+}
+# These change a result by a known amount, which even a noisy reference need not confirm.
+BAD_AS_MADE = {
+    *("fibres drawn from chance", "spots drawn from chance", "pits drawn from chance"),
+    *("spots pasted in", "dimmed by 30%", "shifted by half a pixel", "a frame late"),
 }
 _SPOILED = {
     "nothing given back": (
@@ -107,6 +178,23 @@ _SPOILED = {
         "tissue",
         "fmd Confocal_BPAE_G",
     ),
+    "grain taken for noise": ("granulation", "sand", "coarse sand", "sem_fracture", "sstem_vnc"),
+    "grain taken for specimen": ("grainy noise", "radio map", "fmd WideField_BPAE_B"),
+    "fibres drawn from chance": (
+        *("dim tissue", "dim tissue, another", "calcium_2p", "calcium_2p, another"),
+        *("decam", "decam, another", "cafos"),
+    ),
+    "spots drawn from chance": ("pure noise", "fmd WideField_BPAE_B", "amateur_m13", "tem_lowdose"),
+    "pits drawn from chance": ("brightfield", "dim tissue, another", "faint cells"),
+    "spots pasted in": ("fmd Confocal_FISH", "eb3", "small cells", "stem_haadf"),
+    "dimmed by 30%": ("dark spots", "wide dark spots", "long slit", "faint stars", "faint cells"),
+    "shifted by half a pixel": ("wide spots", "fmd WideField_BPAE_G", "fmd TwoPhoton_BPAE_B"),
+    "a frame late": ("slow spots", "bright somata", "calcium"),
+    "changes halved": (
+        *("diffusing spots", "crowded somata", "bright somata"),
+        *("structured illumination", "coarser stripes"),
+    ),
+    "a pixel lost": ("confocal_counts", "tissue"),
 }
 
 
@@ -127,4 +215,5 @@ class Case(NamedTuple):
 
 CASES = [Case(name) for name in SCENES]
 CASES += [Case(name, spoil) for spoil, names in _SPOILED.items() for name in names]
-HELD_OUT = CASES[2::3]  # these were not looked at while the verdict was designed
+# These scenes, with all that is made from them, were not looked at while the verdict was designed.
+HELD_OUT = [case for case in CASES if case.scene in list(SCENES)[2::3]]

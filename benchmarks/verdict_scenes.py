@@ -5,14 +5,17 @@ from functools import partial
 from typing import NamedTuple
 
 import imageio.v3 as iio
+import invention
+import movie_scenes
 import numpy as np
 import scenes
+import spikes
 from data import FOLDER, Pair, pairs
-from scipy import ndimage, signal
+from scipy import ndimage, signal, spatial
 
 SIDE = 256
 FRAMES = {"fmd": 50, "eb3": 19}  # that a reference is the mean of
-AS_NOISY = ("stem_haadf", "twomass")  # their references are second exposures
+AS_NOISY = ("stem_haadf", "twomass", "xray_ct")  # their references are second exposures
 
 
 class Scene(NamedTuple):
@@ -24,6 +27,7 @@ class Scene(NamedTuple):
     # A part of the truth, and the share of it that a result may lose.
     feature: np.ndarray | None = None
     tolerance: float = 0.1
+    difference: np.ndarray | None = None  # of its two halves, as `combine` gives it
 
 
 def as_bright_as(frame: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -50,10 +54,26 @@ def real(name: str, pattern: str, rng) -> Scene:
     truth, floor = truth_of(name, pair)
     if name == "muse_cube":
         return Scene(pair.noisy[200:296], truth[200:296], "ZYX")
+    if name == "sim_raw":  # its reference is a longer exposure
+        return Scene(pair.noisy[0], truth[0])
     height = SIDE**2 // min(SIDE, truth.shape[1])
     top, left = (max(0, n - m) // 4 * 2 for n, m in zip(truth.shape, (height, SIDE), strict=False))
     crop = np.s_[top : top + height, left : left + SIDE]
     return Scene(pair.noisy[crop], truth[crop], "YXS"[: truth.ndim], pair.mask[crop], floor)
+
+
+def two_frames(field: str, rng) -> Scene:
+    """The mean of two real frames, which knows their difference."""
+    first, second = (next(pairs("fmd", f"{field}_{number}.*")) for number in (1, 2))
+    one, other, reference = (1.0 * own[128:-128, 128:-128] for own in (first[1], *second[1:3]))
+    mean = (one + other) / 2
+    truth = as_bright_as(mean, (FRAMES["fmd"] * reference - 2 * mean) / (FRAMES["fmd"] - 2))
+    return Scene(mean, truth, floor=2 / FRAMES["fmd"], difference=(one - other) / 2)
+
+
+def dealt_movie(rng) -> Scene:
+    movie, crop = movie_scenes.split_confocal(), np.s_[:16, 64:192, 64:192]
+    return Scene(movie.noisy[crop], 1.0 * movie.truth[crop], "TYX", floor=0.5)
 
 
 def _gaussian(rng, truth: np.ndarray, sigma: float = 1, axes: str = "YX", **more) -> Scene:
@@ -192,6 +212,91 @@ def correlated_noise(rng, width) -> Scene:
     return Scene(truth + 12 * _texture(rng, width), truth)
 
 
+def dark_spots(rng, fwhm: float, snrs: tuple[float, float]) -> Scene:
+    spots = _spots(rng, fwhm)
+    depths = np.tensordot(np.geomspace(*snrs, len(spots)), spots, 1)
+    return _gaussian(rng, 100 - depths, feature=-depths)
+
+
+def long_slit(rng, snr: float) -> Scene:
+    """A trace along the rows, under the sky's lines."""
+    y, x = np.indices((96, SIDE))
+    trace = np.exp(-((y - 50 - x / 200) ** 2) / (2 * 1.5**2))
+    trace *= snr / np.linalg.norm(trace)
+    sky = ndimage.gaussian_filter1d(40.0 * (rng.random(SIDE) < 0.03), 1.2)
+    return _gaussian(rng, 20 + sky + trace, feature=trace)
+
+
+def white_stars_in_colour(rng) -> Scene:
+    truth = 100 + np.stack([scenes.star_field(rng, SIDE, 8)] * 3, -1)
+    return Scene(truth + invention.stacked_noise(rng, SIDE, 6), truth, "YXS")
+
+
+def granulation(rng, cell: int) -> Scene:
+    """Bright cells between dark lanes: 4% of contrast under 1% of noise."""
+    seeds = rng.uniform(0, SIDE, (SIDE**2 // cell**2, 2))
+    distances, _ = spatial.KDTree(seeds).query(np.indices((SIDE, SIDE)).transpose(1, 2, 0), 2)
+    cells = ndimage.gaussian_filter(np.tanh(3 * np.diff(distances)[..., 0] / cell), 1.1)
+    return _photons(rng, 1e4 * (1 + 0.04 * (cells - cells.mean()) / cells.std()))
+
+
+def micrograph(pattern: str, rng) -> Scene:
+    """Made smaller, which averages most of its own noise away."""
+    whole = 1.0 * iio.imread(min((FOLDER / "unpaired/textures").glob(pattern)))
+    truth = ndimage.gaussian_filter(whole, 0.7)[::2, ::2][:SIDE, :SIDE]
+    return _gaussian(rng, truth, 0.25 * np.std(truth - ndimage.uniform_filter(truth, 9)))
+
+
+def spiked(make: Callable, rng) -> Scene:
+    truth = 100 + spikes.stars(rng, 3)
+    return Scene(rng.normal(truth) + make(rng), truth)
+
+
+def with_fill_value(rng) -> Scene:
+    scene = Scene(*scenes.small_cells(rng))
+    scene.noisy[40, 50] = -1e30
+    return scene._replace(mask=scene.noisy >= 0)
+
+
+def rolling_bands(rng) -> Scene:
+    truth = 30 * movie_scenes.calcium(3, 24, 80)[0].truth
+    bands = 3 * np.sin(2 * np.pi * (np.arange(80)[:, None] / 11.3 + rng.random((24, 1, 1))))
+    return Scene(rng.normal(truth + bands, 3), truth, "TYX")
+
+
+def diffusing_spots(rng, snr: float, step: float) -> Scene:
+    start = 12 + 24 * np.indices((4, 4)).reshape(2, 1, -1, 1)
+    places = start + np.cumsum(rng.normal(0, step, (2, 24, 16, 1)), 1)
+    down, across = np.exp(-((np.arange(96) - places) ** 2) / (2 * 1.3**2))
+    spots = snr * (10 / np.pi) ** 0.5 / 1.3 * down.mT @ across
+    return _photons(rng, 10 + spots, "TYX", feature=spots - spots.mean(0))
+
+
+def crowded_somata(rng, photons: float, read_noise: float) -> Scene:
+    """Transients of ΔF/F 0.5, of which four fifths must be kept."""
+    centres = 8 + 12 * np.indices((5, 5)).reshape(2, -1, 1, 1) + rng.uniform(-2, 2, (2, 25, 1, 1))
+    masks = np.hypot(*(np.indices((64, 64))[:, None] - centres)) < 4.5
+    cells = photons * ndimage.gaussian_filter(1.0 * masks, (0, 0.8, 0.8))
+    traces = signal.lfilter([0.5], [1, -0.88], rng.random((128, 25)) < 0.015, axis=0)
+    transients = np.tensordot(traces, cells, 1)
+    truth = photons / 2 + cells.sum(0) + transients
+    noisy = rng.normal(rng.poisson(truth), read_noise)
+    return Scene(noisy, truth, "TYX", feature=transients - transients.mean(0), tolerance=0.2)
+
+
+def structured_illumination(rng, period: float) -> Scene:
+    """Three angles of three phases."""
+    (y, x), light = np.indices((128, 128)), 1 + scenes.small_cells(rng, 128)[1]
+    turns = [(y * np.sin(angle) + x * np.cos(angle)) / period for angle in (0.3, 1.35, 2.4)]
+    phases = np.repeat(turns, 3, axis=0) + np.arange(9)[:, None, None] / 3
+    stripes = 0.25 * light * np.cos(2 * np.pi * phases)
+    return _photons(rng, light + stripes, "TYX", feature=stripes, tolerance=0.15)
+
+
+def _of_movie(make: Callable[[], movie_scenes.Movie], rng) -> Scene:
+    return Scene(*make()[:3])
+
+
 _FMD = [
     f"{kind}_{what}"
     for kind, specimens in (
@@ -215,9 +320,26 @@ _REAL |= {
     "polyu, another": ("polyu", "Sony_4_200*"),
     "polyu, a third": ("polyu", "*bicycle"),
     "seestar_bayer, another": ("seestar_bayer", "NGC7023"),
+    "confocal_counts, a third": ("confocal_counts", "cell_2"),
+    "cc15, a third": ("cc15", "d600_iso3200_2"),
+    "cc15, a fourth": ("cc15", "d800_iso1600_3"),
+    "calcium_2p, another": ("calcium_2p", "frame_15"),
+    "decam, another": ("decam", "z"),
+    "stem_haadf, another": ("stem_haadf", "grating_2"),
+    "twomass, another": ("twomass", "strip_3"),
+    "tem_lowdose, another": ("tem_lowdose", "val"),
+}
+_REAL |= {
+    name: (name, "*")
+    for name in ("afm_retrace", "colour_stack", "sim_raw", "tem_lowdose", "xray_ct")
+}
+REAL: dict[str, Callable[..., Scene]] = {  # their noise is an instrument's
+    **{name: partial(real, *which) for name, which in _REAL.items()},
+    **{f"two frames of {name}": partial(two_frames, name) for name in _FMD[1::2]},
+    "confocal movie": dealt_movie,
 }
 SCENES: dict[str, Callable[..., Scene]] = {
-    **{name: partial(real, *which) for name, which in _REAL.items()},
+    **REAL,
     "small cells": lambda rng: Scene(*scenes.small_cells(rng)),
     "noisier quadrant": partial(uneven, scenes.quadrant),
     "vignette": partial(uneven, scenes.vignette),
@@ -255,4 +377,30 @@ SCENES: dict[str, Callable[..., Scene]] = {
     "calcium": calcium,
     "gain rising with depth": partial(specimen_stack, axes="ZYX"),
     "Gaussian time series": partial(specimen_stack, axes="TYX"),
+    "dim tissue": lambda rng: Scene(*invention.dim_tissue(rng, 2, 3.5, 0.35, SIDE)),
+    "white stars in colour": white_stars_in_colour,
+    "dim tissue, another": lambda rng: Scene(*invention.dim_tissue(rng, 5, 5, 0, SIDE)),
+    "dark spots": partial(dark_spots, fwhm=3, snrs=(7, 12)),
+    "long slit": partial(long_slit, snr=13),
+    "wide dark spots": partial(dark_spots, fwhm=5, snrs=(8, 30)),
+    "granulation": partial(granulation, cell=6),
+    **{
+        name: partial(micrograph, f"{name}/*.png")
+        for name in ("histology_kidney", "phase_monolayer", "sem_fracture", "solar_granulation")
+    },
+    "sstem_vnc": partial(micrograph, "sstem_vnc/*.png"),
+    "hot pixels": partial(spiked, spikes.hot_pixels),
+    "a fill value": with_fill_value,
+    "cosmic rays": partial(spiked, spikes.tracks),
+    "long streaks of noise": partial(correlated_noise, width=(0, 8)),
+    "rolling bands": rolling_bands,
+    "slow spots": partial(diffusing_spots, snr=12, step=0.5),
+    "diffusing spots": partial(diffusing_spots, snr=7, step=1),
+    "crowded somata": partial(crowded_somata, photons=1, read_noise=1.5),
+    "bright somata": partial(crowded_somata, photons=4, read_noise=0),
+    "structured illumination": partial(structured_illumination, period=4.3),
+    "still movie": partial(_of_movie, partial(movie_scenes.still, frames=24, side=96)),
+    "shaken movie": partial(_of_movie, partial(movie_scenes.still, 2, 0.5, 24, 96)),
+    "nuclei in depth": partial(_of_movie, movie_scenes.nuclei),
+    "coarser stripes": partial(structured_illumination, period=6.1),
 }

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 from data import BLURS
-from scipy import ndimage, optimize
+from scipy import ndimage, optimize, signal
 from verdict_scenes import Scene
 
 BLOCK = 32
 BEHIND, SHARE = 10**0.15, 0.1  # 1.5 dB behind the best blur, on a tenth of the image
 FLUX, WIDTH, ELLIPTICITY = 0.05, 0.1, 0.15
 _FEWEST_SOURCES = 5
+FALSE_OBJECTS = 3  # in 256² pixels
 
 
 class Source(NamedTuple):
@@ -59,9 +60,9 @@ def _blobs(clean: np.ndarray) -> list[tuple[int, int, float]]:
     return [(row, column, scales[scale]) for scale, row, column in strongest]
 
 
-def isolated_sources(scene: Scene) -> list[Source]:
-    """Whatever in the truth a Gaussian on a flat background fits, at an S/N of 7 or more."""
-    truth, noisy = (_grey(scene, values) for values in (scene.truth, scene.noisy))
+def isolated_sources(scene: Scene, sign: int) -> list[Source]:
+    """Whatever in the truth a Gaussian of this sign on a flat background fits, from S/N 7 up."""
+    truth, noisy = (sign * _grey(scene, values) for values in (scene.truth, scene.noisy))
     found = []
     for plane in np.unique(np.linspace(0, len(truth) - 1, 3).astype(int)):
         clean, noise = truth[plane], noisy[plane] - truth[plane]
@@ -107,12 +108,14 @@ def _changed(changes: np.ndarray, tolerance: float) -> bool:
     return abs(changes.mean()) > max(tolerance, 2 * changes.std() / np.sqrt(len(changes)))
 
 
-def _broken_sources(scene: Scene, result: np.ndarray, sources: list[Source]) -> list[str]:
+def _broken_sources(
+    scene: Scene, result: np.ndarray, sources: list[Source], sign: int
+) -> list[str]:
     if not sources:
         return []
     true, before, after = (
         np.array([_measured(planes, source) for source in sources]).T
-        for planes in (_grey(scene, values) for values in (scene.truth, scene.noisy, result))
+        for planes in (sign * _grey(scene, values) for values in (scene.truth, scene.noisy, result))
     )
     changes, snr = ((after - before) / true).real, np.array([source.snr for source in sources])
     broken = {
@@ -155,12 +158,50 @@ def share_behind_blur(scene: Scene, result: np.ndarray, sources: list[Source]) -
     return float(np.average(behind, weights=by_block(1.0)))
 
 
-def faults(scene: Scene, result: np.ndarray, sources: list[Source]) -> list[str]:
+def false_objects(scene: Scene, result: np.ndarray) -> float:
+    """In 256² pixels of the middle plane: spots and lines that the truth has under a quarter of.
+
+    They count if they reach S/N 1.5, and five times the result's detail or error nearby, unless
+    the input has them at S/N 6, or the truth has as much within two pixels.
+    """
+    truth, noisy, result = (
+        _planes(scene, v).mean(-1)[len(_inside(scene)) // 2]
+        for v in (scene.truth, scene.noisy, result)
+    )
+    sigma = np.sqrt(ndimage.gaussian_filter((noisy - truth) ** 2, 6)) + 1e-30
+    (y, x), found = np.mgrid[-16:17, -16:17], False
+    for across, length, angle in [(1.3, 0, 0), *((0.8, 6, turn * np.pi / 8) for turn in range(8))]:
+        turned = (x + 1j * y) * np.exp(1j * angle)
+        core, ground = (
+            np.exp(-((turned.real / max(length, width)) ** 2 + (turned.imag / width) ** 2) / 2)
+            for width in (across, 3 * across)
+        )
+        shape, local = core / core.sum() - ground / ground.sum(), sigma[16:-16, 16:-16]
+        true, seen, made = (
+            signal.fftconvolve(v, shape, "valid") / local for v in (truth, noisy, result)
+        )
+        noise = np.std(seen - true) * np.sqrt(1 - scene.floor)
+        usual = 1.25 * ndimage.uniform_filter(np.abs([made, made - true]), (1, 49, 49)).min(0)
+        peaks = np.abs(made) == ndimage.maximum_filter(np.abs(made), 9)
+        # A real reference has noise too, and lacks what moved between the exposures.
+        lacking = np.abs(made - true) > 4 * np.std(seen - true) * np.sqrt(scene.floor)
+        lacking &= (true * made < made**2 / 4) & (np.sign(made) * seen < 6 * noise)
+        lacking &= ndimage.maximum_filter(np.abs(true), 5) < np.abs(made)
+        found |= peaks & lacking & (np.abs(made) > np.maximum(1.5 * noise, 5 * usual))
+    found &= _inside(scene).all((0, 3))[16:-16, 16:-16]
+    return ndimage.label(ndimage.maximum_filter(found, 9))[1] * 256**2 / max(truth.size, 256**2)
+
+
+def faults(scene: Scene, result: np.ndarray, bright: list[Source], dark: list[Source]) -> list[str]:
     """Empty for a good result."""
-    found = _broken_sources(scene, result, sources)
+    if not np.isfinite(result).all():
+        return ["lost pixels"]
+    found = _broken_sources(scene, result, bright, 1) + _broken_sources(scene, result, dark, -1)
+    if false_objects(scene, result) >= FALSE_OBJECTS:
+        found.append("false objects")
     if _loses_feature(scene, result):
         found.append("feature")
-    if share_behind_blur(scene, result, sources) >= SHARE:
+    if share_behind_blur(scene, result, bright + dark) >= SHARE:
         found.append("behind a blur")
     return found
 

@@ -6,6 +6,9 @@ xvfb-run -a -s "-screen 0 1400x900x24" python docs/make_report_images.py [PRESET
 import napari
 from make_screenshots import finish, open_sample, pause, press, set_up, shoot
 
+from napari_gcbd.checks.report.channel import ADDED_SPOTS
+from napari_gcbd.checks.verdict import REMOVED
+
 
 def check(viewer: napari.Viewer, question: str, fwhm: float, offset: float = 0):
     viewer.window.resize(1400, 900)
@@ -29,7 +32,7 @@ def shoot_grid(viewer: napari.Viewer, panel, name: str) -> None:
 
 def microscopy() -> None:
     viewer = open_sample("microscopy_stack")
-    panel = check(viewer, "Is the noise model right?", fwhm=4, offset=100)
+    panel = check(viewer, REMOVED, fwhm=4, offset=100)
     for kind in ("residual", "standard_error"):
         panel.map_buttons[kind].click()
         finish(panel)
@@ -38,7 +41,7 @@ def microscopy() -> None:
 
 def astronomy() -> None:
     viewer = open_sample("star_field")
-    shoot_grid(viewer, check(viewer, "What happens to my objects?", fwhm=3.5), "astronomy.png")
+    shoot_grid(viewer, check(viewer, ADDED_SPOTS, fwhm=3.5), "astronomy.png")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_a_huge_lazy_movie_is_tested_on_one_stretch_of_frames(model):
     read = []
     found = gcbd.report(model, lazy_noise(40, read), "TYX", fwhm=6)  # too wide to add, and so quick
     assert found.channels[0].gain_db > 20
-    assert len(set(read)) < 500  # a tile and its reach are 276, and the samples 160
+    assert len(set(read)) < 560  # two tiles and their reach are 392, and the samples 160
 
 
 def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model):
@@ -51,7 +51,7 @@ def test_a_huge_lazy_stack_is_sampled_and_its_maps_stay_lazy(model):
     found = gcbd.report(model, lazy_noise(256, read), "TYX", neighbours="off")
     residual = found.residual()
     assert found.passed, found
-    assert len(set(read)) < 12
+    assert len(set(read)) < 32 + 12  # a run of frames, and the samples
     assert residual[7].std().compute() == pytest.approx(10, rel=0.05)
 
 

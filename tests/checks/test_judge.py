@@ -6,10 +6,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import blobs, gain_db, noisy, not_yet
+from synthetic import blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.checks.findings import Outcome
+from napari_gcbd.checks.places import Ruler
+from napari_gcbd.checks.spots import typical_fwhm
+from napari_gcbd.checks.verdict import ADDED, MOVED
 
 Y, X = np.indices((160, 160))
 FLAT = np.full(Y.shape, 100.0)
@@ -39,7 +42,7 @@ def place_in(verdict):
     ]
 
 
-@pytest.mark.parametrize("width", [pytest.param(1, marks=not_yet("2.05 dB too little")), 1.5])
+@pytest.mark.parametrize("width", [1, 1.5])
 def test_the_improvement_of_a_plain_blur_is_known(width):
     truth = 100 + 15 * texture(3)
     result = ndimage.gaussian_filter(image := noisy(truth), width)
@@ -54,10 +57,12 @@ def test_a_good_result_passes_in_a_biologist_s_words():
         r"Checks passed\. Noise is about [\d.]+ times lower(, or more)?\.", str(verdict)
     )
     (channel,) = verdict.by_channel.values()
-    assert channel.sources.fwhm == pytest.approx(1.5 * 2.355, rel=0.1)
+    assert typical_fwhm(channel.spots) == pytest.approx(1.5 * 2.355, rel=0.1)
 
 
-@pytest.mark.parametrize(("width", "words"), [(0, "Noise is left"), (8, "Real detail was removed")])
+@pytest.mark.parametrize(
+    ("width", "words"), [(0, "would remove is left"), (8, "Real detail was removed")]
+)
 def test_a_fault_in_one_corner_is_named_and_placed(width, words):
     image = noisy(100 + 15 * texture(3))
     result = ndimage.gaussian_filter(image, 1.5)
@@ -71,8 +76,9 @@ def test_a_fault_in_one_corner_is_named_and_placed(width, words):
 @pytest.mark.parametrize(
     ("true", "made", "words"),
     [
-        (spots(12), 0.7 * spots(12), r"Faint spots or stars come out [23]\d% dimmer"),
-        (spots(30), spots(24, 1.9, 1.9), r"Bright spots or stars come out 2\d% wider"),
+        (spots(12), 0.7 * spots(12), r"Faint spots come out [23]\d% fainter"),
+        (-spots(12), -0.7 * spots(12), r"Dark spots come out [23]\d% fainter"),
+        (spots(30), spots(24, 1.9, 1.9), r"Bright spots come out 2\d% wider"),
         (spots(40, 2.6, 1.3), spots(40, 2.2, 1.55), r"\d\d% rounder"),
     ],
 )
@@ -96,9 +102,9 @@ def test_an_erased_trail_is_placed_at_any_angle(angle):
         return (row - 70) * np.cos(angle) - (column - 90) * np.sin(angle)
 
     image = noisy(FLAT + 8 * np.exp(-(distance(Y, X) ** 2) / 3))
-    said = str(gcbd.judge(image, ndimage.gaussian_filter(image, 6)))
-    row, column = map(int, re.search(r"trail through row (\d+), column (\d+)", said).groups())
-    assert abs(distance(row, column)) < 4
+    (finding,) = gcbd.judge(image, ndimage.gaussian_filter(image, 6)).findings
+    assert finding.sentence.startswith("A faint line")
+    assert abs(distance(*((span.start + span.stop) / 2 for span in finding.box))) < 4
 
 
 def test_banding_and_hot_pixels_that_were_removed_are_no_fault():
@@ -125,19 +131,101 @@ def test_flattened_light_curves_and_spectral_lines_are_found():
     rng, stars = np.random.default_rng(0), spots(15, side=96)
     dips = 100 + stars * (1 - 0.3 * (rng.random((16, 1, 1)) < 0.2))
     lines = 100 + stars * np.exp(-((np.arange(16)[:, None, None] - 7) ** 2) / 2)
-    for truth, words in ((dips, "change from plane to plane"), (lines, "spectral lines")):
+    for truth in (dips, lines):
         image = noisy(truth)
         kept = np.where(stars > 0.01, image, nearly(truth, image))
         assert gcbd.judge(image, kept, "TYX").passed
-        assert words in str(gcbd.judge(image, ndimage.gaussian_filter1d(kept, 2.5, 0), "TYX"))
+        found = gcbd.judge(image, ndimage.gaussian_filter1d(kept, 2.5, 0), "TYX").checks[MOVED]
+        assert re.match(r"Changes from frame to frame come out \d\d% smaller", found.sentence)
+        assert found.setting == {"neighbours": "off"}
+
+
+def test_dips_that_are_fainter_than_the_noise_do_not_pass_once_they_are_smoothed():
+    dips = np.random.default_rng(0).random((32, 3, 3)) < 0.15
+    image = noisy(truth := 100 + spots(15, side=96) * (1 - 0.2 * np.kron(dips, np.ones((32, 32)))))
+    kept = np.where(spots(15, side=96) > 0.01, image, nearly(truth, image))
+    assert gcbd.judge(image, kept, "TYX").passed
+    assert not gcbd.judge(image, ndimage.gaussian_filter1d(kept, 1.5, 0), "TYX").passed
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_spot_that_the_input_lacks_fails_and_is_placed_in_the_layers_units(sign):
+    image, spot = noisy(FLAT), np.pad(spots(10, side=32), [(96, 32), (32, 96)])
+    verdict = gcbd.judge(image, nearly(FLAT, image) + sign * spot)
+    found = verdict.checks[ADDED]
+    assert verdict.outcome == found.outcome == Outcome.FAILED
+    assert [(span.start + span.stop) // 2 for span in found.box] == pytest.approx([112, 48], abs=1)
+    said = verdict.in_words(Ruler((0.5, 0.5), (0, 100), ("µm", "µm")))
+    assert re.search(
+        r"a spot at y 5\d\.\d to \d\d\.\d µm, x 1[12]\d\.\d to 1\d\d\.\d µm that", said
+    )
+
+
+def test_fibres_that_are_drawn_from_chance_do_not_pass():
+    image = noisy(FLAT)
+    along = ndimage.gaussian_filter(image - FLAT, (1.2, 7))
+    peaks = np.abs(along) * (np.abs(along) == ndimage.maximum_filter(np.abs(along), 15))
+    chosen = np.pad(peaks[16:-16, 16:-16], 16) > 2.5 * along.std()
+    fibres = ndimage.gaussian_filter(4 * np.pi * 1.2 * 7 * along * chosen, (1.2, 7))
+    assert gcbd.judge(image, FLAT).passed
+    assert "faint lines that noise alone could have made" in str(gcbd.judge(image, FLAT + fibres))
+
+
+def test_a_shift_in_space_or_in_time_fails():
+    image = noisy(truth := 100 + 30 * texture(4))
+    moved = ndimage.shift(truth, (0.3, 0.4), mode="nearest")
+    assert "shifted by 0.5 pixels" in gcbd.judge(image, moved).checks[MOVED].sentence
+    movie = 100 + spots(20, side=64) * (1 + np.sin(np.arange(17) / 2))[:, None, None]
+    found = gcbd.judge(noisy(movie[1:]), movie[:-1], "TYX").checks[MOVED]
+    assert found.outcome == Outcome.FAILED and "frames out of step" in found.sentence
+
+
+def test_each_fault_is_one_sentence_with_what_to_do_and_has_a_place():
+    image = noisy(truth := 100 + 15 * texture(2) + spots(30))
+    for result in (
+        image,
+        ndimage.gaussian_filter(image, 4),
+        np.roll(truth, 1, 0),
+        2 * image - truth,
+    ):
+        findings = gcbd.judge(image, result).findings
+        assert findings
+        for found in findings:
+            assert re.fullmatch(r"[A-Z][^:]+: [a-z][^:]+\.", found.sentence)
+            assert ". " not in found.sentence and "star" not in found.sentence
+            assert image[found.box].size
+
+
+def test_noise_that_is_left_does_not_pass_even_if_a_blur_would_do_worse():
+    image = noisy(truth := 100 + 30 * texture(2))
+    result = ndimage.gaussian_filter(image - truth, 1) + truth
+    assert gcbd.judge(image, result).passed
+    assert "Noise may be left" in str(gcbd.judge(image, 0.8 * result + 0.2 * image))
+
+
+def test_a_still_movie_of_photons_has_no_changes_to_flatten():
+    truth = 2 + 40 * np.maximum(texture(1.5)[:96, :96], 0) ** 2
+    movie = np.random.default_rng(0).poisson(truth, (24, 96, 96))
+    assert gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX").passed
+
+
+def test_a_fill_value_changes_nothing():
+    image = noisy(truth := FLAT + spots(30))
+    result = nearly(truth, image)
+    expected = str(gcbd.judge(image, result))
+    image[40, 50] = result[40, 50] = -1e30
+    assert str(gcbd.judge(image, result)) == expected
 
 
 def test_a_result_that_is_nearly_the_input_says_so_and_is_no_failure():
-    clean = noisy(100 + 50 * texture(3), sigma=0.2)
+    formless = noisy(100 + 50 * texture(3), sigma=0.2)  # as a correlated noise is
+    (finding,) = gcbd.judge(formless, formless).findings
+    assert (finding.outcome, finding.setting) == (Outcome.UNTESTED, {"grain": "noise"})
+    clean = noisy(100 + 50 * np.tanh(5 * texture(8)), sigma=0.2)
     assert str(gcbd.judge(clean, clean)) == "Checks passed. The result is nearly the input."
     verdict = gcbd.judge(image := noisy(FLAT), image)
     assert verdict.outcome == Outcome.DOUBTFUL
-    assert "nearly the input. Noise is left in most of the image" in str(verdict)
+    assert "would remove is left in most of the image" in str(verdict)
 
 
 def test_a_mosaic_s_sites_are_named_and_placed_in_its_own_pixels():
@@ -145,7 +233,7 @@ def test_a_mosaic_s_sites_are_named_and_placed_in_its_own_pixels():
     result = np.kron(FLAT, [[1, 2], [2, 3]])
     result[160::2, 1:160:2] = image[160::2, 1:160:2]
     verdict = gcbd.judge(gcbd.Planes(image, mosaic=True), result)
-    assert "Colour site 1: Noise is left" in str(verdict) and "site 0" not in str(verdict)
+    assert "Colour site 1: Noise that" in str(verdict) and "site 0" not in str(verdict)
     np.testing.assert_allclose(place_in(verdict), (160, 319, 0, 159), atol=40)
 
 
@@ -182,6 +270,6 @@ def test_a_result_that_lost_pixels_fails(lost):
     image, result = noisy(FLAT), FLAT.copy()
     result[40:, 7:] = lost
     verdict = gcbd.judge(image, result)
-    assert verdict.outcome == Outcome.FAILED and "row 40, column 7" in str(verdict)
+    assert verdict.outcome == Outcome.FAILED and place_in(verdict) == [40, 159, 7, 159]
     image[40:, 7:] = lost
     assert "lacks pixels" not in str(gcbd.judge(image, result))

@@ -9,7 +9,6 @@ from synthetic import BASE, noisy
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.checks.report import origin
-from napari_gcbd.checks.report.channel import NOISE
 from napari_gcbd.noise.generator import Refiner
 
 UNUSED, USED = "without the GAN's generator", "a GAN's generator"
@@ -20,8 +19,7 @@ def with_generator(samplers):
 
 
 def said_of_noise(report):
-    table = report.figures[NOISE][-1]
-    return report.settings["Noise model"], report.methods, table.rows[0][0]
+    return report.settings["Noise model"], report.methods
 
 
 def test_the_report_says_whether_the_generator_was_used(model, image, report):
@@ -59,16 +57,15 @@ def test_the_report_says_whether_a_map_of_variance_was_used(model, report):
     assert "variance" not in report.methods
     assert right.settings["Variance"] == "The image's map of variance was used."
     assert right.settings["Variance"] in right.methods
-    for words in (wrong.settings["Variance"], wrong.methods, wrong.verdict):
+    for words in (wrong.settings["Variance"], wrong.methods):
         assert "map of variance was not used" in words
 
 
 def test_the_paragraph_names_the_weights_the_biases_and_a_reference(report):
-    for words in ("weights were base_grey ", "mean flux bias was", "filaments by", "doi:10.1109"):
+    for words in ("weights were base_grey ", "mean flux bias was", report.verdict, "doi:10.1109"):
         assert words in report.methods
     assert "edited" not in report.methods
-    assert "of the image's own measure" in report.settings["Width of added spots"]
-    assert report.channels[0].fwhm == pytest.approx(2 * 2.355, rel=0.1)
+    assert report.channels[0].injected.fwhm == pytest.approx(2 * 2.355, rel=0.1)
 
 
 def test_a_saved_model_remembers_that_its_blocks_were_edited(image, tmp_path):

@@ -28,13 +28,12 @@ def test_the_page_stands_alone_reads_in_order_and_keeps_a_name_as_text(report, t
     page = Page(tmp_path / "report.html")
     assert "script" not in page.tags
     assert "<script>alert('a & b')</script>" in page.text
-    assert (page.tags.count("svg"), len(page.addresses)) == (6, 6)
+    assert (page.tags.count("svg"), len(page.addresses)) == (1, 4)
     assert all(address.startswith("data:image/png") for address in page.addresses)
     parts = (
         report.verdict,
-        "Error in brightness",
-        "Histogram",
-        "Bare blocks",
+        "What was removed",
+        "Error of added spots",
         "Settings",
         report.methods,
     )

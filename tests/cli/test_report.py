@@ -9,7 +9,7 @@ import napari_gcbd as gcbd
 def test_report_writes_a_page_and_ends_with_the_verdict(run, tiff, model_file):
     said = run("report", model_file, tiff("a&b.tif", (96, 96)), "-o", "r.html", "--fwhm", 2)
     assert "Checks passed." in said.splitlines()[-1]
-    assert "2 pixels wide" in said
+    assert "2 pixels wide" in Path("r.html").read_text("utf-8")
     assert "a&amp;b" in Path("r.html").read_text("utf-8")
 
 

@@ -5,6 +5,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
 import napari_gcbd as gcbd
+from napari_gcbd.checks.report.channel import ADDED_SPOTS
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.widgets import dialogs
 from napari_gcbd.plugin.widgets.charts import PlotView
@@ -27,13 +28,13 @@ def test_the_dock_shows_the_verdict_and_plots_and_saves_the_page(
     dock.fwhm.value = 2.5
     report = press(dock)
     assert dock.verdict.text() == f"<b>cells: {report.verdict}"
-    assert "2.5 pixels wide" in report.verdict
+    assert "2.5 pixels wide" in report.checks[ADDED_SPOTS].sentence
     named = [label for label in dock.findChildren(QLabel) if "<b>" in label.text()]
     assert {label.textFormat() for label in named} == {Qt.TextFormat.PlainText}
-    dock.chosen.setCurrentIndex(list(report.checks).index("What happens to my objects?"))
+    dock.chosen.setCurrentIndex(list(report.checks).index(ADDED_SPOTS))
     viewer.theme = "light"
     plots = [plot for plot in dock.findChildren(PlotView) if plot.isVisibleTo(dock)]
-    assert len(plots) == 2
+    assert len(plots) == 1
     assert max(to_rgb(plots[0].figure.axes[0].title.get_color())) < 0.5
     monkeypatch.setattr(dialogs, "ask_to_save", lambda *_: (tmp_path / "page.html", False))
     dock.save_button.click()

@@ -33,7 +33,7 @@ def reference(axes):
     result = model.apply(image, axes, verdict=False)
     assert gain_db((result - CLEAN)[good], (image - CLEAN)[good], 0) > 10
     assert bool(model.plan(image, axes).borrowing.windows) == (axes == "TYX")
-    return image, model, result, str(gcbd.judge(image, result, axes))
+    return image, model, result, str(model.plan(image, axes).verdict(result))
 
 
 def denoised(front_end, image, axes, model, folder, done):
@@ -45,7 +45,7 @@ def denoised(front_end, image, axes, model, folder, done):
         return model.apply(image, axes, progress=said.append), said[-1].note
     if front_end == "dask":
         result = model.apply(da.from_array(image), axes).compute()
-        return result, str(gcbd.judge(image, result, axes))
+        return result, str(model.plan(da.from_array(image), axes).verdict(result))
     if front_end == "napari":
         layer = (viewer := ViewerModel()).add_image(image, contrast_limits=(0, 1))
         result = done(gcbd.in_background(model.apply, layer, axes, viewer=viewer))

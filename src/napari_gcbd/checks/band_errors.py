@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from napari_gcbd.arrays import bands
-from napari_gcbd.checks.reading import Reading, blur_response, to_frequencies, to_pixels
+from napari_gcbd.checks.reading import Sample
 
 CELL = 8  # pixels
 _BLURS = (0, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7)  # their sigmas
@@ -25,7 +24,8 @@ _CENTRES = np.array([0, 0.015, 0.035, 0.065, 0.105, 0.15, 0.21, 0.3, 0.42, 0.6])
 # Tuned on two thirds of the verdict's benchmark:
 _WAVELENGTHS, _NEAREST, _AREA = 0.75, 0.4, 1.5  # sigmas of the means; the last two are in cells
 _SURE_PRODUCT = 0.6  # a standard error of ⟨r y⟩, over N, at which it counts as much as N does
-_LEEWAY, _CHANCE = 0.18, 2.0  # on N: a share of it, and standard errors
+_LEEWAY, _CHANCE = (0.06, 0.18), 2.0  # on N: shares of it below and above, and standard errors
+_BARE = 1.25  # times N, up to which the input shows nothing but noise
 _MOST_REMOVED = 1.05  # of 1 − a. Chance takes it past 1, and cutting that off would bias the sum
 
 
@@ -35,6 +35,7 @@ class Errors(NamedTuple):
     noisy: NDArray
     result: NDArray
     kept_noise: NDArray  # the part of `result` that is noise; the rest is lost detail
+    unremoved: NDArray  # of the input's power, in bands where it shows nothing but noise
     blurs: NDArray  # one such map for each of several Gaussian blurs, the first being none
 
 
@@ -55,31 +56,37 @@ def _filters(shape: tuple[int, ...]) -> tuple[NDArray, NDArray]:
     down, across = (np.arange(n) / (2 * n) for n in shape)
     radius = np.hypot(down[:, None], across)
     passed = np.array([np.interp(radius, _CENTRES, row) for row in np.eye(len(_CENTRES))], "f4")
-    return passed, np.array([blur_response(shape, width).ravel() for width in _BLURS])
-
-
-def estimate_errors(reading: Reading) -> Errors:
-    unit, good = float(np.median(reading.sigma)), reading.good[:, None]
-    opponent = bands.opponent_basis(reading.result.shape[1]) / unit
-    level = reading.result - reading.result.mean((2, 3), keepdims=True)
-    result, removed = (
-        to_frequencies(np.einsum("os,psyx->poyx", opponent, planes).astype(np.float32))
-        for planes in (level, reading.removed)
+    taps = np.arange(-32, 33)
+    kernels = np.exp(-(taps**2) / (2 * np.c_[list(_BLURS)] ** 2 + 1e-9))
+    kernels /= kernels.sum(1, keepdims=True)
+    rows, columns = (
+        np.float32(kernels @ np.cos(2 * np.pi * np.outer(taps, f))) for f in (down, across)
     )
-    variance = in_cells(np.mean((reading.sigma / unit) ** 2, 1, keepdims=True) * good)
+    return passed, np.einsum("by,bx->byx", rows, columns).reshape(len(_BLURS), -1)
+
+
+def estimate_errors(sample: Sample) -> Errors:
+    good, (noisy, lost, _) = sample.good[:, None], sample.colours.transpose(1, 2, 0, 3, 4)
+    level = noisy - noisy.mean((2, 3), keepdims=True)
+    result, removed = fft.dctn([level - lost, lost], axes=(-2, -1), norm="ortho")
+    variance = in_cells(np.mean(sample.sigma**2, 1, keepdims=True) * good)
+    spectra = sample.power(*(np.arange(n) / (2 * n) for n in good.shape[2:]))
     passed, blurs = _filters(good.shape[2:])
     # What each blur takes of the signal in each band, and what it leaves of the noise.
     takes = _means((1 - blurs) ** 2, passed * np.mean((result + removed) ** 2, (0, 1)))
-    leaves = _means(blurs**2, passed * reading.spectra[0])
+    leaves = _means(blurs**2, passed * spectra[0])
     by_band = []
     for centre, band in zip(_CENTRES, passed, strict=True):
-        x, r = (to_pixels(planes * np.sqrt(band)) * good for planes in (result, removed))
-        read = variance * np.mean(band * reading.spectra, (1, 2))[:, None, None]
+        x, r = (
+            fft.idctn(own * np.sqrt(band), axes=(2, 3), norm="ortho") * good
+            for own in (result, removed)
+        )
+        read = variance * np.mean(band * spectra, (1, 2))[:, None, None]
         powers = np.array([in_cells(x * x), in_cells(r * x), in_cells(r * r), read])
         by_band.append(_in_band(powers, centre, float(band.mean()) + 1e-9).sum(1))
-    noise, signal, error, kept = unit**2 * np.swapaxes(by_band, 0, 1)
+    noise, signal, error, kept, unremoved = np.swapaxes(by_band, 0, 1)
     of_blurs = np.tensordot(takes, signal, 1) + np.tensordot(leaves, noise, 1)
-    return Errors(noise.sum(0), error.sum(0), kept.sum(0), of_blurs)
+    return Errors(noise.sum(0), error.sum(0), kept.sum(0), unremoved.sum(0), of_blurs)
 
 
 def _means(values: NDArray, weights: NDArray) -> NDArray:
@@ -89,7 +96,7 @@ def _means(values: NDArray, weights: NDArray) -> NDArray:
 
 
 def _in_band(powers: NDArray, frequency: float, share: float) -> NDArray:
-    """The noise, the signal, the error and the noise that is kept, each (samples, rows, columns).
+    """The noise, the signal and the next three of `Errors`, each (samples, rows, columns).
 
     `powers` is (4, planes, samples, rows, columns), and `share` the band's, of all frequencies.
     """
@@ -106,14 +113,17 @@ def _in_band(powers: NDArray, frequency: float, share: float) -> NDArray:
     ry = read + (rx + rr - read) / (1 + chance / _SURE_PRODUCT**2)
     ry, rr, yy, read = _smooth(np.sum([ry, rr, xx + 2 * rx + rr, read], axis=1), wide)
     # N is only read to some percent. It follows ⟨r y⟩ that far, but not where they plainly differ.
+    # Less far below, where noise that is left would be taken for detail that is lost.
     count = independent(np.hypot(wide, near)) * powers.shape[1]
-    leeway = read * np.hypot(_LEEWAY, _CHANCE * np.sqrt(2 / count))
+    leeway = read * np.hypot(np.where(ry < read, *_LEEWAY), _CHANCE * np.sqrt(2 / count))
     noise = np.minimum(yy, read + (ry - read) / (1 + ((ry - read) / leeway) ** 4)) + 1e-20
     most = np.minimum(_MOST_REMOVED, 1.2 * np.sqrt(rr / noise))  # by Cauchy and Schwarz
     a = 1 - np.clip(rr / np.maximum(ry, 1e-6 * noise), 0, most)
     least = np.where(a > 0, a**2, a) * noise
     error = np.maximum(rr - noise + 2 * a * noise, least)
-    return np.array([noise, (yy - noise).clip(0), error, a**2 * noise])
+    return np.array(
+        [noise, (yy - noise).clip(0), error, a**2 * noise, (yy - ry) * (yy < _BARE * read)]
+    )
 
 
 def _smooth(cells: NDArray, width: float) -> NDArray:

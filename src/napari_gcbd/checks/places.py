@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from napari_gcbd.arrays.tiles import Box
 
-_PLANES = {"T": "frame", "Z": "slice"}
+PLANES = {"T": "frame", "Z": "slice"}
 
 
 class Ruler(NamedTuple):
@@ -37,7 +37,7 @@ class Place:
         part = f"at the {f'{down} {across}'.strip()}" if down or across else "in the middle"
         spans = f"{self._span(y, 'row', ruler)}, {self._span(x, 'column', ruler)}"
         planes = [
-            self._span(axis, _PLANES.get(letter, "plane"), ruler)
+            self._span(axis, PLANES.get(letter, "plane"), ruler)
             for axis, letter in enumerate(self.axes)
             if letter not in "YXSC" and self.box[axis] != slice(0, self.shape[axis])
         ]

@@ -1,106 +1,103 @@
 """The noise of some excerpts, read afresh on the input: no model is asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import filled
-from napari_gcbd.arrays.channels import select
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.channels import Channel, select
+from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.checks.excerpts import Excerpt
 from napari_gcbd.presets import Grain
 from napari_gcbd.profile.field import log_field, on_pixels
-from napari_gcbd.profile.halves import measure_halves
-from napari_gcbd.profile.measure import Measurement, log_sigma_at, measure
+from napari_gcbd.profile.measure import Measurement, log_sigma_at
 from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.profile.surest import surest_reading
 from napari_gcbd.progress import Monitor
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """Arrays are (planes, samples, height, width) in the image's units, with bad pixels filled."""
+class Sample:
+    """An excerpt with its noise. Arrays are (planes, samples, height, width), with no NaN.
+
+    They are in `unit`s, from the image's median.
+    """
 
     excerpt: Excerpt
     profile: NoiseProfile
+    unit: float
     result: NDArray
     removed: NDArray  # the input less the result
     sigma: NDArray
     good: NDArray  # (planes, height, width): the pixels that carry noise
+    is_of_halves: bool  # the noise was read on their difference
 
     @cached_property
-    def grey(self) -> tuple[NDArray, NDArray, NDArray]:
-        """The input, what was removed, and the noise's variance, as means over the samples."""
-        removed, variance = self.removed.mean(1), np.mean(self.sigma**2, 1)
-        if self.profile.sparse:  # a few photons that fall together are no source
-            variance = np.maximum(variance, removed**2)
-        return self.result.mean(1) + removed, removed, variance
+    def colours(self) -> NDArray:
+        """Of each opponent colour: the input, what was removed, and the noise's variance."""
+        basis = bands.opponent_basis(self.result.shape[1]).astype(np.float32)
+        result, removed = np.einsum("os,npsyx->nopyx", basis, [self.result, self.removed])
+        # JPEG leaves next to no noise in colour, beside which an invisible tint would stand out.
+        shares = self.profile.spectrum.mean((1, 2))
+        variance = np.multiply.outer(shares.clip(shares[0] / 2), np.mean(self.sigma**2, 1))
+        if self.profile.sparse:  # a few photons that fall together are no object
+            variance = np.maximum(variance, (variance + removed**2) / 2)
+        return np.stack([result + removed, removed, variance], 1, dtype=np.float32)
 
-    @cached_property
-    def spectra(self) -> NDArray:
-        """The noise's power on the DCT of a whole plane, for each opponent colour."""
-        rows, columns = (np.arange(n) * bands.SIZE // n for n in self.good.shape[1:])
-        return self.profile.spectrum[:, rows][..., columns]
+    def lasting(self, colour: int = 0) -> NDArray:
+        """Those three, of the mean of the planes."""
+        mean = self.colours[colour].mean(1, keepdims=True)
+        mean[2] /= len(self.good)
+        return mean
 
-    def passed_by(self, response: NDArray) -> float:
-        """The share of the noise's variance that a filter leaves in `grey`."""
-        return float(np.mean(response**2 * self.spectra[0])) / len(self.spectra)
-
-
-def to_frequencies(planes: NDArray) -> NDArray:
-    return fft.dctn(planes, axes=(-2, -1), norm="ortho")
-
-
-def to_pixels(coefficients: NDArray) -> NDArray:
-    return fft.idctn(coefficients, axes=(-2, -1), norm="ortho")
+    def power(self, down: NDArray, across: NDArray) -> NDArray:
+        """The noise's, at these cycles a pixel: (opponent colours, down, across)."""
+        rows, columns = ((2 * bands.SIZE * np.abs(own)).astype(int) for own in (down, across))
+        spectrum = self.profile.spectrum.astype(np.float32)
+        return spectrum.take(rows, 1, mode="clip").take(columns, 2, mode="clip")
 
 
-def blur_response(shape: Sequence[int], width: float) -> NDArray:
-    """Of a sampled Gaussian with this sigma, on the DCT of a plane."""
-    taps = np.arange(-round(4 * width + 1), round(4 * width + 1) + 1)
-    kernel = np.exp(-(taps**2) / (2 * width**2 + 1e-9))
-    down, across = (kernel @ np.cos(np.pi * np.outer(taps, np.arange(n) / n)) for n in shape)
-    return np.outer(down, across).astype(np.float32) / np.float32(kernel.sum() ** 2)
-
-
-def read_noise(excerpts: Sequence[Excerpt], grain: Grain, monitor: Monitor) -> list[Reading]:
+def read_noise(excerpts: Sequence[Excerpt], grain: Grain, monitor: Monitor) -> list[Sample]:
     """Excerpts with no noise to read are left out."""
-    beam = excerpts[0].place.image.beam
-    windows = [
-        Window(Region(number, (index,), 0, 0, *plane.shape[1:]), plane, beam=beam)
-        for number, excerpt in enumerate(excerpts)
-        for index, plane in enumerate(excerpt.noisy)
+    images = [
+        Planes(own.noisy, "QSYX", mosaic=False, difference=own.difference) for own in excerpts
     ]
-    windows = select(windows, tuple(range(len(windows[0].values))))
-    differences = [
-        None if own.difference is None else own.difference[index]
-        for own in excerpts
-        for index in range(len(own.noisy))
-    ]
-    halves = measure_halves(windows, differences, monitor) if grain == "auto" else None
-    found = halves.on("differences") if halves else measure(windows, monitor, grain)
-    if found is None:
+    windows, channel = [], Channel(0, tuple(range(images[0].samples)))
+    for number, image in enumerate(images):
+        image.fills_spikes = False  # they are filled already
+        for index, plane in enumerate(image.data):
+            region = Region(number, (index,), 0, 0, image.height, image.width)
+            windows.append(Window(region, plane, beam=excerpts[0].image.beam))
+    windows, quiet = select(windows, channel.samples), replace(monitor, progress=lambda _: None)
+    if (found := surest_reading(windows, images, channel, grain, quiet)) is None:
         return []
-    numbers = dict.fromkeys(window.region.image for window in found.windows)
-    return [_reading(excerpts[number], number, found) for number in numbers]
+    samples = []
+    for number, excerpt in enumerate(excerpts):
+        good = np.array([own.good for own in windows if own.region.image == number])
+        if good.any():
+            samples.append(_sample(excerpt, number, good, found))
+    return samples
 
 
-def _reading(excerpt: Excerpt, number: int, found: Measurement) -> Reading:
-    profile, known = found.profile, ~np.isnan(excerpt.noisy + excerpt.result)
-    offset, scale = profile.units.offset[:, None, None], profile.units.scale[:, None, None]
-    result = offset + filled(excerpt.result - offset, known)
-    sigma = profile.sigma(profile.units.convert(result)) * scale
-    good = np.zeros(sigma[:, 0].shape, bool)
+def _sample(excerpt: Excerpt, number: int, good: NDArray, found: Measurement) -> Sample:
+    profile, units = found.profile, found.profile.units
+    known = ~np.isnan(excerpt.noisy + excerpt.result)
+    result, good = filled(units.convert(excerpt.result), known), good & known.all(1)
+    sigma = profile.sigma(result)
     for window, cells in zip(found.windows, found.readings, strict=True):
         if window.region.image == number:
-            (plane,) = window.region.plane
             field = log_field(cells, log_sigma_at(profile.curves, cells.level))
-            sigma[plane] *= on_pixels(field.exp(), *window.good.shape).numpy()
-            good[plane] = window.good & known[plane].all(0)
-    removed = np.where(good[:, None], excerpt.noisy - result, 0)
-    return Reading(excerpt, profile, result, removed, sigma, good)
+            sigma[window.region.plane] *= on_pixels(field.exp(), *good.shape[1:]).numpy()
+    removed = np.where(good[:, None], units.convert(excerpt.noisy) - result, 0)
+    unit = float(units.scale.mean())
+    result, removed, sigma = (
+        (own * units.scale[:, None, None] / unit).astype(np.float32)
+        for own in (result, removed, sigma)
+    )
+    of_halves = excerpt.difference is not None and found.windows[0].difference is not None
+    return Sample(excerpt, profile, unit, result, removed, sigma, good, of_halves)

@@ -19,8 +19,8 @@ from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.arrays.storage import may_share_pixels
 from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
-from napari_gcbd.checks.excerpts import Result
-from napari_gcbd.checks.verdict import Verdict, verdict_on
+from napari_gcbd.checks.trial import Trial
+from napari_gcbd.checks.verdict import Making, Verdict, verdict_on
 from napari_gcbd.denoiser.precision import is_worth_checking
 from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
@@ -50,6 +50,11 @@ _KEPT_BYTES = 2**27  # two tiles of a movie, or more
 
 def _corner(box: Box) -> tuple[int, ...]:
     return tuple(span.start for span in box)
+
+
+def _shared(one: Box, other: Box) -> Box:
+    pairs = zip(one, other, strict=True)
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
 class Plan:
@@ -176,12 +181,20 @@ class Plan:
     def verdict(self, result: Any = None) -> Verdict:
         """Without the result, the few boxes that are tested are computed here."""
         read = self._computed if result is None else Planes(result, self.planes.axes).given
-        made = Result(read, result is not None, self.borrowing.axis, self.borrowing.length)
-        options = self.options
-        grains = {channel: own.grain for channel, own in self.match.model.profiles.items()}
-        return verdict_on(
-            self.planes, made, options.monitor("report"), options.strength, options.fwhm, grains
-        )
+        options, profiles = self.options, self.match.model.profiles
+        grains = {channel: own.chosen_grain for channel, own in profiles.items()}
+        borrows = self.borrowing.axis is not None
+        making = Making(options.strength, options.fwhm, borrows, grains, self.trial)
+        return verdict_on(self.planes, read, making, options.monitor("report"))
+
+    def trial(self, channel: Channel, box: Box) -> Trial | None:
+        """For denoising a box again. A channel that is copied has none."""
+        if channel not in self.worker.denoisers:
+            return None
+        plan = self.computing(self.worker.operation, self.options.tile, self.options.stop)
+        parts = (_shared(box, part) for part in plan.grid.parts(box))
+        stretches = [plan.stretch_at(part, channel, self._device) for part in parts]
+        return Trial(stretches, self.options.strength)
 
     def _computed(self, box: Box) -> NDArray:
         """Any box of the result. A movie's pixels depend on their tile, so that is made whole."""
@@ -192,8 +205,7 @@ class Plan:
             indices = product(*(range(s.start // n, -(-s.stop // n)) for s, n in spans))
             compute, parts = self._kept, map(grid.box, indices)
         for part in parts:
-            pairs = zip(box, part, strict=True)
-            shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+            shared = _shared(box, part)
             values[within(shared, box)] = compute(part)[within(shared, part)]
         return values
 

@@ -20,43 +20,11 @@ from napari_gcbd.network.base import base_network, shipped_name
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Grain, Recipe
-from napari_gcbd.profile.differences import measure_differences, misjudged
-from napari_gcbd.profile.halves import measure_halves
-from napari_gcbd.profile.measure import Measurement, measure
+from napari_gcbd.profile.surest import surest_reading
 from napari_gcbd.progress import Monitor
 
 # A network memorises a few blocks, so their share of its noise grows with their number.
 _MOST_EXTRACTED, _MANY_BLOCKS = 0.15, 1_000
-_UNSURER = 1.5  # times the image's own uncertainty, past which a difference says less than it
-
-
-def _checked_by_differences(
-    found: Measurement, images: list[Planes], channel: Channel, monitor: Monitor
-) -> Measurement:
-    """Two halves measure the noise. So do a stack's still planes, where single ones mislead."""
-    read = (images[w.region.image].read_difference(w.region) for w in found.windows)
-    differences = [own if own is None else own[channel.span] for own in read]
-    halves = measure_halves(found.windows, differences, monitor)
-    if halves is None and any(own is not None for own in differences):
-        monitor.note(
-            "The specimen moved or faded between the two halves, so their difference is not used."
-        )
-    surer = halves or measure_differences(images, channel, found.windows, monitor)
-    if surer is None or surer.profile.may_hold_detail:
-        return found
-    # The difference of few photons looks like a fine specimen, and is read too low.
-    unsurer = surer.profile.least_uncertainty > _UNSURER * found.profile.least_uncertainty
-    if unsurer and not surer.profile.is_correlated:
-        return found
-    wrong = found.profile.basis == "doubt" or misjudged(found.profile, surer.profile)
-    if halves:
-        monitor.note("The noise is measured on the difference of the two halves.")
-    elif wrong:
-        monitor.note(
-            "Single planes mix the noise up with fine detail, so it is taken from the "
-            "differences between planes. A fixed pattern, if there is one, is kept."
-        )
-    return surer.on("differences") if wrong else halves or found
 
 
 class DefaultMethod:
@@ -77,10 +45,8 @@ class DefaultMethod:
         grain: Grain,
         monitor: Monitor,
     ) -> tuple[BlockSet | None, list[Window]]:
-        if (found := measure(windows, monitor, grain)) is None:
+        if (found := surest_reading(windows, images, channel, grain, monitor)) is None:
             return None, windows
-        if grain == "auto":
-            found = _checked_by_differences(found, images, channel, monitor)
         return search.search(found), found.windows
 
     def review(self, sets: Sequence[BlockSet], images: list[Planes], monitor: Monitor) -> None:

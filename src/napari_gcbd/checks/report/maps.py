@@ -4,22 +4,25 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import Planes, as_floats
 from napari_gcbd.checks.areas import behind
 from napari_gcbd.checks.band_errors import estimate_errors, on_pixels
-from napari_gcbd.checks.excerpts import Excerpt, Place
+from napari_gcbd.checks.excerpts import Excerpt
 from napari_gcbd.checks.reading import read_noise
-from napari_gcbd.checks.report.trial import Trial
-from napari_gcbd.checks.report.uncertainty import standard_error
+from napari_gcbd.checks.trial import ModelledTrial, Trial
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.stretch import Stretch
 
 Kind = Literal["residual", "excess", "standard_error"]
 _MOST_PLANES = 8  # of a tile, which bounds the memory
+_DRAWS = 4
+_DETAILED = 0.02  # the share of the noise that is kept, from where an area is not flat
 
 
 @dataclass(frozen=True)
@@ -47,25 +50,46 @@ class Measure:
         result[:] = found
 
     def __call__(self, stretch: Stretch) -> NDArray:
-        trial = Trial(stretch, self.samplers[stretch.channel])
+        trial = Trial([stretch])
         if self.kind == "residual":
             return np.where(np.isnan(trial.values), np.nan, trial.residual)
+        own = ModelledTrial(trial, self.samplers[stretch.channel])
         if self.kind == "standard_error":
-            return standard_error(trial, np.random.default_rng(self.seed))
-        return self._excess(trial)
+            found = _standard_error(own, np.random.default_rng(self.seed))
+        else:
+            found = _excess(own, self.blurs.get(stretch.channel))
+        return np.where(own.good[:, None], np.broadcast_to(found, trial.values.shape), np.nan)
 
-    def _excess(self, trial: Trial) -> NDArray:
-        """The planes of a movie's tile share one map."""
-        excess = np.full(trial.values.shape, np.nan)
-        if (blur := self.blurs.get(trial.stretch.channel)) is None:
-            return excess
-        some = slice(None, None, -(-len(excess) // _MOST_PLANES))
-        tile = Planes(trial.values[some], "QSYX", mosaic=False)
-        whole = Place(tile, tuple(slice(0, length) for length in tile.shape))
-        grain = trial.denoiser.profile.grain
-        for reading in read_noise(
-            [Excerpt(tile.data, trial.result[some], whole)], grain, Monitor("map")
-        ):
-            ratio = on_pixels(behind(estimate_errors(reading), blur), excess.shape[2:])
-            excess[:] = np.where(trial.good[:, None], ratio, np.nan)
-        return excess
+
+def _excess(own: ModelledTrial, blur: int | None) -> NDArray:
+    """The planes of a movie's tile share one map."""
+    some = slice(None, None, -(-len(own.good) // _MOST_PLANES))
+    tile = Planes(own.trial.values[some], "QSYX", mosaic=False)
+    whole = Excerpt(tile, tuple(slice(0, n) for n in tile.shape), tile.data, own.trial.result[some])
+    if blur is None or not (read := read_noise([whole], own.profile.grain, Monitor("map"))):
+        return np.array(np.nan)
+    return on_pixels(behind(estimate_errors(read[0]), blur), own.good.shape[1:])
+
+
+def _standard_error(own: ModelledTrial, rng: Generator) -> NDArray:
+    """For a posterior mean with Jacobian J and a draw n of the noise, n·(Jn) is the squared error.
+
+    That is Tweedie's formula, and needs a wide average to settle. (Jn)² is the noise that is kept:
+    it follows fine structure, where about as much again is lost in detail.
+    """
+    sigma, good = own.sigma(own.trial.result), own.good[:, None]
+    whole, kept = np.zeros((2, *sigma.shape))
+    for _ in range(_DRAWS):
+        passed = own.trial.response(noise := sigma * own.unit_noise(rng)) * good
+        whole += noise * passed / _DRAWS
+        kept += passed**2 / _DRAWS
+
+    def local(values: NDArray, width: float) -> NDArray:
+        total, weight = (
+            ndimage.gaussian_filter(v, width, axes=(2, 3)) for v in (values, 1.0 * good)
+        )
+        return total / np.maximum(weight, 1e-9)
+
+    kept = local(kept, 1.5)
+    lost = kept * np.minimum(1, kept / sigma**2 / _DETAILED)
+    return np.sqrt(np.maximum(local(whole, 2), kept + lost))

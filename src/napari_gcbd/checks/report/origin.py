@@ -2,11 +2,13 @@
 
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.model.model import Match, Model
+from napari_gcbd.model.plan import Plan
 from napari_gcbd.network.base import shipped_name
 from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import BareBlocks
 from napari_gcbd.stages.blocks import EDITED
 from napari_gcbd.stages.noise import by_channel
+from napari_gcbd.version import __version__
 
 
 def of_noise(model: Model) -> str:
@@ -23,20 +25,6 @@ def of_denoiser(model: Model) -> str:
     return by_channel({channel: _training(own) for channel, own in model.denoisers.items()})
 
 
-def of_weights(model: Model) -> str:
-    """Empty where none are the shipped ones."""
-    networks = [own.network for own in model.denoisers.values()]
-    if not (names := dict.fromkeys(filter(None, map(shipped_name, networks)))):
-        return ""
-    return f"The shipped weights were {' and '.join(names)}."
-
-
-def of_edits(model: Model) -> str:
-    if not model.preset.endswith(EDITED):
-        return ""
-    return "The blocks of noise that it learned from were edited by hand."
-
-
 def of_variance(match: Match) -> str:
     """Empty where the image has no map of variance, or the model can use none."""
     used = {c: own.map_meaning is not None for c, own in match.model.denoisers.items()}
@@ -45,6 +33,34 @@ def of_variance(match: Match) -> str:
     unused = "not used, as it does not agree with the noise" if match.variance_note else "not used"
     words = {channel: "used" if own else unused for channel, own in used.items()}
     return f"The image's map of variance was {by_channel(words)}."
+
+
+def methods(model: Model, plan: Plan, findings: list[str]) -> str:
+    """A paragraph for a paper."""
+    networks = (own.network for own in model.denoisers.values())
+    weights, along = dict.fromkeys(filter(None, map(shipped_name, networks))), plan.borrowing.letter
+    sentences = [
+        f"Images were denoised with napari-gcbd {__version__} (preset {model.preset}, seed "
+        f"{model.seed}, model {model.fingerprint}), which builds on GCBD (Chen et al., 2018): "
+        "the noise is modelled from the noisy images themselves, and removed by a network that "
+        "learned from other, clean images. No reference image was used.",
+        f"The noise model was {of_noise(model)}.",
+        f"The denoiser was {of_denoiser(model)}.",
+        f"The shipped weights were {' and '.join(weights)}." * bool(weights),
+        "The blocks of noise that it learned from were edited by hand."
+        * model.preset.endswith(EDITED),
+        of_variance(plan.match),
+        f"Each plane was denoised with its neighbours along {along}." * bool(along),
+        "Hot pixels and cosmic rays were filled from the pixels round them."
+        * bool(plan.spikes.for_reading and plan.worker.removed),
+        plan.match.sentence * (plan.match.outcome == "different"),
+        *findings,
+        f"Errors in the results are correlated between pixels{' and planes' * bool(along)}.",
+        "Reference: Chen J, Chen J, Chao H, Yang M. Image Blind Denoising With Generative "
+        "Adversarial Network Based Noise Modeling. CVPR 2018, 3155–3164. "
+        "doi:10.1109/CVPR.2018.00333",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _has_base(denoiser: ChannelDenoiser) -> bool:
