@@ -78,7 +78,8 @@ def guide_of(
     noise = np.split(bands.gaussian_field(spectrum, (PATCH, count * PATCH), rng), count, 2)
     chance, denoise = upload(np.stack(noise), values.device), partial(_denoised_maps, denoiser)
     brightness = Brightness(changes, still / sigma, sigma, chance, movie.spectral)
-    model = recurring(changes, (still / sigma)[0], chance, corner, denoise, check)
+    parts = (still / sigma)[0], ((mean - still) / sigma)[0]
+    model = recurring(changes, *parts, chance, corner, denoise, check)
     model += brightness.in_(changes.sub_(model))
     # Each window loses the same faint detail: at most a quarter of its mean's noise, if it is as
     # good as a Wiener filter. So much of that noise stays that the movie's mean is no worse for it.

@@ -74,7 +74,9 @@ class Courses:
         return courses.T.float().to(changes.device), weights.float().to(changes.device)
 
 
-def _patch(changes: Tensor, mean: Tensor, find: Courses, denoise: Denoise) -> tuple[Tensor, Tensor]:
+def _patch(
+    changes: Tensor, mean: Tensor, lost: Tensor, find: Courses, denoise: Denoise
+) -> tuple[Tensor, Tensor]:
     """The changes from the mean, denoised; and the share of a pixel's variance that they keep."""
     courses, weights = find(changes)
     basis, amounts = mean[None], changes.new_zeros(1, len(changes))
@@ -92,6 +94,9 @@ def _patch(changes: Tensor, mean: Tensor, find: Courses, denoise: Denoise) -> tu
     ridge[0, 0] = 1
     inverse = torch.linalg.inv(products + ridge).float().to(rows.device)
     amounts += inverse @ (rows @ changes.T - rows @ rows.T @ amounts)
+    # What shines briefly is too faint in the mean to be kept there. Without it, it would sink.
+    surer = torch.linalg.inv(products + ridge / len(changes)).float().to(rows.device)
+    amounts[1:] += (surer @ rows @ lost.flatten())[1:, None]
     fitted = (amounts.T @ rows).unflatten(1, mean.shape)
     fitted += changes.unflatten(1, mean.shape).mean((2, 3), keepdim=True)
     leverage = (rows * (inverse @ rows)).sum(0).view(mean.shape) + 1 / mean[0].numel()
@@ -115,12 +120,13 @@ def _steadied(series: Tensor, variance: Tensor) -> Tensor:
 def recurring(
     changes: Tensor,
     mean: Tensor,
+    lost: Tensor,
     chance: Tensor,
     origin: tuple[int, int],
     denoise: Denoise,
     check: Callable[[], None],
 ) -> Tensor:
-    """`changes` are frames less their mean, and `mean` is that mean denoised.
+    """`changes` are frames less their mean, `mean` is that denoised, and `lost` the rest of it.
 
     `chance` is a patch of noise alone, and `origin` where the frames lie in the whole plane.
     """
@@ -132,7 +138,7 @@ def recurring(
     for top, left in product(*map(_patch_starts, (height, width), origin)):
         check()
         at = ..., slice(top, top + rows), slice(left, left + columns)
-        fitted, share = _patch(changes[at], mean[at], find, denoise)
+        fitted, share = _patch(changes[at], mean[at], lost[at], find, denoise)
         result[at].addcmul_(fitted, taper)
         leverage[at].addcmul_(share, taper)
         weight[at] += taper
