@@ -27,7 +27,7 @@ from synthetic import gain_db
 
 import napari_gcbd as gcbd
 from napari_gcbd.denoiser.scenes import random_scene
-from napari_gcbd.devices import choose_device, describe
+from napari_gcbd.learning.devices import choose_device, describe
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.paper import dncnn
 from napari_gcbd.paper import gan as dcgan

@@ -15,7 +15,7 @@ from timing import cores, large_image, movie, timed
 from torch.utils.flop_counter import FlopCounterMode
 
 import napari_gcbd as gcbd
-from napari_gcbd.devices import has_bf16
+from napari_gcbd.learning.devices import has_bf16
 from napari_gcbd.paper.blocks import smooth_corners
 
 

@@ -18,7 +18,7 @@ from timing import timed
 import napari_gcbd as gcbd
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.batch.run import apply_files
-from napari_gcbd.devices import has_bf16
+from napari_gcbd.learning.devices import has_bf16
 from napari_gcbd.model.plan import Plan
 
 ON_CPU = {"device": "cpu", "progress": quiet}

@@ -11,9 +11,9 @@ from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.crops import Crops
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import trainer_of
-from napari_gcbd.devices import CPU
+from napari_gcbd.learning.devices import CPU
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_network
+from napari_gcbd.learning.network.base import base_network
 from napari_gcbd.noise.generator import Refiner
 from napari_gcbd.progress import Monitor
 

@@ -11,13 +11,13 @@ from scipy import ndimage
 from simulated_noise import SimulatedNoise
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.draws import Draws
 from napari_gcbd.denoiser.objects import OWN_NOISE, Objects, objects
 from napari_gcbd.denoiser.sequences import fixed_noise, rays
+from napari_gcbd.learning.network.inputs import local_mean
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.network.inputs import local_mean
-from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.signal import bands
 
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {

@@ -13,7 +13,7 @@ import train_base
 import train_reader
 import typer
 
-from napari_gcbd import network
+from napari_gcbd.learning import network
 
 # The script, its steps and its learning rate.
 RECIPES = {

@@ -6,7 +6,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.learning.network.unet import UNet
 
 
 def _channels(name: str) -> tuple[str | None, str | None]:

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from spectra import far_reaching, random_spectrum, stacked_spectrum
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.scenes import log_uniform
+from napari_gcbd.signal import bands
 
 _FAR = 0.15  # of the detectors
 _DARK_PHOTONS = 0.02  # half a photon in a local mean's 25 pixels: the curve never reaches zero

@@ -18,15 +18,15 @@ from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.draws import Draws, blurred
 from napari_gcbd.denoiser.loss import stack_loss
 from napari_gcbd.denoiser.objects import followed_by_zeros
 from napari_gcbd.denoiser.sequences import guide
-from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.far import FarNoise
-from napari_gcbd.network.inputs import Exposure, NoiseMaps, Stack, local_mean
-from napari_gcbd.network.unet import WIDTHS, UNet, widths_of
+from napari_gcbd.learning.devices import mixed_precision
+from napari_gcbd.learning.network.far import FarNoise
+from napari_gcbd.learning.network.inputs import Exposure, NoiseMaps, Stack, local_mean
+from napari_gcbd.learning.network.unet import WIDTHS, UNet, widths_of
+from napari_gcbd.signal import bands
 
 # Crops, their side, and planes. Large crops teach the coarse levels what lies away from an edge,
 # and long stacks what lies away from an end.

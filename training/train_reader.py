@@ -16,9 +16,9 @@ from resumable import Training
 from safetensors.torch import load_file
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
-from napari_gcbd.devices import mixed_precision
-from napari_gcbd.network.reader import CELL, Cells, Reader, blind, conditioning
+from napari_gcbd.learning.devices import mixed_precision
+from napari_gcbd.learning.network.reader import CELL, Cells, Reader, blind, conditioning
+from napari_gcbd.signal import bands
 
 _FAINTEST_BAND = 0.003  # as in a signature
 _ERASING, _HARMLESS = 4.0, 0.15  # what too much costs beside too little; and from what log ratio

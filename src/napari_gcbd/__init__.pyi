@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this list too.
 from .arrays.planes import Planes as Planes
 from .arrays.planes import Region as Region
+from .arrays.spikes.finder import find_spikes as find_spikes
 from .checks.report.report import Report as Report
 from .checks.report.report import report as report
 from .checks.verdict import Verdict as Verdict
@@ -25,7 +26,6 @@ from .presets import Paper as Paper
 from .presets import Recipe as Recipe
 from .previewing import preview as preview
 from .progress import Update as Update
-from .spikes.finder import find_spikes as find_spikes
 from .stages.blocks import Blocks as Blocks
 from .stages.blocks import extract_blocks as extract_blocks
 from .stages.denoiser import train_denoiser as train_denoiser

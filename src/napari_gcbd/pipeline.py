@@ -9,11 +9,11 @@ from typing import Any
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_list, open_all
-from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, NoNoise
-from napari_gcbd.matching import wording
-from napari_gcbd.matching.groups import groups_by_noise, surveys
-from napari_gcbd.matching.survey import Survey, survey
+from napari_gcbd.learning.devices import choose_device
+from napari_gcbd.model.matching import wording
+from napari_gcbd.model.matching.groups import groups_by_noise, surveys
+from napari_gcbd.model.matching.survey import Survey, survey
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.options import RunOptions, Spikes

@@ -4,13 +4,13 @@ from typing import Any
 
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
+from napari_gcbd.blocks.profile.profiles import read_profiles
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
+from napari_gcbd.learning.network.base import base_network
 from napari_gcbd.model.model import Model
-from napari_gcbd.network.base import base_network
 from napari_gcbd.options import Spikes
 from napari_gcbd.presets import Grain, Recipe
-from napari_gcbd.profile.profiles import read_profiles
 from napari_gcbd.progress import Monitor, Progress, Stop, Update
 from napari_gcbd.stages.blocks import check_fit_together, why_no_blocks
 

@@ -7,7 +7,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.arrays.channels import read_sample
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.blocks import search
-from napari_gcbd.profile.measure import measure
+from napari_gcbd.blocks.profile.measure import measure
 from napari_gcbd.progress import Monitor
 
 

@@ -6,7 +6,7 @@ from scipy import ndimage
 from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms
 
 import napari_gcbd as gcbd
-from napari_gcbd.keeping.spectral_peaks import find_lattice
+from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice
 
 Y, X = np.indices((96, 96))
 CELLS = blobs(width=7.0) - 80

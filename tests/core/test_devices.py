@@ -15,10 +15,10 @@ import torch
 from synthetic import BASE, blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd import device_check, devices, fallback
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.devices import CPU, choose_device
-from napari_gcbd.fallback import TileDevice, run_stage
+from napari_gcbd.learning import device_check, devices, fallback
+from napari_gcbd.learning.devices import CPU, choose_device
+from napari_gcbd.learning.fallback import TileDevice, run_stage
 from napari_gcbd.model.workers import overlapped
 from napari_gcbd.paper import dncnn
 from napari_gcbd.progress import Monitor

@@ -12,11 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from synthetic import BASE, blobs, noisy, rms
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.denoiser import channel, precision
+from napari_gcbd.learning.network.unet import WIDTHS, UNet
 from napari_gcbd.model.workers import overlapped
-from napari_gcbd.network.unet import WIDTHS, UNet
-from napari_gcbd.profile.table import NoiseTable
+from napari_gcbd.signal.sliding import sliding
 
 CPU = torch.device("cpu")
 

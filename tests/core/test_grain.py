@@ -7,7 +7,7 @@ from scipy import ndimage, spatial
 from synthetic import BASE, blobs, gain_db, noisy, sigma_at
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays import bands
+from napari_gcbd.signal import bands
 
 SHAPE = (160, 160)
 

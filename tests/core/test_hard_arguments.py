@@ -18,7 +18,7 @@ from scipy import ndimage
 from synthetic import blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd import devices, fallback
+from napari_gcbd.learning import devices, fallback
 from napari_gcbd.model import model_file
 from napari_gcbd.progress import Monitor
 

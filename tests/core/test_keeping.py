@@ -6,8 +6,8 @@ import torch
 from synthetic import BASE, noisy, not_yet
 
 import napari_gcbd as gcbd
-from napari_gcbd.keeping.plane import noise_alone
-from napari_gcbd.keeping.spectral_peaks import find_lattice
+from napari_gcbd.denoiser.keeping.plane import noise_alone
+from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice
 
 Y, X = np.indices((192, 192))
 

@@ -11,8 +11,8 @@ from scipy import ndimage
 from synthetic import blobs, gain_db, noisy, rms
 
 import napari_gcbd as gcbd
+from napari_gcbd.learning.network.unet import REACH
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.network.unet import REACH
 from napari_gcbd.stacks import movie, windows
 from napari_gcbd.stacks.drift import measure_drift
 from napari_gcbd.stacks.windows import Windows

@@ -5,15 +5,15 @@ import pytest
 import torch
 from scipy import fft, ndimage
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.denoiser.draws import Draws
 from napari_gcbd.denoiser.loss import invented, mismeasured
 from napari_gcbd.denoiser.objects import objects
+from napari_gcbd.learning.network.base import base_network
+from napari_gcbd.learning.network.far import FarNoise
+from napari_gcbd.learning.network.inputs import Exposure, NoiseMaps, Stack, local_mean
+from napari_gcbd.learning.network.unet import REACH
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.network.base import base_network
-from napari_gcbd.network.far import FarNoise
-from napari_gcbd.network.inputs import Exposure, NoiseMaps, Stack, local_mean
-from napari_gcbd.network.unet import REACH
+from napari_gcbd.signal import bands
 
 WHITE = torch.zeros(1, bands.SIGNATURE_LENGTH)
 

@@ -7,10 +7,10 @@ from scipy import ndimage
 from synthetic import blobs, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.arrays import bands
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.events import Events, hold_sources
 from napari_gcbd.noise.generator import Refiner
+from napari_gcbd.signal import bands
 
 SHAPE, RATE = (320, 320), 0.004
 POINTS = 1.0 * (np.random.default_rng(1).random(SHAPE) < RATE)

@@ -89,7 +89,7 @@ def test_the_paper_recipe_halves_the_squared_error(monkeypatch):
     image = noisy(clean)
     results = (gcbd.denoise(image, preset=preset, seed=seed) for seed in range(3))
     assert np.mean([gain_db(result, image, clean) for result in results]) > 3
-    monkeypatch.setattr("napari_gcbd.devices.has_bf16", lambda *_: False)
+    monkeypatch.setattr("napari_gcbd.learning.devices.has_bf16", lambda *_: False)
     assert gain_db(gcbd.denoise(image, preset=preset), image, clean) > 3
 
 

@@ -5,7 +5,7 @@ import pytest
 from synthetic import blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
-from napari_gcbd.network.unet import WIDTHS
+from napari_gcbd.learning.network.unet import WIDTHS
 from napari_gcbd.presets import NETWORKS
 
 

@@ -19,20 +19,20 @@ from torch.utils._pytree import tree_leaves
 
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.channels import Channel
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.denoiser.crops import Crops
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import trainer_of
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
+from napari_gcbd.learning.network.base import base_network
 from napari_gcbd.learning.randomness import RandomSource
-from napari_gcbd.network.base import base_network
 from napari_gcbd.noise.gan import GANTrainer
 from napari_gcbd.noise.generator import Refiner
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture
 from napari_gcbd.paper import dncnn
 from napari_gcbd.paper import gan as dcgan
-from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.noise import noise_in
 from napari_gcbd.stacks.stretch import Stretch

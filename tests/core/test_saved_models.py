@@ -13,8 +13,8 @@ from synthetic import blobs, gain_db, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.checks.report.origin import of_denoiser
+from napari_gcbd.learning.network.base import base_network, shipped_name
 from napari_gcbd.model import old_models
-from napari_gcbd.network.base import base_network, shipped_name
 
 SAVED = Path(__file__).with_name("saved")
 SHIPPED = ["format1_default", "format4_default", "format5_narrow"]

@@ -12,7 +12,7 @@ from synthetic import BRIEF, blobs, noisy
 import napari_gcbd as gcbd
 from napari_gcbd.arrays.tiles import HALO, TILE
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.learning.network.unet import UNet
 
 
 class Logged:

@@ -10,7 +10,7 @@ from synthetic import BASE, blobs, noisy
 import napari_gcbd as gcbd
 from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.devices import CPU
+from napari_gcbd.learning.devices import CPU
 from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.sampler import BareBlocks

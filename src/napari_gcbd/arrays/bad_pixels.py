@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.signal.sliding import sliding
 
 NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked. Check its source."
 

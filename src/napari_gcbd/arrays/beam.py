@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.signal import bands
 
 _SIDE = 128  # of the grid of frequencies
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.signal import bands
 
 SITES = 4
 BLOCK = 32  # of the blocks whose spectra are taken

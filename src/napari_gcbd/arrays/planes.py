@@ -27,7 +27,7 @@ from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
 
 if TYPE_CHECKING:
-    from napari_gcbd.spikes.finder import SpikeFinder
+    from napari_gcbd.arrays.spikes.finder import SpikeFinder
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
@@ -169,7 +169,7 @@ class Planes:
     @cached_property
     def spikes(self) -> "SpikeFinder":
         """This reads a sample of each channel."""
-        from napari_gcbd.spikes.finder import SpikeFinder  # which imports this module
+        from napari_gcbd.arrays.spikes.finder import SpikeFinder  # which imports this module
 
         return SpikeFinder.of(self)
 

@@ -24,7 +24,7 @@ from napari_gcbd.files.limits import size_in_bytes
 from napari_gcbd.files.numbered import is_collection
 from napari_gcbd.files.paths import check_no_loop, folded, identity
 from napari_gcbd.files.suffixes import stem_of
-from napari_gcbd.matching import wording
+from napari_gcbd.model.matching import wording
 from napari_gcbd.progress import Monitor, is_from_callback
 
 _WORD = re.compile(r"[^_*?\[\]:/\\]+")  # of a path or a pattern

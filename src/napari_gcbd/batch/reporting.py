@@ -10,13 +10,13 @@ from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.report.report import Report, report
 from napari_gcbd.checks.verdict import HEADLINES
-from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files.atomic import only_if
 from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
+from napari_gcbd.learning.devices import choose_device
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
 

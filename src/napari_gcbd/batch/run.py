@@ -22,7 +22,6 @@ from napari_gcbd.batch.options import BatchOptions, FileUpdate
 from napari_gcbd.batch.reporting import summary_of
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
 from napari_gcbd.checks.verdict import Verdict
-from napari_gcbd.devices import choose_device, describe
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
 from napari_gcbd.files.atomic import check_writable, only_if
@@ -30,7 +29,8 @@ from napari_gcbd.files.claims import claimed
 from napari_gcbd.files.image import Image, Provenance
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
-from napari_gcbd.matching.groups import groups_by_noise, surveys
+from napari_gcbd.learning.devices import choose_device, describe
+from napari_gcbd.model.matching.groups import groups_by_noise, surveys
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.model_file import load
 from napari_gcbd.presets import settings_to_borrow

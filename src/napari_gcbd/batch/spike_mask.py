@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_gcbd.arrays.spikes.finder import find_spikes
 from napari_gcbd.batch.inputs import Item
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files import formats
 from napari_gcbd.files.image import Image
 from napari_gcbd.files.paths import Sources, folded, real
-from napari_gcbd.spikes.finder import find_spikes
 
 
 def _as_image(image: Image, mask: np.ndarray) -> Image:

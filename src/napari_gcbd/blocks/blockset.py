@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.blocks.contrasts import frequencies_of_lines
-from napari_gcbd.profile.curve import Curve
-from napari_gcbd.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
+from napari_gcbd.blocks.profile.curve import Curve
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent
+from napari_gcbd.signal import bands
 
 _CLEAR_EXCESS = 1.2  # of a band's power: twice the reader's uncertainty, so the rest is signal
 _SURE_COUNT = 100  # blocks, which give each coefficient's power to a seventh

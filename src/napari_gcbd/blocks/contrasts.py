@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.signal.sliding import sliding
 
 _HEAVY = 6.0  # twice a Gaussian's kurtosis
 

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.planes import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import search, spikes
 from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.profile.cells import read_cells
+from napari_gcbd.blocks.profile.field import log_field
+from napari_gcbd.blocks.profile.measure import log_sigma_at, measure, tensors
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.profile.cells import read_cells
-from napari_gcbd.profile.field import log_field
-from napari_gcbd.profile.measure import log_sigma_at, measure, tensors
 from napari_gcbd.progress import Monitor
+from napari_gcbd.signal import bands
 
 _MOST_EXCESS = 1.5  # of coarse power, in a rectangle of noise; the reader may be 20% off in sigma
 _BY_CHANCE = 1.5  # added for a single block; it falls with the root of their number

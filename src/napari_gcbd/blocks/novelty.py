@@ -6,9 +6,9 @@ looks for something that this leaves out.
 
 import numpy as np
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.contrasts import kurtoses
+from napari_gcbd.signal import bands
 
 # The least improvement that fine-tuning keeps. On real wide-field and pick-up noise, it made
 # about what `_fine_spectrum_db` gave.

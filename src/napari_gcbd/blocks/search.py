@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import spikes
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.network.reader import CELL
-from napari_gcbd.profile.curve import level_bins
-from napari_gcbd.profile.measure import Measurement
-from napari_gcbd.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile, to_opponent
+from napari_gcbd.blocks.profile.curve import level_bins
+from napari_gcbd.blocks.profile.measure import Measurement
+from napari_gcbd.blocks.profile.noise_profile import OFF_AXIS, RADIUS, NoiseProfile, to_opponent
+from napari_gcbd.learning.network.reader import CELL
+from napari_gcbd.signal import bands
 
 STRIDE = 8
 _FEWEST_PURE, _MOST_PURE = 40, 4_000  # 40 are about 10,000 pixels, and give sigma to 1%

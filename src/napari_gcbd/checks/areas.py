@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.profile.curve import UNREAD
 from napari_gcbd.checks.band_errors import CELL, Errors, estimate_errors, in_cells
 from napari_gcbd.checks.findings import Finding, Outcome
 from napari_gcbd.checks.places import Place
 from napari_gcbd.checks.reading import Sample
 from napari_gcbd.checks.spots import Spot
-from napari_gcbd.profile.curve import UNREAD
+from napari_gcbd.signal import bands
 
 # A result is bad where it is 1.5 dB behind the best blur on a tenth of the image. The estimate
 # is smoother than the truth, so it is held to 1 dB.

@@ -15,12 +15,12 @@ from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
+from napari_gcbd.arrays.spikes.finder import spikes_in
 from napari_gcbd.arrays.tiles import Box, replaced
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.checks.places import PLANES, Place
-from napari_gcbd.network.trunk import STRIDE
+from napari_gcbd.learning.network.trunk import STRIDE
 from napari_gcbd.progress import Monitor
-from napari_gcbd.spikes.finder import spikes_in
 
 _PIXELS = 2**18  # of each channel, and twice that of a large one. They take about half a second
 _MOST_WINDOWS = 16

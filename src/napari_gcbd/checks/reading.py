@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.channels import Channel, select
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks.profile.field import log_field, on_pixels
+from napari_gcbd.blocks.profile.measure import Measurement, log_sigma_at
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.surest import surest_reading
 from napari_gcbd.checks.excerpts import Excerpt
 from napari_gcbd.presets import Grain
-from napari_gcbd.profile.field import log_field, on_pixels
-from napari_gcbd.profile.measure import Measurement, log_sigma_at
-from napari_gcbd.profile.noise_profile import NoiseProfile
-from napari_gcbd.profile.surest import surest_reading
 from napari_gcbd.progress import Monitor
+from napari_gcbd.signal import bands
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, signal
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.checks.excerpts import Excerpt
 from napari_gcbd.checks.findings import Finding, Outcome, rounded
 from napari_gcbd.checks.reading import Sample
 from napari_gcbd.checks.templates import Search, Template, share_lost
+from napari_gcbd.signal import bands
 
 _WIDE, _FADED = (2.8, 5), 0.15  # sigmas in pixels; and the share of the contrast that may be lost
 _WAVE = 20.0  # a wave's power over its neighbours', which chance reaches in one image of 5,000

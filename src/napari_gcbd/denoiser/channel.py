@@ -14,22 +14,22 @@ from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
 from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks.profile.cells import SMALLEST_SIDE, in_cells, read_cells
+from napari_gcbd.blocks.profile.field import log_field, on_pixels, widened
+from napari_gcbd.blocks.profile.known_variance import MapMeaning
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.denoiser import precision, rolling_bands
+from napari_gcbd.denoiser.keeping.lattice import Lattice
+from napari_gcbd.denoiser.keeping.plane import noise_alone
+from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
-from napari_gcbd.devices import has_bf16, mixed_precision
-from napari_gcbd.keeping.lattice import Lattice
-from napari_gcbd.keeping.plane import noise_alone
-from napari_gcbd.keeping.spectral_peaks import find_lattice
-from napari_gcbd.network.inputs import Exposure, local_mean
-from napari_gcbd.network.trunk import padded
-from napari_gcbd.network.unet import WIDTHS, UNet
+from napari_gcbd.learning.devices import has_bf16, mixed_precision
+from napari_gcbd.learning.network.inputs import Exposure, local_mean
+from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.learning.network.unet import WIDTHS, UNet
 from napari_gcbd.presets import MOST_VIEWS
-from napari_gcbd.profile.cells import SMALLEST_SIDE, in_cells, read_cells
-from napari_gcbd.profile.field import log_field, on_pixels, widened
-from napari_gcbd.profile.known_variance import MapMeaning
-from napari_gcbd.profile.noise_profile import NoiseProfile
-from napari_gcbd.profile.table import NoiseTable
 
 # The network's strides make its errors depend on where the pixel grid starts.
 _SHIFTS = ((0, 0), (3, 5), (6, 3), (5, 6), (1, 4), (4, 1), (2, 2), (7, 7))

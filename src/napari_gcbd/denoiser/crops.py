@@ -7,16 +7,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.draws import Draws
 from napari_gcbd.denoiser.objects import OWN_NOISE, followed_by_zeros, objects
 from napari_gcbd.denoiser.sequences import MARGIN, guide, in_motion
-from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.moments import fourier_power
-from napari_gcbd.profile.noise_profile import NoiseProfile
-from napari_gcbd.profile.table import NoiseTable
 
 SIDE = 64
 BATCH, STACKS = 12, 2

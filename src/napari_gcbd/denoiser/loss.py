@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.arrays.sliding import sliding
 from napari_gcbd.denoiser.draws import blurred
+from napari_gcbd.signal.sliding import sliding
 
 _MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too

@@ -5,7 +5,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from napari_gcbd.devices import mixed_precision
+from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.optimisers import Fused
 from napari_gcbd.learning.state import State
 

@@ -10,11 +10,11 @@ from torch import Tensor
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import digest
 from napari_gcbd.noise.sampler import BareBlocks, Sampler
-from napari_gcbd.profile.noise_profile import NoiseProfile
-from napari_gcbd.profile.table import NoiseTable
 
 
 class Pairs:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, optimize, special
 
-from napari_gcbd.keeping.lattice import Lattice
-from napari_gcbd.network.far import over_its_ring
+from napari_gcbd.denoiser.keeping.lattice import Lattice
+from napari_gcbd.learning.network.far import over_its_ring
 
 SIDE = 256  # of the square in which they are sought, at most
 _SMALLEST_SIDE, _FEWEST_CYCLES, _MOST = 32, 3, 4  # the last counts frequencies

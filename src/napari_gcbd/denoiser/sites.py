@@ -11,11 +11,11 @@ from torch import Tensor
 
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
-from napari_gcbd.devices import mixed_precision
-from napari_gcbd.keeping.lattice import Lattice
-from napari_gcbd.network.inputs import Stack
-from napari_gcbd.network.trunk import padded
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.denoiser.keeping.lattice import Lattice
+from napari_gcbd.learning.devices import mixed_precision
+from napari_gcbd.learning.network.inputs import Stack
+from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.learning.network.unet import UNet
 
 
 def go_together(denoisers: Sequence[ChannelDenoiser]) -> bool:

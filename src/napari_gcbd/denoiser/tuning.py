@@ -10,20 +10,20 @@ from torch import Tensor
 
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crops import PLENTY, STACKS, Clean, Crops, pixels_in
 from napari_gcbd.denoiser.loss import stack_loss
 from napari_gcbd.denoiser.muon import Muon
 from napari_gcbd.denoiser.pairs import Pairs
-from napari_gcbd.devices import mixed_precision
+from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.loop import Run
+from napari_gcbd.learning.network.inputs import Exposure, Stack, local_mean
+from napari_gcbd.learning.network.unet import UNet
 from napari_gcbd.learning.trainer import Trainer
-from napari_gcbd.network.inputs import Exposure, Stack, local_mean
-from napari_gcbd.network.unet import UNet
 from napari_gcbd.presets import Recipe
-from napari_gcbd.profile.noise_profile import NoiseProfile
-from napari_gcbd.profile.table import NoiseTable
 from napari_gcbd.progress import Monitor
 
 _SCORED_BATCHES = 4

@@ -18,7 +18,7 @@ from napari_gcbd.arrays.bad_pixels import (
     SPARSE_PLATEAU_SHAPES,
 )
 from napari_gcbd.arrays.fill_values import ABOVE, BELOW, KIN
-from napari_gcbd.arrays.sliding import sliding
+from napari_gcbd.signal.sliding import sliding
 
 _HUGE = 1e38  # stands in for NaN, on which the engines' maxima differ
 

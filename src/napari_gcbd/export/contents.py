@@ -57,7 +57,7 @@ def write_package(graph: PlaneGraph, folder: Path, package: Path, monitor: Monit
     np.save(folder / "denoised.npy", denoised)
     iio.imwrite(folder / "cover.png", _cover(noisy[0], denoised[0]))
     (folder / "README.md").write_text(_page(graph), encoding="utf-8", errors="backslashreplace")
-    shutil.copy(_HERE.parent / "network" / "CREDITS.tsv", folder)
+    shutil.copy(_HERE.parent / "learning" / "network" / "CREDITS.tsv", folder)
     _pack(_description(graph, folder, side, tolerance), folder / "package", package)
     monitor.advance()
 

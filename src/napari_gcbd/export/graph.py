@@ -9,14 +9,14 @@ from torch import Tensor, nn
 
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.tiles import HALO
+from napari_gcbd.blocks.profile.cells import reader_on
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.sites import go_together, noise_of_sites, passes
-from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.export.bad_pixels import fill_values, filled, good_pixels
+from napari_gcbd.learning.devices import CPU
+from napari_gcbd.learning.network.trunk import STRIDE
 from napari_gcbd.model.model import Model
-from napari_gcbd.network.trunk import STRIDE
-from napari_gcbd.profile.cells import reader_on
 
 _SMALLEST = 64  # side that is sure to take the branches that were traced
 

@@ -1,1 +1,1 @@
-"""What every kind of training shares: random numbers, the loop, checkpoints and CUDA graphs."""
+"""What every stage shares: the networks, their devices, and the loop that trains them."""

@@ -14,7 +14,7 @@ from threading import Lock
 import torch
 from torch import Tensor
 
-from napari_gcbd.devices import give_back_stream, take_stream
+from napari_gcbd.learning.devices import give_back_stream, take_stream
 from napari_gcbd.learning.randomness import RandomSource
 
 _WARM_UP = 3  # real steps, in which cuDNN, cuBLAS and cuFFT make their plans

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.devices import DeviceFailure
 from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.devices import DeviceFailure
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.learning.state import State, digest, restore, snapshot
 from napari_gcbd.progress import Monitor

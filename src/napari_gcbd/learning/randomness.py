@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_gcbd.devices import CPU
+from napari_gcbd.learning.devices import CPU
 
 
 class RandomSource:

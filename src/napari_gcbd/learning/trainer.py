@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from napari_gcbd.devices import within_memory
+from napari_gcbd.learning.devices import within_memory
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Preview, Run
 from napari_gcbd.learning.optimisers import Optimiser

@@ -10,8 +10,8 @@ from napari_gcbd.arrays.containers import is_dask
 from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import Box
+from napari_gcbd.learning.network.trunk import STRIDE
 from napari_gcbd.model.tile import Piece, TilePlane
-from napari_gcbd.network.trunk import STRIDE
 from napari_gcbd.stacks.borrowing import Borrowing
 
 _FEWEST = 8  # planes in a pile. Fewer gain little from sharing a tile

@@ -12,22 +12,22 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
+from napari_gcbd.arrays.spikes.finder import finder_for
 from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError, NoiseMismatch
-from napari_gcbd.matching.adaptation import adapted_profile
-from napari_gcbd.matching.comparison import Outcome
-from napari_gcbd.matching.survey import Survey, survey
-from napari_gcbd.matching.variance_maps import NOT_BELIEVED, map_meanings
-from napari_gcbd.matching.wording import APPLIED_ANYWAY
+from napari_gcbd.learning.network.unet import UNet
+from napari_gcbd.model.matching.adaptation import adapted_profile
+from napari_gcbd.model.matching.comparison import Outcome
+from napari_gcbd.model.matching.survey import Survey, survey
+from napari_gcbd.model.matching.variance_maps import NOT_BELIEVED, map_meanings
+from napari_gcbd.model.matching.wording import APPLIED_ANYWAY
 from napari_gcbd.model.old_models import network_for_stacks
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.options import Check, RunOptions, Spikes
-from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
-from napari_gcbd.spikes.finder import finder_for
 from napari_gcbd.stacks.borrowing import axes_to_try, choose_borrowing
 
 

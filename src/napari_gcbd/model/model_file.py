@@ -14,20 +14,20 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as to_bytes
 from torch import nn
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import MAX_CHANNELS
+from napari_gcbd.blocks.profile.curve import Curve
+from napari_gcbd.blocks.profile.noise_profile import Basis, NoiseProfile, Units
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
+from napari_gcbd.learning.network.unet import UNet, widths_of
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.old_models import UNCHANGED_SINCE, is_intact, migrated
-from napari_gcbd.network.unet import UNet, widths_of
 from napari_gcbd.noise import storing
 from napari_gcbd.paper.dncnn import DnCNN
 from napari_gcbd.presets import Paper
-from napari_gcbd.profile.curve import Curve
-from napari_gcbd.profile.noise_profile import Basis, NoiseProfile, Units
+from napari_gcbd.signal import bands
 from napari_gcbd.version import __version__
 
 FORMAT = 7

@@ -10,23 +10,23 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.profile.curve import UNREAD
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.pairs import Pairs
 from napari_gcbd.denoiser.tuning import fine_tune
-from napari_gcbd.fallback import run_stage
+from napari_gcbd.learning.fallback import run_stage
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_network, name_of
-from napari_gcbd.network.unet import UNet, widths_of
+from napari_gcbd.learning.network.base import base_network, name_of
+from napari_gcbd.learning.network.unet import UNet, widths_of
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import DOUBLINGS, KNOTS, MomentMatched, fourier_power
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.options import RunOptions
 from napari_gcbd.presets import Recipe
-from napari_gcbd.profile.curve import UNREAD
-from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
+from napari_gcbd.signal import bands
 
 Entry = dict[str, Any]
 Arrays = dict[str, NDArray]

@@ -12,10 +12,10 @@ from napari_gcbd.arrays.planes import Planes, region_of
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.denoiser import rolling_bands
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.keeping.lattice import Lattice
-from napari_gcbd.keeping.spectral_peaks import find_lattice, merged
-from napari_gcbd.matching.sampling import planes_per_channel, surveyed_planes
-from napari_gcbd.network.unet import UNet
+from napari_gcbd.denoiser.keeping.lattice import Lattice
+from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice, merged
+from napari_gcbd.learning.network.unet import UNet
+from napari_gcbd.model.matching.sampling import planes_per_channel, surveyed_planes
 from napari_gcbd.progress import Monitor
 
 _SIDE = 2048  # of the middle of a plane, which stands for a larger one

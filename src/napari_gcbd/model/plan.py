@@ -17,14 +17,15 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
+from napari_gcbd.arrays.spikes.finder import finder_for
 from napari_gcbd.arrays.storage import may_share_pixels
 from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
 from napari_gcbd.checks.trial import Trial
 from napari_gcbd.checks.verdict import Making, Verdict, verdict_on
 from napari_gcbd.denoiser.precision import is_worth_checking
-from napari_gcbd.devices import CPU
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.fallback import TileDevice
+from napari_gcbd.learning.devices import CPU
+from napari_gcbd.learning.fallback import TileDevice
 from napari_gcbd.model.grid import Grid
 from napari_gcbd.model.patterns import with_patterns
 from napari_gcbd.model.tile import Denoising, Operation, Piece, TileWorker
@@ -32,7 +33,6 @@ from napari_gcbd.model.tile_reader import TileReader
 from napari_gcbd.model.workers import overlapped
 from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Stop
-from napari_gcbd.spikes.finder import finder_for
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
 

@@ -16,12 +16,12 @@ from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.planes import as_floats, from_samples_first
+from napari_gcbd.arrays.spikes.finder import changed
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.sites import go_together
-from napari_gcbd.devices import CPU, DeviceFailure, within_memory
-from napari_gcbd.fallback import TileDevice
+from napari_gcbd.learning.devices import CPU, DeviceFailure, within_memory
+from napari_gcbd.learning.fallback import TileDevice
 from napari_gcbd.progress import Monitor, Stop
-from napari_gcbd.spikes.finder import changed
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.noise import noise_in
 from napari_gcbd.stacks.sites import Sites

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from napari_gcbd.devices import cards, fault_of, give_back_stream, take_stream
+from napari_gcbd.learning.devices import cards, fault_of, give_back_stream, take_stream
 
 _FOR_EACH_GPU = 4  # so that one computes while others prepare and transfer
 _ON_THE_CPU = 2  # each holds a tile's activations, and shares out its part of the cores

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.signal import bands
 
 # Shape, stride and number. Even strides tell the pixels of a colour mosaic apart.
 _BANKS = (

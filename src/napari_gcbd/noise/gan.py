@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import seeded, uploaded
+from napari_gcbd.learning.devices import seeded, uploaded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
 from napari_gcbd.learning.optimisers import Fused

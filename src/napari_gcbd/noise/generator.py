@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.events import SHARP, SIDE, Events
 from napari_gcbd.noise.moments import MomentMatched

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy import fft, special
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import uploaded
+from napari_gcbd.learning.devices import uploaded
 from napari_gcbd.learning.randomness import RandomSource
 from napari_gcbd.noise.sampler import Sampler
+from napari_gcbd.signal import bands
 
 _GRID = 64  # frequencies along each axis: a training crop's
 DOUBLINGS = 6  # of the variance, by which any shot noise is nearly Gaussian

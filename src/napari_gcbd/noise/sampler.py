@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy import special
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import CPU, uploaded
+from napari_gcbd.learning.devices import CPU, uploaded
 from napari_gcbd.learning.randomness import RandomSource
+from napari_gcbd.signal import bands
 
 # Noise divided by its standard deviation, for a map (n, samples, height, width) of that.
 Draw = Callable[[Tensor, RandomSource], Tensor]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from napari_gcbd.devices import seeded
+from napari_gcbd.learning.devices import seeded
 from napari_gcbd.noise.generator import NoiseGAN, Refiner
 from napari_gcbd.noise.moments import MomentMatched
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler

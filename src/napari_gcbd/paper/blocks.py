@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.windows import Window, starts
 from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.profile.noise_profile import Units
 from napari_gcbd.presets import Paper
-from napari_gcbd.profile.noise_profile import Units
 
 _STRIP_PIXELS = 2**16  # so that a strip stays in the processor's cache
 

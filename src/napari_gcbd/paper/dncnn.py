@@ -11,7 +11,7 @@ from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.crop_pool import CropPool
 from napari_gcbd.denoiser.pairs import TrainingData
-from napari_gcbd.devices import mixed_precision, seeded
+from napari_gcbd.learning.devices import mixed_precision, seeded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.optimisers import Fused

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import CPU, mixed_precision, seeded, uploaded
+from napari_gcbd.learning.devices import CPU, mixed_precision, seeded, uploaded
 from napari_gcbd.learning.graphs import Step
 from napari_gcbd.learning.loop import Loop, Run
 from napari_gcbd.learning.optimisers import Fused

@@ -16,7 +16,7 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.denoiser.pairs import TrainingData
-from napari_gcbd.devices import describe
+from napari_gcbd.learning.devices import describe
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.paper import dncnn, gan

@@ -6,8 +6,8 @@ from napari.layers import Image
 
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.arrays.tiles import Box, extent, whole_box
-from napari_gcbd.comparing.blur import best_blur, write_blurred
-from napari_gcbd.comparing.pair import Pair
+from napari_gcbd.checks.comparing.blur import best_blur, write_blurred
+from napari_gcbd.checks.comparing.pair import Pair
 from napari_gcbd.plugin import storage
 from napari_gcbd.plugin.comparison import Blurred, Comparison
 from napari_gcbd.plugin.jobs import Job

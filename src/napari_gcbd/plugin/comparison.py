@@ -18,7 +18,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_gcbd.arrays.containers import rewrap, unwrap
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import Box, whole_box
-from napari_gcbd.comparing.pair import Pair
+from napari_gcbd.checks.comparing.pair import Pair
 from napari_gcbd.plugin import blending, camera
 from napari_gcbd.plugin.contrast import around_zero
 from napari_gcbd.plugin.result_layer import layer_like

@@ -6,8 +6,8 @@ from typing import Any
 from napari.layers import Image
 from numpy.typing import NDArray
 
+from napari_gcbd.checks.comparing.pair import Pair
 from napari_gcbd.checks.report.figures import Plot, Series
-from napari_gcbd.comparing.pair import Pair
 from napari_gcbd.plugin.channels import channel_name
 from napari_gcbd.plugin.comparison import comparison_in
 from napari_gcbd.plugin.jobs import Job
@@ -38,7 +38,7 @@ def trace_plots(viewer: Any, shape: NDArray, axis: int) -> Job:
     scale, offset, unit = ruler.scale[axis], ruler.offset[axis], ruler.unit[axis]
 
     def plot(title: str, pair: Pair, job: Job) -> Plot:
-        from napari_gcbd.comparing.trace import trace
+        from napari_gcbd.checks.comparing.trace import trace
 
         planes, before, after = trace(pair, axis, outline, at, Monitor("trace", stop=job.stopping))
         x = offset + scale * planes if unit else planes

@@ -7,10 +7,10 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import TILE
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.network.unet import REACH
-from napari_gcbd.profile.fixed_pattern import FixedPattern
-from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.learning.network.unet import REACH
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.pattern import lasting_pattern, measure_pattern
 from napari_gcbd.stacks.runs import read_runs

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from scipy import fft
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import box, highest, ramp
+from napari_gcbd.signal.filters import box, highest, ramp
 
 _SPOT, _BODY, _BROAD = 2, 4, 16  # pixels in a cell. A mean `_near` it spans about three
 _GROUND = 7  # cells. A body's light is what lies over the lowest of them

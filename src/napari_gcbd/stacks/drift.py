@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from napari_gcbd.keeping.filters import blurred, box, ramp
+from napari_gcbd.signal.filters import blurred, box, ramp
 
 _FURTHEST = 64  # pixels, and a third of the frame's side; within the halo of a tile
 _SIDE = 256  # of the part that is searched. Its shifts are good to a few hundredths of a pixel

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_gcbd.arrays import bands
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared
 from napari_gcbd.denoiser.transfer import upload
-from napari_gcbd.devices import mixed_precision
-from napari_gcbd.keeping.filters import blurred, ramp
-from napari_gcbd.network.inputs import NoiseMaps, local_mean
-from napari_gcbd.network.trunk import padded
-from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.learning.devices import mixed_precision
+from napari_gcbd.learning.network.inputs import NoiseMaps, local_mean
+from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.signal import bands
+from napari_gcbd.signal.filters import blurred, ramp
 from napari_gcbd.stacks.brightness import Brightness, broad
 from napari_gcbd.stacks.low_rank import PATCH, recurring
 from napari_gcbd.stacks.windows import Movie

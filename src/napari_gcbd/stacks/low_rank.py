@@ -13,7 +13,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from napari_gcbd.arrays.tiles import spans
-from napari_gcbd.keeping.filters import halved, ramp
+from napari_gcbd.signal.filters import halved, ramp
 
 Denoise = Callable[[Tensor], Tensor]  # of maps, (n, samples, height, width)
 

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.channel import Prepared
 from napari_gcbd.denoiser.transfer import upload
-from napari_gcbd.devices import CPU
-from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.learning.devices import CPU
 from napari_gcbd.stacks.drift import measure_drift, moved
 from napari_gcbd.stacks.guide import guide_of
 from napari_gcbd.stacks.stretch import Stretch

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
-from napari_gcbd.profile.fixed_pattern import FixedPattern
-from napari_gcbd.profile.noise_profile import (
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
+from napari_gcbd.blocks.profile.noise_profile import (
     OFF_AXIS,
     RADIUS,
     NoiseProfile,
     high_frequency_variance,
 )
+from napari_gcbd.signal import bands
 from napari_gcbd.stacks.runs import PlaneRun
 
 _MOST_PAIRS = 4  # of each run

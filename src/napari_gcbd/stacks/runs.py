@@ -13,7 +13,7 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import moved
 from napari_gcbd.arrays.planes import Planes, Region
 from napari_gcbd.arrays.sampling import spread_windows
-from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor
 from napari_gcbd.stacks.drift import measure_drift
 

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
-from napari_gcbd.arrays.sliding import sliding
-from napari_gcbd.profile.noise_profile import NoiseProfile
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
+from napari_gcbd.signal import bands
+from napari_gcbd.signal.sliding import sliding
 from napari_gcbd.stacks.runs import PlaneRun
 
 _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to show that finely

@@ -12,10 +12,10 @@ from torch import Tensor
 from napari_gcbd.arrays.tiles import PILE, widened
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
 from napari_gcbd.denoiser.transfer import download
-from napari_gcbd.devices import mixed_precision, uploaded
-from napari_gcbd.network.inputs import Exposure, Stack, local_mean
-from napari_gcbd.network.trunk import padded
-from napari_gcbd.network.unet import REACH, UNet
+from napari_gcbd.learning.devices import mixed_precision, uploaded
+from napari_gcbd.learning.network.inputs import Exposure, Stack, local_mean
+from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.learning.network.unet import REACH, UNet
 from napari_gcbd.stacks.stretch import Stretch
 
 Guides = Callable[[int], Tensor] | None  # of a movie's planes, in working units

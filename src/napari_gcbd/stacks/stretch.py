@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import as_floats, as_variance
 from napari_gcbd.arrays.tiles import PILE, spans
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.profile.fixed_pattern import FixedPattern
 from napari_gcbd.stacks.sites import Sites
 from napari_gcbd.stacks.windows import Movie
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.tiles import HALO
-from napari_gcbd.network.unet import REACH
-from napari_gcbd.profile.fixed_pattern import FixedPattern
+from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
+from napari_gcbd.learning.network.unet import REACH
 
 _SIDES = {1: 512, 3: 256}  # of a tile, by samples. The layers hold about twenty planes of it
 _MOST_VALUES = 22_000_000  # in a tile or a window, and the planes beside it

@@ -15,9 +15,9 @@ from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, Region, open_all
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.errors import GCBDError, NoNoise
 from napari_gcbd.presets import Grain, Paper, Preset, Settings, checked_grain, settings_for
-from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stages.method import method_for
 

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays import bands
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import edits, search
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.novelty import novelty
+from napari_gcbd.blocks.profile.surest import surest_reading
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.denoiser.pairs import TrainingData
 from napari_gcbd.denoiser.tuning import fine_tune, first_pass
-from napari_gcbd.devices import describe
+from napari_gcbd.learning.devices import describe
 from napari_gcbd.learning.loop import Run
-from napari_gcbd.network.base import base_network, shipped_name
+from napari_gcbd.learning.network.base import base_network, shipped_name
 from napari_gcbd.noise.gan import train_gan
 from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.presets import Grain, Recipe
-from napari_gcbd.profile.surest import surest_reading
 from napari_gcbd.progress import Monitor
+from napari_gcbd.signal import bands
 
 # A network memorises a few blocks, so their share of its noise grows with their number.
 _MOST_EXTRACTED, _MANY_BLOCKS = 0.15, 1_000

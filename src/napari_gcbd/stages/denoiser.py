@@ -5,17 +5,17 @@ from typing import Any
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.planes import open_all
+from napari_gcbd.blocks.profile.measure import measure
+from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.denoiser import content
 from napari_gcbd.denoiser.pairs import TrainingData
-from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.devices import choose_device
+from napari_gcbd.learning.fallback import falls_back
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.model.model import Model
 from napari_gcbd.presets import Preset, checked_seed, settings_for
-from napari_gcbd.profile.measure import measure
-from napari_gcbd.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stages.blocks import EDITED, Blocks
 from napari_gcbd.stages.method import method_for

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.blocks.blockset import BlockSet
-from napari_gcbd.devices import choose_device
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.fallback import falls_back
 from napari_gcbd.learning.checkpoints import Checkpoints
+from napari_gcbd.learning.devices import choose_device
+from napari_gcbd.learning.fallback import falls_back
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.noise.gan import untrained
 from napari_gcbd.noise.sampler import BareBlocks, GaussianMixture, Sampler, side_by_side

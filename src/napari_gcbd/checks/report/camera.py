@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from napari_gcbd.blocks.profile.curve import level_bins
 from napari_gcbd.checks.reading import Sample
-from napari_gcbd.profile.curve import level_bins
 
 _FEWEST = 2048  # pixels in a bin
 _STRAIGHT = 0.12  # the rms share by which variances may miss a line

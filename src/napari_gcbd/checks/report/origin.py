@@ -1,10 +1,10 @@
 """What a model was really made from, in words. Either stage of training may have been discarded."""
 
 from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.learning.network.base import shipped_name
+from napari_gcbd.learning.network.unet import UNet
 from napari_gcbd.model.model import Match, Model
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.network.base import shipped_name
-from napari_gcbd.network.unet import UNet
 from napari_gcbd.noise.sampler import BareBlocks
 from napari_gcbd.stages.blocks import EDITED
 from napari_gcbd.stages.noise import by_channel

@@ -20,7 +20,7 @@ from napari_gcbd.checks.report.evidence import figures_for
 from napari_gcbd.checks.report.figures import Figure
 from napari_gcbd.checks.verdict import Verdict
 from napari_gcbd.errors import GCBDError
-from napari_gcbd.fallback import falls_back
+from napari_gcbd.learning.fallback import falls_back
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.options import RunOptions, Spikes

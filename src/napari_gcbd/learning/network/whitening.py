@@ -1,0 +1,26 @@
+"""Undoing a spectrum. Noise is white noise through a filter, so it has no form left after that."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_gcbd.signal import bands
+
+_LAGS = np.arange(-4, 5)
+_WAVES = np.cos(np.pi * np.outer(np.arange(bands.SIZE) + 0.5, _LAGS) / bands.SIZE)
+_OF_BAND = np.eye(bands.BANDS)[:, bands.BAND_OF] @ _WAVES * np.cos(np.pi * _LAGS / 11) / bands.SIZE
+_KERNELS = np.einsum("ay,bx->abyx", _OF_BAND, _OF_BAND).reshape(bands.BANDS**2, -1)
+_KERNELS = _KERNELS - _KERNELS.mean(1, keepdims=True)  # so that the level does not pass
+
+
+def whitened(opponent: Tensor, signature: Tensor) -> Tensor:
+    """Of (n, samples, height, width), with one signature for all or one for each."""
+    logs = signature.reshape(-1, bands.SIGNATURE_LENGTH)
+    gains = torch.cat([logs[:, :1], logs], 1).neg().exp()  # a signature lacks the first band
+    kernels = gains @ torch.from_numpy(_KERNELS.astype(np.float32)).to(gains.device)
+    planes = F.pad(opponent, (4, 4, 4, 4), mode="reflect")
+    if signature.shape[0] > 1:
+        planes = planes.flatten(0, 1)[None]
+    kernels = kernels.view(-1, 1, len(_LAGS), len(_LAGS))
+    return F.conv2d(planes, kernels, groups=int(kernels.shape[0])).reshape(opponent.shape)

@@ -1,0 +1,1 @@
+"""Filters, and the bands of frequency in which a noise is described."""
