@@ -102,7 +102,8 @@ class ChannelDenoiser:
         if not has_bf16(self.device):
             return self
         exact, fast = (replace(self, options=NetworkOptions(), bf16=flag) for flag in (False, True))
-        return replace(self, bf16=precision.disagreement(exact, fast) < precision.AGREEMENT)
+        apart = precision.disagreement(self.profile, exact.noise_in, fast.noise_in)
+        return replace(self, bf16=apart < precision.AGREEMENT)
 
     def arrays(self) -> dict[str, NDArray]:
         """Every number that decides the result."""

@@ -24,8 +24,7 @@ from napari_gcbd.learning.fallback import TileDevice
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.noise import noise_in
-from napari_gcbd.stacks.sites import Sites
-from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.stacks.stretch import Sites, Stretch
 
 _SMALLEST_TILE = 64  # below this the halo is nearly all, so halving saves no memory
 _PLACING = Lock()

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.stacks.movie import guides_for
+from napari_gcbd.stacks.sites import noise_in_site
 from napari_gcbd.stacks.slab import noise_in_slab
 from napari_gcbd.stacks.stretch import Stretch
 
@@ -14,7 +15,7 @@ def noise_in(stretch: Stretch) -> NDArray:
     """Of the wanted planes, as (planes, samples, height, width) in the image's units."""
     wanted = stretch.wanted
     if stretch.sites:
-        return stretch.sites.noise_in(stretch)
+        return noise_in_site(stretch, stretch.sites)
     if stretch.denoiser.rolling:
         planes = np.stack([stretch.values(plane) for plane in range(len(stretch.planes))])
         bands = stretch.denoiser.bands_in(planes)

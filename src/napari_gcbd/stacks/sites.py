@@ -1,9 +1,6 @@
 """One tile of a raw colour mosaic, whose planes borrow from no others: its sites go together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -12,31 +9,23 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.denoiser.sites import noise_of_sites, passes
 from napari_gcbd.denoiser.transfer import download
-
-if TYPE_CHECKING:
-    from napari_gcbd.stacks.stretch import Stretch
+from napari_gcbd.stacks.stretch import Sites, Stretch
 
 
-@dataclass(frozen=True)
-class Sites:
-    stretches: Sequence["Stretch"]
-
-    def noise_in(self, stretch: "Stretch") -> NDArray:
-        """Of one of them, in the image's units. The report's trials change its planes."""
-        site, stretches = stretch.channel.index % SITES, list(self.stretches)
-        if stretch.planes is stretches[site].planes:
-            return self._unchanged[site]
+def noise_in_site(stretch: Stretch, sites: Sites) -> NDArray:
+    """In the image's units. The report's trials change its planes."""
+    site, stretches = stretch.channel.index % SITES, list(sites.stretches)
+    if stretch.planes is not stretches[site].planes:
         stretches[site] = stretch
         return _noise(stretches, range(site, site + 1))[0]
-
-    @cached_property
-    def _unchanged(self) -> list[NDArray]:
-        wanted = passes([stretch.denoiser for stretch in self.stretches])
-        return [noise for sites in wanted for noise in _noise(self.stretches, sites)]
+    if not sites.noises:
+        wanted = passes([own.denoiser for own in stretches])
+        sites.noises[:] = [noise for own in wanted for noise in _noise(stretches, own)]
+    return sites.noises[site]
 
 
 @torch.inference_mode()
-def _noise(stretches: Sequence["Stretch"], wanted: range) -> list[NDArray]:
+def _noise(stretches: Sequence[Stretch], wanted: range) -> list[NDArray]:
     first, denoisers = stretches[0], [stretch.denoiser for stretch in stretches]
 
     def whole(values: NDArray) -> NDArray:

@@ -14,8 +14,15 @@ from napari_gcbd.arrays.planes import as_floats, as_variance
 from napari_gcbd.arrays.tiles import PILE, spans
 from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.denoiser.channel import ChannelDenoiser
-from napari_gcbd.stacks.sites import Sites
 from napari_gcbd.stacks.windows import Movie
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The four stretches of a raw colour mosaic, whose noise is found together."""
+
+    stretches: Sequence["Stretch"]
+    noises: list[NDArray] = field(default_factory=list)  # once it has been
 
 
 @dataclass(frozen=True)

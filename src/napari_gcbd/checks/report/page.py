@@ -4,7 +4,6 @@ import base64
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import imageio.v3 as iio
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,9 +13,6 @@ from napari_gcbd.checks.report import drawing, figures
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import check_writable, whole_file
 
-if TYPE_CHECKING:
-    from napari_gcbd.checks.report.report import Report
-
 
 def check_destination(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
@@ -24,7 +20,8 @@ def check_destination(path: Path, overwrite: bool) -> None:
     check_writable(path, overwrite)
 
 
-def write_page(reports: Sequence["Report"], path: str | PathLike[str], overwrite: bool) -> None:
+def write_page(reports: Sequence[object], path: str | PathLike[str], overwrite: bool) -> None:
+    """Of `Report`s, which the template reads."""
     check_destination(Path(path), overwrite)
     # Escaping keeps the names of files and layers as text.
     templates = Environment(
