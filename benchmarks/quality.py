@@ -1,19 +1,14 @@
 """Blind PSNR and SSIM on real noise, beside the peers."""
 
 from collections import defaultdict
-from dataclasses import replace
-from functools import partial
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 import stored
-from data import Pair, blur_psnr, header, pairs, quiet, row
+from data import Pair, header, pairs, quiet, row
 from peers.catalogue import PEERS
 from stored import BASE_ALONE, OURS
-
-import napari_gcbd as gcbd
-from napari_gcbd.presets import PRESETS
 
 NAMES = {OURS: "**GCBD `standard`**", BASE_ALONE: "GCBD, base weights alone"}
 NAMES |= {key: peer["name"] for key, peer in PEERS.items()}
@@ -59,17 +54,6 @@ def by_group() -> None:
         header(f"`{name}`", *(NAMES[method] for method in scores))
         for cells in zip(groups, *scores.values(), strict=True):
             row(*cells)
-
-
-def brightness() -> None:
-    """What the `fmd` score owes to frames that are brighter or darker than their reference."""
-    scores = []
-    for pair in pairs("fmd"):
-        result = stored.result(OURS, "fmd", pair)
-        line = np.polyfit(pair.reference.ravel(), pair.noisy.ravel().astype(float), 1)
-        scores.append([pair.psnr(result), pair.psnr((result - line[1]) / line[0])])
-    header("`fmd`, PSNR", "As scored above", "With each frame's brightness matched (not blind)")
-    row(f"{len(scores)} images", *np.mean(scores, axis=0))
 
 
 def held_out() -> None:
@@ -127,14 +111,3 @@ def crops() -> None:
         panel.set_title(NAMES.get(method, method.title()).replace("*", "").replace("`", ""), size=9)
     figure.savefig(CROPS, dpi=90)
     print(f"\n![Crops of each method's result](images/{CROPS.name})")
-
-
-def presets() -> None:
-    """What each preset's shipped network gives, with its views and without training."""
-    chosen = list(pairs("fmd", "*_4.*"))
-    header("Untrained", "`fmd` (12), PSNR")
-    row("Best Gaussian blur (not blind)", blur_psnr(chosen))
-    for name in ("quick", "standard", "thorough"):
-        preset = replace(PRESETS[name], gan_steps=0, tuning_steps=0)
-        denoise = partial(gcbd.denoise, preset=preset, verdict=False, progress=quiet)
-        row(f"`{name}`", np.mean([p.psnr(denoise(p.noisy)) for p in chosen]))

@@ -93,10 +93,6 @@ def steps() -> None:
     viewer.window.resize(1200, 800)
     press(viewer, "1. Extract blocks")
     shoot(viewer, "blocks.png")
-    for name, file in (("2. Train noise model", "noise.png"), ("3. Train denoiser", "train.png")):
-        dock = press(viewer, name)
-        pause(500)
-        dock.grab().save(str(IMAGES / file))
     viewer.close()
 
 
