@@ -24,7 +24,7 @@ _EVER_SHIPPED = {
         "6b4a83968f15",
         "e61ebb23ef3a",
         "34a3e19fe1c2",
-        "d7a4b311fefe",
+        "1bcbe7af1f5b",
     ),
     "narrow_grey": ("df5b35a69bd8",),
     "wide_grey": ("964f853ede09",),
