@@ -17,8 +17,8 @@ from napari_gcbd.learning import network
 
 # The script, its steps and its learning rate.
 RECIPES = {
-    "base_grey": (train_base.main, 14_250, 0.0025),
-    "base_colour": (partial(train_base.main, channels=3), 3_250, 0.0018),
+    "base_grey": (train_base.main, 7_000, 0.0018),
+    "base_colour": (partial(train_base.main, channels=3), 2_500, 0.0012),
     "reader": (train_reader.main, 19_500, 0.003),
 }
 

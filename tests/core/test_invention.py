@@ -34,7 +34,6 @@ def round_stars(white_model):
     return radius, (white_model.apply(noisy(clean), check="off", verdict=False) - clean) / 10
 
 
-@not_yet("0.122")
 def test_stars_have_no_collar(round_stars):
     radius, error = round_stars
     assert rms(error[(radius >= 4) & (radius <= 7)]) < 0.12

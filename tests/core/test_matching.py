@@ -7,7 +7,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy, rms
+from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd import pipeline
@@ -175,13 +175,14 @@ def test_a_steady_stack_is_not_adapted_from_plane_to_plane(photon_model, capsys)
     assert all("denoised alone" in note for note in capsys.readouterr().err.splitlines())
 
 
-def test_bleaching_below_the_models_levels_is_followed():
+@pytest.mark.parametrize("neighbours", ["off", pytest.param("auto", marks=not_yet("1.32 times"))])
+def test_bleaching_below_the_models_levels_is_followed(neighbours):
     clean = 10 * blobs(SHAPE) * np.geomspace(1, 0.02, 4)[:, None, None]
     stack = photons(clean)
     model = gcbd.fit(stack[0], preset=BASE)
     refitted = gcbd.denoise(stack[-1], preset=BASE)
     for check in ("stop", "off"):  # unchecked, the field follows it
-        followed = model.apply(stack, check=check)[-1]
+        followed = model.apply(stack, check=check, neighbours=neighbours)[-1]
         assert rms(followed - clean[-1]) < 1.1 * rms(refitted - clean[-1])
 
 

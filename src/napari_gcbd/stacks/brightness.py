@@ -63,7 +63,8 @@ class Brightness:
         self._light = (still - _on_pixels(ground, _BODY, still) / sigma).clamp(min=0)
         self._detail, self._chance = still - broad(still * sigma) / sigma, chance
         energy = _near(self._light.square(), _BODY)
-        self._energy = energy + _RIDGE * box(energy, _POOLED) + _UNSEEN / len(changes)
+        # In squares, or the changes of a body that the mean does show would shrink too.
+        self._energy = energy.hypot(_RIDGE * box(energy, _POOLED) + _UNSEEN / len(changes))
         cosines = fft.dct(np.eye(len(changes)), norm="ortho", axis=0)[1:]
         self._cosines = changes.new_tensor(cosines)
         # Flicker and bleaching are all over the frame, and would pass for changes of every body.
