@@ -169,14 +169,16 @@ def false_objects(scene: Scene, result: np.ndarray) -> float:
         for v in (scene.truth, scene.noisy, result)
     )
     sigma = np.sqrt(ndimage.gaussian_filter((noisy - truth) ** 2, 6)) + 1e-30
-    (y, x), found = np.mgrid[-16:17, -16:17], False
+    reach = min(16, min(truth.shape) // 3)
+    (y, x), found = np.mgrid[-reach : reach + 1, -reach : reach + 1], False
+    middle = np.s_[reach:-reach, reach:-reach]
     for across, length, angle in [(1.3, 0, 0), *((0.8, 6, turn * np.pi / 8) for turn in range(8))]:
         turned = (x + 1j * y) * np.exp(1j * angle)
         core, ground = (
             np.exp(-((turned.real / max(length, width)) ** 2 + (turned.imag / width) ** 2) / 2)
             for width in (across, 3 * across)
         )
-        shape, local = core / core.sum() - ground / ground.sum(), sigma[16:-16, 16:-16]
+        shape, local = core / core.sum() - ground / ground.sum(), sigma[middle]
         true, seen, made = (
             signal.fftconvolve(v, shape, "valid") / local for v in (truth, noisy, result)
         )
@@ -188,7 +190,7 @@ def false_objects(scene: Scene, result: np.ndarray) -> float:
         lacking &= (true * made < made**2 / 4) & (np.sign(made) * seen < 6 * noise)
         lacking &= ndimage.maximum_filter(np.abs(true), 5) < np.abs(made)
         found |= peaks & lacking & (np.abs(made) > np.maximum(1.5 * noise, 5 * usual))
-    found &= _inside(scene).all((0, 3))[16:-16, 16:-16]
+    found &= _inside(scene).all((0, 3))[middle]
     return ndimage.label(ndimage.maximum_filter(found, 9))[1] * 256**2 / max(truth.size, 256**2)
 
 
