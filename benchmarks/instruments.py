@@ -86,4 +86,7 @@ def hard_scenes() -> None:
     results = cells.best_blur(), _denoised(cells), _through_anscombe(cells)
     row("Small cells of up to 33 photons, on 3", *map(cells.gain, results))
     radio = simulated("radio", *scenes.radio_map(np.random.default_rng(1)))
-    row("A radio map", radio.gain(radio.best_blur()), radio.gain(_denoised(radio)), "")
+    blur = radio.gain(radio.best_blur())
+    row("A radio map with no beam in its header", blur, radio.gain(_denoised(radio)), "")
+    told = gcbd.denoise(radio.noisy, grain="noise", preset=BASE, verdict=False, progress=quiet)
+    row('The same, with `grain="noise"`', blur, radio.gain(told), "")

@@ -34,6 +34,7 @@ _EVER_SHIPPED = {
         "6cbee4926bc0",
         "e0ff4a49cfd1",
         "8cdc5e724487",
+        "34ca696192b4",
         "cc5c2b1035ea",
     ),
 }
