@@ -63,7 +63,7 @@ class Injected(NamedTuple):
         )
         return [
             Plot("Error of added spots", "S/N", "%", series, log_x=True, band=band, span=band),
-            Table(("S/N", "True flux", "Error in flux", "In height"), rows, caption),
+            Table(("S/N", "True flux", "Flux error", "Height error"), rows, caption),
         ]
 
 
