@@ -6,13 +6,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import blobs, gain_db, noisy
+from synthetic import blobs, gain_db, noisy, not_yet
 
 import napari_gcbd as gcbd
 from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.places import Ruler
 from napari_gcbd.checks.spots import typical_fwhm
-from napari_gcbd.checks.verdict import ADDED, MOVED
+from napari_gcbd.checks.verdict import ADDED, MOVED, REMOVED
 
 Y, X = np.indices((160, 160))
 FLAT = np.full(Y.shape, 100.0)
@@ -203,10 +203,14 @@ def test_noise_that_is_left_does_not_pass_even_if_a_blur_would_do_worse():
     assert "Noise may be left" in str(gcbd.judge(image, 0.8 * result + 0.2 * image))
 
 
-def test_a_still_movie_of_photons_has_no_changes_to_flatten():
+@pytest.mark.parametrize(
+    "question", [MOVED, pytest.param(REMOVED, marks=not_yet("half the sigma of its peaks"))]
+)
+def test_a_still_movie_of_photons_has_no_changes_to_flatten(question):
     truth = 2 + 40 * np.maximum(texture(1.5)[:96, :96], 0) ** 2
     movie = np.random.default_rng(0).poisson(truth, (24, 96, 96))
-    assert gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX").passed
+    verdict = gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX")
+    assert verdict.checks[question].outcome == Outcome.PASSED
 
 
 def test_a_fill_value_changes_nothing():

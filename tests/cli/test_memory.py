@@ -12,7 +12,8 @@ from napari_gcbd.model.tile import Denoising
 
 
 def test_denoise_holds_less_than_its_input(run, tiff, monkeypatch):
-    # These three limits are scaled down with the stack.
+    # These four limits are scaled down with the stack.
+    monkeypatch.setattr("napari_gcbd.checks.excerpts._PIXELS", 2**16)
     monkeypatch.setattr("napari_gcbd.files.formats.IN_MEMORY_BYTES", 2**20)
     monkeypatch.setattr("napari_gcbd.stacks.windows._MOST_VALUES", 28 * 256**2)
     recipe = gcbd.Recipe("standard", sample_pixels=2**16, gan_steps=0, tuning_steps=0)

@@ -52,6 +52,7 @@ def test_every_marked_table_names_a_benchmark_and_is_filled():
     tables = re.findall(r"<!-- (\w+)\.(\w+) -->\n(.*?)<!-- end -->", pages, re.DOTALL)
     assert tables
     for module, function, content in tables:
-        source = (ROOT / "benchmarks" / f"{module}.py").read_text(encoding="utf-8")
-        assert f"\ndef {function}(" in source
+        path = ROOT / "benchmarks" / module
+        path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+        assert re.search(rf"\n(def {function}\(|{function} = )", path.read_text(encoding="utf-8"))
         assert content.strip(), f"{module}.{function} is empty"

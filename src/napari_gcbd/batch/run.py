@@ -202,7 +202,7 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
             if options.spike_mask:
                 spike_mask.write(options.spike_mask, item, options)
             item.outcomes = {name: verdict.outcome for name, verdict in verdicts.items()}
-            lines = {name: str(verdict) for name, verdict in verdicts.items()}
+            lines = {name: verdict.line for name, verdict in verdicts.items()}
             verdict = " ".join(lines.values() if len(lines) == 1 else map(": ".join, lines.items()))
             task.record.write(verdict)
         for name, line in lines.items():
@@ -215,7 +215,18 @@ def _write_all(tasks: dict[Item, Task], fitter: Fitter, cluster: Cluster | None)
     return fitter.batch.failed
 
 
-def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> dict[str, Verdict]:
+class Judged(NamedTuple):
+    """A verdict without its evidence, which would take room while the result is written."""
+
+    line: str
+    outcome: int
+
+    @staticmethod
+    def of(verdict: Verdict) -> "Judged":
+        return Judged(str(verdict), verdict.outcome)
+
+
+def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> dict[str, Judged]:
     """Gives the verdict on each image that was denoised, by its name."""
     options, models = fitter.options, [fitter.model_for(item, planes) for planes in item.planes]
     if not any(isinstance(model, Model) for model in models):
@@ -233,10 +244,10 @@ def _denoise_and_write(item: Item, fitter: Fitter, cluster: Cluster | None) -> d
                 data = plan.array(np.empty(plan.shape, plan.dtype), plan.options.monitor("apply"))
             else:
                 data = Denoised(model, plan, image, options, cluster)
-            verdicts[image.name] = verdict = plan.verdict(data if at_once else None)
+            verdicts[image.name] = verdict = Judged.of(plan.verdict(data if at_once else None))
             provenance = Provenance.of(model, plan.borrowing.letter, options.strength)
             provenance = provenance.chosen(options.grain, options.spikes)
-            image = replace(image, data=data, provenance=provenance.judged(verdict))
+            image = replace(image, data=data, provenance=provenance.judged(verdict.line))
         else:
             options.say(f"{image.name} is copied, not denoised. {model}")
         results.append(image)

@@ -39,7 +39,9 @@ class _Curves(NamedTuple):
 
 def _slope(values: NDArray, of: NDArray) -> float:
     """By least squares, or zero if it is within five standard errors. Arrays are like `good`."""
-    total, power = np.sum(values * of), np.sum(of**2) + 1e-30
+    total, power = np.sum(values * of), np.sum(of**2)
+    if power < (2 / _SHIFT) ** 2:  # too blank to be placed: its slopes are what the noise left
+        return 0.0
     # The values have a variance of about one. Their own scatter shows if it is more.
     scatter = np.sum(in_cells((values - total / power * of) * of).sum(0) ** 2)
     return float(total / power) if total**2 > 5**2 * max(power, scatter) else 0.0

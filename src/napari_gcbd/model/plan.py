@@ -185,7 +185,9 @@ class Plan:
         grains = {channel: own.chosen_grain for channel, own in profiles.items()}
         borrows = self.borrowing.axis is not None
         making = Making(options.strength, options.fwhm, borrows, grains, self.trial)
-        return verdict_on(self.planes, read, making, options.monitor("report"))
+        verdict = verdict_on(self.planes, read, making, options.monitor("report"))
+        self.worker.device.relay(self._say)
+        return verdict
 
     def trial(self, channel: Channel, box: Box) -> Trial | None:
         """For denoising a box again. A channel that is copied has none."""

@@ -122,7 +122,8 @@ def choose_borrowing(
         for c, f in willing(axis).items()
         if f.windows
     }
-    return Borrowing(sentence, axis, planes.axes[axis], patterns, movies, Slabs.of(planes, axis))
+    slabs = Slabs.of(planes, axis, bool(movies))
+    return Borrowing(sentence, axis, planes.axes[axis], patterns, movies, slabs)
 
 
 def _measure(

@@ -8,7 +8,8 @@ from napari_gcbd.arrays.tiles import HALO
 from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.learning.network.unet import REACH
 
-_SIDES = {1: 416, 3: 192}  # of a tile, by samples. The layers hold about twenty planes of it
+# Of a tile, by samples. The layers hold about twenty planes of it, and a movie has its guides too.
+_SIDES, _MOVIE_SIDES = {1: 512, 3: 192}, {1: 416, 3: 192}
 _MOST_VALUES = 18_000_000  # in a tile or a window, and the planes beside it
 _LONGEST_SLAB = 64  # planes, since the first is not shown before the last is done
 FEWEST_FRAMES = 8  # fewer are all within the network's reach
@@ -16,9 +17,9 @@ _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
 _FADE = 1 / 3  # of a tile's length
 
 
-def _room(planes: Planes) -> int:
+def _room(planes: Planes, side: int) -> int:
     """For how many planes of a tile, with its halo."""
-    read = _SIDES[planes.samples] + 2 * HALO
+    read = side + 2 * HALO
     values = min(planes.height, read) * min(planes.width, read) * planes.samples
     return _MOST_VALUES // values - 2 * REACH
 
@@ -28,9 +29,9 @@ class Slabs(NamedTuple):
     side: int  # at most
 
     @staticmethod
-    def of(planes: Planes, axis: int) -> "Slabs":
-        count = -(-planes.shape[axis] // min(_room(planes), _LONGEST_SLAB))
-        side = _SIDES[planes.samples]
+    def of(planes: Planes, axis: int, is_movie: bool) -> "Slabs":
+        side = (_MOVIE_SIDES if is_movie else _SIDES)[planes.samples]
+        count = -(-planes.shape[axis] // min(_room(planes, side), _LONGEST_SLAB))
         is_whole = max(planes.height, planes.width) <= side + 2 * HALO
         return Slabs(-(-planes.shape[axis] // count), side + 2 * HALO * is_whole)
 
@@ -50,7 +51,7 @@ class Windows:
     def of(planes: Planes, axis: int) -> "Windows | None":
         if (frames := planes.shape[axis]) < FEWEST_FRAMES:
             return None
-        longest = min(_room(planes), _LONGEST)
+        longest = min(_room(planes, _MOVIE_SIDES[planes.samples]), _LONGEST)
         if frames <= longest:
             return Windows(frames, frames)
         tiles = -(-frames // int(longest / (1 + _FADE)))

@@ -24,7 +24,7 @@ from napari_gcbd.learning.fallback import falls_back
 from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.options import RunOptions, Spikes
-from napari_gcbd.progress import Monitor, Progress, Stop
+from napari_gcbd.progress import Monitor, Progress, Stop, Update
 from napari_gcbd.version import __version__
 
 
@@ -179,6 +179,13 @@ def report(
         raise GCBDError("report takes a model first, as from gcbd.fit or gcbd.load, then an image.")
     if not isinstance(offset, Real) or not math.isfinite(offset):
         raise GCBDError(f"offset is the level of no light: give a number, not {offset!r}.")
+    monitor, plan = Monitor("report", progress, stop), None
+
+    def once_planned(update: Update) -> None:
+        """The report says what was decided, but not that a GPU has failed."""
+        if plan and update.note:
+            monitor.note(update.note)
+
     options = RunOptions(
         seed=seed,
         device=device,
@@ -186,10 +193,10 @@ def report(
         neighbours=neighbours,
         spikes=spikes,
         fwhm=fwhm,
-        progress=lambda _: None,  # the report says it all
+        progress=once_planned,
         stop=stop,
     )
-    planes, monitor = model.planes_of(image, axes, variance), Monitor("report", progress, stop)
+    planes = model.planes_of(image, axes, variance)
     announce([planes], monitor, fitting=False)
     plan = model.plan_for(planes, options)
     if not (verdicts := plan.verdict().by_channel):
