@@ -54,7 +54,8 @@ def _view(
     """For each wanted place in the piles, its noise."""
     denoiser, (top, left) = stretch.denoiser, shift
     places = [(i, j) for i, pile in enumerate(piles) for j in range(len(pile.planes))]
-    of_pile = lru_cache(2 * REACH + 2)(lambda i: _exposures(denoiser, piles[i], guides, shift))
+    # The first layer reads REACH planes ahead of the last, which looks a few behind.
+    of_pile = lru_cache(REACH + 4)(lambda i: _exposures(denoiser, piles[i], guides, shift))
     pattern = uploaded([stretch.pattern or (0, 0, 0)], denoiser.device)
     stack = Stack(lambda at: of_pile(places[at][0])[places[at][1]], len(places), pattern)
     stack = stack._replace(guided=guides is not None)

@@ -9,8 +9,8 @@ from napari_gcbd.blocks.profile.fixed_pattern import FixedPattern
 from napari_gcbd.learning.network.unet import REACH
 
 # Of a tile, by samples. The layers hold about twenty planes of it, and a movie has its guides too.
-_SIDES, _MOVIE_SIDES = {1: 512, 3: 192}, {1: 416, 3: 192}
-_MOST_VALUES = 18_000_000  # in a tile or a window, and the planes beside it
+_SIDES, _MOVIE_SIDES = {1: 512, 3: 192}, {1: 352, 3: 192}
+_MOST_VALUES = 16_000_000  # in a tile or a window, and the planes beside it
 _LONGEST_SLAB = 64  # planes, since the first is not shown before the last is done
 FEWEST_FRAMES = 8  # fewer are all within the network's reach
 _LONGEST = 160  # frames. On calcium imaging, twice as many gain under 0.5 dB
