@@ -127,6 +127,15 @@ def test_piles_of_small_planes_resume_too(run, tiff, noisy, model_file, tiles, m
     assert_allclose(gcbd.read("out.zarr")[0].data, expected, 1e-5)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job inherits an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("name", ["out.tif", "out.fits.gz", "out.zarr"])
 def test_ctrl_c_leaves_nothing_and_the_next_run_works(run, tiff, model_file, tiles, name):
     tiles.fault = lambda: signal.raise_signal(signal.SIGINT)
