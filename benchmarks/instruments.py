@@ -44,8 +44,8 @@ def real_sets() -> None:
         row(f"`{name}`", len(chosen), *(_mean_gain(chosen, own) for own in results), ratio)
 
 
-def _denoised(pair: Pair, variance: np.ndarray | None = None) -> np.ndarray:
-    return gcbd.denoise(pair.noisy, variance=variance, preset=BASE, verdict=False, progress=quiet)
+def _denoised(pair: Pair, **told: object) -> np.ndarray:
+    return gcbd.denoise(pair.noisy, preset=BASE, verdict=False, progress=quiet, **told)
 
 
 def uneven_noise() -> None:
@@ -68,7 +68,7 @@ def uneven_noise() -> None:
                 others, _ = scenes.exposed(rng, truth, np.median(factor[part]), drizzled)
                 even = pair._replace(noisy=np.where(part, pair.noisy, others), mask=part)
                 losses.append(even.gain(result) - even.gain(_denoised(even)))
-        told = _denoised(pair, truth * factor)
+        told = _denoised(pair, variance=truth * factor)
         row(name, *(pair.gain(own) for own in (pair.best_blur(), result, told)), min(losses))
 
 
@@ -88,5 +88,5 @@ def hard_scenes() -> None:
     radio = simulated("radio", *scenes.radio_map(np.random.default_rng(1)))
     blur = radio.gain(radio.best_blur())
     row("A radio map with no beam in its header", blur, radio.gain(_denoised(radio)), "")
-    told = gcbd.denoise(radio.noisy, grain="noise", preset=BASE, verdict=False, progress=quiet)
+    told = _denoised(radio, grain="noise")
     row('The same, with `grain="noise"`', blur, radio.gain(told), "")

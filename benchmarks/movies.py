@@ -195,7 +195,8 @@ def _peak_megabytes(frames: int, side: int) -> float:
 
 def memory() -> None:
     header("Zarr to Zarr", "Peak memory, MB")
-    for size in ((2_000, 32), (20_000, 32), (60, 576)):
+    # 576² is the largest frame that is not cut into tiles.
+    for size in ((2_000, 32), (20_000, 32), (60, 576), (60, 736)):
         peak = stored.remembered(
             "movies_memory_{}_{}".format(*size), partial(_peak_megabytes, *size)
         )

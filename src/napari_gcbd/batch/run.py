@@ -21,6 +21,7 @@ from napari_gcbd.batch.inputs import Batch, Item, items_of
 from napari_gcbd.batch.options import BatchOptions, FileUpdate
 from napari_gcbd.batch.reporting import summary_of
 from napari_gcbd.batch.saving import room_for_model, save_or_rescue
+from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.verdict import Verdict
 from napari_gcbd.errors import GCBDError, listed
 from napari_gcbd.files import formats
@@ -219,7 +220,7 @@ class Judged(NamedTuple):
     """A verdict without its evidence, which would take room while the result is written."""
 
     line: str
-    outcome: int
+    outcome: Outcome
 
     @staticmethod
     def of(verdict: Verdict) -> "Judged":

@@ -19,7 +19,7 @@ from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
 from napari_gcbd.arrays.spikes.finder import finder_for
 from napari_gcbd.arrays.storage import may_share_pixels
-from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, within
+from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, overlap, within
 from napari_gcbd.checks.trial import Trial
 from napari_gcbd.checks.verdict import Making, Verdict, verdict_on
 from napari_gcbd.denoiser.precision import is_worth_checking
@@ -50,11 +50,6 @@ _KEPT_BYTES = 2**27  # two tiles of a movie, or more
 
 def _corner(box: Box) -> tuple[int, ...]:
     return tuple(span.start for span in box)
-
-
-def _shared(one: Box, other: Box) -> Box:
-    pairs = zip(one, other, strict=True)
-    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
 class Plan:
@@ -194,7 +189,7 @@ class Plan:
         if channel not in self.worker.denoisers:
             return None
         plan = self.computing(self.worker.operation, self.options.tile, self.options.stop)
-        parts = (_shared(box, part) for part in plan.grid.parts(box))
+        parts = (overlap(box, part) for part in plan.grid.parts(box))
         stretches = [plan.stretch_at(part, channel, self._device) for part in parts]
         return Trial(stretches, self.options.strength)
 
@@ -207,7 +202,7 @@ class Plan:
             indices = product(*(range(s.start // n, -(-s.stop // n)) for s, n in spans))
             compute, parts = self._kept, map(grid.box, indices)
         for part in parts:
-            shared = _shared(box, part)
+            shared = overlap(box, part)
             values[within(shared, box)] = compute(part)[within(shared, part)]
         return values
 
