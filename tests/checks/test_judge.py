@@ -6,13 +6,13 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import blobs, gain_db, noisy, not_yet
+from synthetic import blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.places import Ruler
 from napari_gcbd.checks.spots import typical_fwhm
-from napari_gcbd.checks.verdict import ADDED, MOVED, REMOVED
+from napari_gcbd.checks.verdict import ADDED, MOVED
 
 Y, X = np.indices((160, 160))
 FLAT = np.full(Y.shape, 100.0)
@@ -203,14 +203,23 @@ def test_noise_that_is_left_does_not_pass_even_if_a_blur_would_do_worse():
     assert "Noise may be left" in str(gcbd.judge(image, 0.8 * result + 0.2 * image))
 
 
-@pytest.mark.parametrize(
-    "question", [MOVED, pytest.param(REMOVED, marks=not_yet("half the sigma of its peaks"))]
-)
-def test_a_still_movie_of_photons_has_no_changes_to_flatten(question):
+@pytest.fixture(scope="module")
+def verdict_on_a_still_movies_mean():
     truth = 2 + 40 * np.maximum(texture(1.5)[:96, :96], 0) ** 2
     movie = np.random.default_rng(0).poisson(truth, (24, 96, 96))
-    verdict = gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX")
-    assert verdict.checks[question].outcome == Outcome.PASSED
+    return gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX")
+
+
+@pytest.mark.parametrize("question", [ADDED, MOVED])
+def test_a_still_movie_of_photons_has_no_changes_to_flatten(
+    verdict_on_a_still_movies_mean, question
+):
+    assert verdict_on_a_still_movies_mean.checks[question].outcome == Outcome.PASSED
+
+
+@pytest.mark.xfail(raises=AssertionError, reason="its noise is misread, so detail seems removed")
+def test_the_mean_of_a_still_movie_of_photons_passes(verdict_on_a_still_movies_mean):
+    assert verdict_on_a_still_movies_mean.passed
 
 
 def test_a_fill_value_changes_nothing():

@@ -54,5 +54,6 @@ def test_every_marked_table_names_a_benchmark_and_is_filled():
     for module, function, content in tables:
         path = ROOT / "benchmarks" / module
         path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-        assert re.search(rf"\n(def {function}\(|{function} = )", path.read_text(encoding="utf-8"))
+        source = path.read_text(encoding="utf-8")
+        assert f"\ndef {function}(" in source or f"\n{function} = partial(" in source
         assert content.strip(), f"{module}.{function} is empty"
