@@ -203,23 +203,10 @@ def test_noise_that_is_left_does_not_pass_even_if_a_blur_would_do_worse():
     assert "Noise may be left" in str(gcbd.judge(image, 0.8 * result + 0.2 * image))
 
 
-@pytest.fixture(scope="module")
-def verdict_on_a_still_movies_mean():
+def test_a_still_movie_of_photons_has_no_changes_to_flatten():
     truth = 2 + 40 * np.maximum(texture(1.5)[:96, :96], 0) ** 2
     movie = np.random.default_rng(0).poisson(truth, (24, 96, 96))
-    return gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX")
-
-
-@pytest.mark.parametrize("question", [ADDED, MOVED])
-def test_a_still_movie_of_photons_has_no_changes_to_flatten(
-    verdict_on_a_still_movies_mean, question
-):
-    assert verdict_on_a_still_movies_mean.checks[question].outcome == Outcome.PASSED
-
-
-@pytest.mark.xfail(raises=AssertionError, reason="its noise is misread, so detail seems removed")
-def test_the_mean_of_a_still_movie_of_photons_passes(verdict_on_a_still_movies_mean):
-    assert verdict_on_a_still_movies_mean.passed
+    assert gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX").passed
 
 
 def test_a_fill_value_changes_nothing():

@@ -195,6 +195,36 @@ def test_a_stack_with_no_smooth_region_is_learned_from_differences():
     assert gain_db(gcbd.denoise(noisy(clean), "TYX", preset=BASE), noisy(clean), clean) > 7
 
 
+def photons_of_a_fine_texture(peak, frames):
+    texture = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(128, 128)), 1.5)
+    clean = peak * (0.1 + np.maximum(texture / texture.std(), 0) ** 2)
+    return np.random.default_rng(0).poisson(clean, (frames, *clean.shape)), clean
+
+
+@pytest.mark.parametrize("peak", [5, 100])
+def test_shot_noise_is_read_at_every_level_of_a_difference(peak):
+    (one, other), clean = photons_of_a_fine_texture(peak, 2)
+    deep = gcbd.Planes((one + other) / 2, difference=(one - other) / 2)
+    levels = np.quantile(clean, (0.3, 0.75, 0.95))
+    found = sigma_at(gcbd.extract_blocks(deep), levels)
+    assert found == pytest.approx(np.sqrt(levels / 2), rel=0.15)
+
+
+def test_a_still_movie_of_a_fine_texture_in_photons_gains_about_as_much_as_its_mean():
+    movie, clean = photons_of_a_fine_texture(40, 16)
+    result = gcbd.denoise(movie, "TYX", preset=BASE, verdict=False)
+    assert gain_db(result, movie, clean) > 10 * np.log10(len(movie)) - 1
+
+
+def test_blocks_of_a_difference_can_be_edited_beside_a_drawn_one():
+    (one, other), clean = photons_of_a_fine_texture(100, 2)
+    clean[:48, :48] = 10
+    one, other = np.random.default_rng(0).poisson(clean, (2, *clean.shape))
+    blocks = gcbd.extract_blocks(gcbd.Planes((one + other) / 2, difference=(one - other) / 2))
+    edited = blocks.edited(drawn=[gcbd.Region(0, (), 4, 4, 40, 40)])
+    assert sigma_at(edited, [10, 200]) == pytest.approx(np.sqrt([5, 100]), rel=0.15)
+
+
 def test_bad_pixels_stay_where_they_are(white_model):
     clean = still(5)
     stack = noisy(clean)

@@ -20,6 +20,7 @@ class Window:
     left_out: NDArray | None = None  # (height, width): what the user's edits have ruled out
     # Noise of the same strength with no specimen, from two exposures, to be read in its place.
     difference: NDArray | None = None
+    mean: NDArray | None = None  # of those two exposures. It gives that difference's levels
     beam: Beam | None = None
 
     @cached_property

@@ -74,7 +74,8 @@ class DefaultMethod:
         return not may_skip or bool(novelty(blocks))
 
     def forecast(self, sets: Sequence[BlockSet], run: Run, with_gan: bool) -> str:
-        return "" if with_gan else f"Training on {describe(run.device)}."
+        tunes = self.settings.tuning_steps and not with_gan
+        return f"Training on {describe(run.device)}." if tunes else ""
 
     def train_gan(self, blocks: BlockSet, seed: int, run: Run) -> Sampler:
         return train_gan(blocks, self.settings.gan_steps, seed, run)

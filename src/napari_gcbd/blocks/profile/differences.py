@@ -66,7 +66,8 @@ def measure_differences(
         monitor.check()
         if other := _still_neighbour(window, images[window.region.image], channel):
             step = np.where(other.good, window.values - other.values, np.nan)
-            pairs.append(replace(window, difference=step / np.sqrt(2)))
+            mean = window.values - step / 2
+            pairs.append(replace(window, difference=step / np.sqrt(2), mean=mean))
         if sum(pair.good.size for pair in pairs) >= _PIXELS:
             break
     return measure(pairs, monitor)

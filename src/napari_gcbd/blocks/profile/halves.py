@@ -44,7 +44,8 @@ def measure_halves(
         if difference is not None:
             pixels += np.isfinite(difference).all(0).sum()
             leaks = _leaks(window.values.mean(0), difference.mean(0))
-            clean.append(replace(window, difference=np.where(leaks, np.nan, difference)))
+            noise = np.where(leaks, np.nan, difference)
+            clean.append(replace(window, difference=noise, mean=window.values))
     if 2 * sum(np.isfinite(window.noisy).all(0).sum() for window in clean) < pixels:
         return None
     found = measure(clean, monitor)

@@ -15,13 +15,13 @@ from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.profile.cells import (
     SMALLEST_SIDE,
     Reading,
-    in_cells,
     read_votes,
     read_with_belief,
     reader_on,
 )
 from napari_gcbd.blocks.profile.curve import Curve
 from napari_gcbd.blocks.profile.curve_fit import fit_curve
+from napari_gcbd.blocks.profile.evening import Shown, evened
 from napari_gcbd.blocks.profile.field import log_field
 from napari_gcbd.blocks.profile.noise_profile import LARGEST, Basis, NoiseProfile, Units
 from napari_gcbd.blocks.profile.tails import with_tails
@@ -85,9 +85,17 @@ def tensors(window: Window, units: Units) -> tuple[Tensor, Tensor]:
     """In working units with bad pixels filled, and which pixels count."""
     if window.difference is not None:
         units = replace(units, offset=0 * units.offset)
-    values = units.convert(window.noisy).clip(-LARGEST, LARGEST)
-    values = filled(values, np.broadcast_to(window.good, values.shape))
-    return uploaded(values, CPU), uploaded(window.counted[None], CPU)
+    return _in_units(window.noisy, window.good, units), uploaded(window.counted[None], CPU)
+
+
+def _shown(window: Window, units: Units) -> Shown:
+    mean = None if window.mean is None else _in_units(window.mean, window.good, units)
+    return Shown(*tensors(window, units), mean)
+
+
+def _in_units(pixels: NDArray, good: NDArray, units: Units) -> Tensor:
+    values = units.convert(pixels).clip(-LARGEST, LARGEST)
+    return uploaded(filled(values, np.broadcast_to(good, values.shape)), CPU)
 
 
 def measure(
@@ -97,7 +105,7 @@ def measure(
     windows = [w for w in windows if min(w.good.shape) >= SMALLEST_SIDE and w.counted.any()]
     if (units := working_units(windows)) is None:
         return None
-    planes = [tensors(window, units) for window in windows]
+    planes = evened([_shown(window, units) for window in windows])
     spectrum, uncertainty = _spectrum(planes, grain == "noise", monitor)
     read = partial(_given_spectrum, windows, planes, units, uncertainty, monitor)
     if grain == "specimen":
@@ -140,7 +148,7 @@ def _fits_under(read: NDArray, given: NDArray) -> bool:
 
 def _given_spectrum(
     windows: list[Window],
-    planes: Sequence[tuple[Tensor, Tensor]],
+    planes: Sequence[Shown],
     units: Units,
     uncertainty: NDArray,
     monitor: Monitor,
@@ -148,15 +156,12 @@ def _given_spectrum(
 ) -> tuple[Measurement | None, float]:
     """With the log odds that this spectrum suits the noise better than a white one."""
     readings, total, weight = [], 0.0, 0.0
-    for window, plane in zip(windows, planes, strict=True):
+    for plane in planes:
         monitor.check()
-        reading, belief = read_with_belief(*plane, spectrum)
+        reading, belief = read_with_belief(plane.values, plane.good, spectrum)
         total += float((belief.weight * belief.log_odds).sum())
         weight += float(belief.weight.sum())
-        if window.difference is not None:
-            level = tensors(replace(window, difference=None), units)[0]
-            reading = reading._replace(level=in_cells(level))
-        readings.append(reading)
+        readings.append(plane.as_given(reading))
     if not weight:
         return None, 0.0
     curves, log_fields = pooled(readings)
@@ -167,10 +172,10 @@ def _given_spectrum(
 
 @torch.inference_mode()
 def _spectrum(
-    planes: Sequence[tuple[Tensor, Tensor]], correlated: bool, monitor: Monitor
+    planes: Sequence[Shown], correlated: bool, monitor: Monitor
 ) -> tuple[NDArray, NDArray]:
     votes, pixels = [], 0
-    for values, good in planes:
+    for values, good, *_ in planes:
         monitor.check()
         votes.append(read_votes(values, good, correlated))
         if (pixels := pixels + int(good.sum())) >= _VOTING_PIXELS:

@@ -11,8 +11,6 @@ from napari_gcbd.blocks.profile.measure import Measurement, measure
 from napari_gcbd.presets import Grain
 from napari_gcbd.progress import Monitor
 
-_UNSURER = 1.5  # times the image's own uncertainty, past which a difference says less than it
-
 
 def surest_reading(
     windows: Sequence[Window],
@@ -33,10 +31,6 @@ def surest_reading(
         )
     surer = halves or measure_differences(images, channel, found.windows, monitor)
     if surer is None or surer.profile.may_hold_detail:
-        return found
-    # The difference of few photons looks like a fine specimen, and is read too low.
-    unsurer = surer.profile.least_uncertainty > _UNSURER * found.profile.least_uncertainty
-    if unsurer and not surer.profile.is_correlated:
         return found
     wrong = found.profile.basis == "doubt" or misjudged(found.profile, surer.profile)
     if halves:
