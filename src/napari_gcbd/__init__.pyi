@@ -1,7 +1,7 @@
 # The public names. `__init__.py` reads this list too.
 from .arrays.planes import Planes as Planes
-from .arrays.planes import Region as Region
-from .arrays.spikes.finder import find_spikes as find_spikes
+from .arrays.regions import Region as Region
+from .arrays.spikes.masks import find_spikes as find_spikes
 from .checks.report.report import Report as Report
 from .checks.report.report import report as report
 from .checks.verdict import Verdict as Verdict
@@ -15,9 +15,9 @@ from .files.formats import read as read
 from .files.formats import write as write
 from .files.image import Image as Image
 from .files.image import Provenance as Provenance
-from .model.model import Match as Match
+from .model.fitted import Match as Match
 from .model.model import Model as Model
-from .model.model_file import load as load
+from .model.model import load as load
 from .pipeline import denoise as denoise
 from .pipeline import fit as fit
 from .plugin.console import in_background as in_background

@@ -7,7 +7,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from napari_gcbd.arrays.bad_pixels import lone_share
-from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import Readable
 from napari_gcbd.arrays.sampling import spread_windows
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.progress import Monitor
@@ -45,7 +45,7 @@ class Channel:
 
 
 def read_sample(
-    images: Sequence[Planes],
+    images: Sequence[Readable],
     index: int,
     pixels: int,
     stride: int,

@@ -1,6 +1,7 @@
 """The planes beside a plane, along one axis of a stack."""
 
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import Region
 
 
 def stack_axes(planes: Planes) -> list[int]:

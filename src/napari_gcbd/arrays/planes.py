@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice, tee
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,32 +23,18 @@ from napari_gcbd.arrays.containers import (
 from napari_gcbd.arrays.fill_values import FillValues, level_and_step
 from napari_gcbd.arrays.mosaic import BLOCK, SITES, SiteArray, shows_mosaic, site_plane
 from napari_gcbd.arrays.pixel_maps import PixelMap, check_is_positive, pixel_map, placement
+from napari_gcbd.arrays.regions import Readable, Region
+from napari_gcbd.arrays.sampling import spread_windows
+from napari_gcbd.arrays.spikes.finder import SpikeFinder
 from napari_gcbd.arrays.tiles import Box, boxes, tile_shape
 from napari_gcbd.errors import GCBDError
-
-if TYPE_CHECKING:
-    from napari_gcbd.arrays.spikes.finder import SpikeFinder
 
 MAX_PIXELS = 2**42
 MAX_CHANNELS = 64
 _MOST_FIRST_WINDOWS = 16
 
 
-class Region(NamedTuple):
-    """A rectangle in one plane of one of several images.
-
-    `plane` holds an index for every axis other than Y, X and S, in the array's order.
-    """
-
-    image: int
-    plane: tuple[int, ...]
-    top: int
-    left: int
-    height: int
-    width: int
-
-
-class Planes:
+class Planes(Readable):
     """An image seen as planes of (samples, height, width), with all that is known of its pixels.
 
     Every function that takes an image takes this too. Nothing is read until asked for.
@@ -84,21 +70,17 @@ class Planes:
         difference: Any = None,
     ) -> None:
         self.data = unwrap(image)
-        self.shape: tuple[int, ...] = tuple(self.data.shape)
+        shape = tuple(self.data.shape)
         self.dtype = _checked_dtype(self.data)
-        if len(self.shape) < 2 or 0 in self.shape:
-            raise GCBDError(f"Shape {self.shape} is not an image: it needs two axes, none empty.")
-        if not math.prod(self.shape) <= MAX_PIXELS:
-            raise GCBDError(f"Shape {self.shape} is past the limit of 2^42 pixels. Split it up.")
+        if len(shape) < 2 or 0 in shape:
+            raise GCBDError(f"Shape {shape} is not an image: it needs two axes, none empty.")
+        if not math.prod(shape) <= MAX_PIXELS:
+            raise GCBDError(f"Shape {shape} is past the limit of 2^42 pixels. Split it up.")
         known = known_of(image)
         self.guessed = axes is None and known.guessed
-        self.axes = checked_axes(
-            (known.axes or guess_axes(self.shape)) if axes is None else axes, self.shape
-        )
-        self.height, self.width = self.length("Y"), self.length("X")
-        self.channels, self.samples = self.length("C"), self.length("S")
-        self.plane_axes = [axis for axis, letter in enumerate(self.axes) if letter not in "YXS"]
-        self.plane_shape = tuple(self.shape[axis] for axis in self.plane_axes)
+        axes = (known.axes or guess_axes(shape)) if axes is None else axes
+        beam = known.beam if isinstance(known.beam, Beam) else None
+        super().__init__(shape, checked_axes(axes, shape), beam)
         if self.channels * self.samples > MAX_CHANNELS:
             raise GCBDError(
                 f"Axes {self.axes!r} give {self.channels * self.samples} channels; the limit is "
@@ -108,7 +90,6 @@ class Planes:
         self.source: Any = image if is_file_image(image) else None  # with its name and header
         self.announced: set[str] = set()
         self.declared_mosaic = known.mosaic if mosaic is None else mosaic
-        self.beam = known.beam if isinstance(known.beam, Beam) else None
         self.spectral = bool(known.spectral)  # whether Z is wavelength, and not depth
         self._mosaic: Planes | None = None  # that these are the sites of
         self.fills_spikes = True  # in what `read` gives
@@ -167,11 +148,9 @@ class Planes:
         return self._fill_values(self._first_windows(0))
 
     @cached_property
-    def spikes(self) -> "SpikeFinder":
+    def spikes(self) -> SpikeFinder:
         """This reads a sample of each channel."""
-        from napari_gcbd.arrays.spikes.finder import SpikeFinder  # which imports this module
-
-        return SpikeFinder.of(self)
+        return SpikeFinder.of(self.with_spikes(), self.dtype, self.is_mosaic)
 
     def with_spikes(self) -> "Planes":
         """The same image or sites, with no spikes filled."""
@@ -188,8 +167,6 @@ class Planes:
         return FillValues(self.axes, *np.transpose(found, order).reshape(2, *shape))
 
     def _first_windows(self, channel: int) -> Iterator[tuple[NDArray, Box]]:
-        from napari_gcbd.arrays.sampling import spread_windows  # which imports this module
-
         regions = islice(spread_windows([self], channel, 0, 2), _MOST_FIRST_WINDOWS)
         return ((self.given(box), box) for box in map(self.slices, regions))
 
@@ -233,26 +210,6 @@ class Planes:
         planes = [site_plane(region.plane, site, self._mosaic.axes) for site in range(SITES)]
         return [Region(region.image, plane, top, left, height, width) for plane in planes]
 
-    def length(self, letter: str) -> int:
-        return self.shape[self.axes.index(letter)] if letter in self.axes else 1
-
-    def channel_of(self, plane: Sequence[int]) -> int:
-        return plane[self.plane_axes.index(self.axes.index("C"))] if "C" in self.axes else 0
-
-    def slices(self, region: Region) -> tuple[slice, ...]:
-        """The index of a region in the array, keeping every axis."""
-        window = {
-            "Y": slice(region.top, region.top + region.height),
-            "X": slice(region.left, region.left + region.width),
-            "S": slice(0, self.samples),
-        }
-        plane = (slice(index, index + 1) for index in region.plane)
-        return tuple(window.get(letter) or next(plane) for letter in self.axes)
-
-    def plane_of(self, box: Box) -> tuple[int, ...]:
-        """The index of a box's first plane."""
-        return tuple(box[axis].start for axis in self.plane_axes)
-
     def given(self, index: tuple[slice, ...]) -> NDArray:
         """Part of the array, as it is stored; masked if the array is, or has bad pixels."""
         part = computed(self.data[index])
@@ -295,12 +252,6 @@ class Planes:
             return True
         tiles = boxes(self.shape, tile_shape(self.axes, self.shape))
         return any(not np.isnan(as_floats(self.given(box))).all() for box in tiles)
-
-
-def region_of(plane: tuple[int, ...], rows: slice, columns: slice) -> Region:
-    return Region(
-        0, plane, rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
-    )
 
 
 def flagged(part: NDArray, bad: NDArray) -> NDArray:

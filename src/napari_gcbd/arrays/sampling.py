@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.regions import Readable, Region
 
 _LARGE, _SMALL = 512, 256
 _GOLDEN = (5**0.5 - 1) / 2
@@ -26,7 +26,7 @@ def _cut(length: int, side: int, index: int, unit: int) -> tuple[int, int]:
     return start, side if start + 2 * side <= length else length - start
 
 
-def _windows(image: int, planes: Planes, channel: int, side: int, unit: int) -> Iterator[Region]:
+def _windows(image: int, planes: Readable, channel: int, side: int, unit: int) -> Iterator[Region]:
     rounded = -(-side // unit) * unit
     grid = [max(1, length // rounded) for length in (planes.height, planes.width)]
     letters = [planes.axes[axis] for axis in planes.plane_axes]
@@ -40,7 +40,7 @@ def _windows(image: int, planes: Planes, channel: int, side: int, unit: int) -> 
 
 
 def spread_windows(
-    images: Sequence[Planes], channel: int, pixels: int, unit: int
+    images: Sequence[Readable], channel: int, pixels: int, unit: int
 ) -> Iterator[Region]:
     """Windows of one channel that start on multiples of `unit`, taking the images in turn.
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import plateaus
 from napari_gcbd.arrays.beam import Beam
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.regions import Region
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from napari_gcbd.files.image import Image
 from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.learning.devices import choose_device
-from napari_gcbd.model.model import Model
-from napari_gcbd.model.model_file import load
+from napari_gcbd.model.model import Model, load
 
 
 def _report(model: Model, image: Image, options: BatchOptions, **choices: Any) -> Report:

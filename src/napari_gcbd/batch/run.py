@@ -32,8 +32,7 @@ from napari_gcbd.files.paths import Sources
 from napari_gcbd.files.watch import Watch
 from napari_gcbd.learning.devices import choose_device, describe
 from napari_gcbd.model.matching.groups import groups_by_noise, surveys
-from napari_gcbd.model.model import Model
-from napari_gcbd.model.model_file import load
+from napari_gcbd.model.model import Model, load
 from napari_gcbd.presets import settings_to_borrow
 from napari_gcbd.stages.blocks import check_same_channels
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_gcbd.arrays.spikes.finder import find_spikes
+from napari_gcbd.arrays.spikes.masks import find_spikes
 from napari_gcbd.batch.inputs import Item
 from napari_gcbd.batch.options import BatchOptions
 from napari_gcbd.errors import GCBDError

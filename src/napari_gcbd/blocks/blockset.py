@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.blocks.contrasts import frequencies_of_lines
 from napari_gcbd.blocks.profile.curve import Curve
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile, Units, from_opponent, to_opponent

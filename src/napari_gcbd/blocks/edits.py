@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks import search, spikes
 from napari_gcbd.blocks.blockset import BlockSet

@@ -15,7 +15,7 @@ from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups
 from napari_gcbd.arrays.mosaic import SITES, site_index
 from napari_gcbd.arrays.neighbours import stack_axes
 from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
-from napari_gcbd.arrays.spikes.finder import spikes_in
+from napari_gcbd.arrays.spikes.masks import spikes_in
 from napari_gcbd.arrays.tiles import Box, replaced
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.checks.places import PLANES, Place

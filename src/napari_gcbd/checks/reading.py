@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.bad_pixels import filled
 from napari_gcbd.arrays.channels import Channel, select
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.profile.field import log_field, on_pixels
 from napari_gcbd.blocks.profile.measure import Measurement, log_sigma_at

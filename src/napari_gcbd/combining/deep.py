@@ -10,7 +10,8 @@ import psutil
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.containers import is_xarray
-from napari_gcbd.arrays.planes import Planes, from_samples_first, region_of
+from napari_gcbd.arrays.planes import Planes, from_samples_first
+from napari_gcbd.arrays.regions import region_of
 from napari_gcbd.arrays.tiles import TILE, boxes
 from napari_gcbd.combining.averaging import Average
 from napari_gcbd.combining.frames import colours_of, frames_of

@@ -13,9 +13,9 @@ from napari_gcbd.arrays.planes import (
     as_list,
     as_planes,
     paired_with_axes,
-    region_of,
     to_samples_first,
 )
+from napari_gcbd.arrays.regions import region_of
 from napari_gcbd.arrays.tiles import TILE, spans
 from napari_gcbd.errors import GCBDError
 

@@ -14,7 +14,8 @@ from napari_gcbd.arrays.containers import rewrap
 from napari_gcbd.arrays.fill_values import FillValues
 from napari_gcbd.arrays.pixel_maps import PixelMap, known_values
 from napari_gcbd.arrays.planes import Planes, flagged, to_samples_first
-from napari_gcbd.arrays.spikes.finder import SpikeFinder, finder_for
+from napari_gcbd.arrays.spikes.finder import SpikeFinder
+from napari_gcbd.arrays.spikes.masks import finder_for
 from napari_gcbd.model.grid import Grid
 from napari_gcbd.model.tile import TilePlane, TileWorker
 

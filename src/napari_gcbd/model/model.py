@@ -1,8 +1,6 @@
 """Stage 4: a trained model, and applying it."""
 
-import hashlib
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -12,70 +10,27 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.notes import announce
 from napari_gcbd.arrays.planes import Planes, as_planes
-from napari_gcbd.arrays.spikes.finder import finder_for
+from napari_gcbd.arrays.spikes.masks import finder_for
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
-from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError, NoiseMismatch
 from napari_gcbd.learning.network.unet import UNet
+from napari_gcbd.model import model_file
+from napari_gcbd.model.fitted import Fitted, Match
 from napari_gcbd.model.matching.adaptation import adapted_profile
-from napari_gcbd.model.matching.comparison import Outcome
 from napari_gcbd.model.matching.survey import Survey, survey
 from napari_gcbd.model.matching.variance_maps import NOT_BELIEVED, map_meanings
 from napari_gcbd.model.matching.wording import APPLIED_ANYWAY
 from napari_gcbd.model.old_models import network_for_stacks
 from napari_gcbd.model.plan import Plan
-from napari_gcbd.noise.sampler import Sampler
 from napari_gcbd.options import Check, RunOptions, Spikes
 from napari_gcbd.progress import Monitor, Progress, Stop
 from napari_gcbd.stacks.borrowing import axes_to_try, choose_borrowing
 
 
-@dataclass(frozen=True)
-class Match:
-    """How an image's noise compares with a model's."""
-
-    # "same" or "adapted"; "busy", "small" or "unchecked" where it cannot be told; or "different".
-    outcome: Outcome
-    sentence: str
-    model: "Model"  # adapted to the image's typical plane; the model itself if nothing changed
-    variance_note: str = ""  # says so if the image's map of variance is not believed
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Model:
+class Model(Fitted):
     """A denoiser for images taken under the conditions of those it was fitted on."""
-
-    denoisers: dict[Channel, ChannelDenoiser]  # channels without one are copied
-    channels: int
-    samples: int
-    preset: str
-    seed: int
-    samplers: dict[Channel, Sampler]  # the noise that each denoiser was trained on
-    # What the reader found, where the denoiser is told something else, as the paper's is.
-    readings: dict[Channel, NoiseProfile] = field(default_factory=dict)
-    notes: str = ""  # the user's words on the instrument and its settings
-
-    def __repr__(self) -> str:
-        return f"<GCBD model {self.fingerprint}, preset {self.preset!r}, seed {self.seed}>"
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Twelve digits that name these weights and this noise, in outputs and across saves."""
-        digest = hashlib.sha256()
-        for denoiser in self.denoisers.values():
-            for name, array in sorted(denoiser.arrays().items()):
-                digest.update(name.encode() + array.tobytes())
-            # Defaults are left out, so that a new option renames no existing model.
-            for name, value in sorted(asdict(denoiser.options).items()):
-                if value != getattr(NetworkOptions(), name):
-                    digest.update(f"{name}={value}".encode())
-        return digest.hexdigest()[:12]
-
-    @property
-    def profiles(self) -> dict[Channel, NoiseProfile]:
-        """The noise that images are compared with."""
-        return {channel: own.profile for channel, own in self.denoisers.items()} | self.readings
 
     def match(
         self,
@@ -85,7 +40,7 @@ class Model:
         variance: Any = None,
         check: Check = "stop",
         stop: Stop | None = None,
-    ) -> Match:
+    ) -> Match["Model"]:
         """Compare an image's noise with the model's, from up to five planes of each channel.
 
         Raises `NoiseMismatch` for another spectrum, tail or shape of curve, unless `check` is
@@ -99,7 +54,9 @@ class Model:
             self.planes_of(image, axes, variance), RunOptions(check=check, stop=stop)
         )
 
-    def _match(self, planes: Planes, options: RunOptions, found: Survey | None = None) -> Match:
+    def _match(
+        self, planes: Planes, options: RunOptions, found: Survey | None = None
+    ) -> Match["Model"]:
         if planes.channels != self.channels:
             return self.for_each_site()._match(planes, options)
         monitor = options.monitor("apply")
@@ -293,9 +250,12 @@ class Model:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a `.gcbd` file, whole or not at all."""
-        from napari_gcbd.model.model_file import save
+        model_file.save(self, path, overwrite)
 
-        save(self, path, overwrite)
+
+def load(path: str | PathLike[str]) -> Model:
+    """Read a model written by `Model.save` or `gcbd fit`."""
+    return model_file.read(path, Model)
 
 
 def _kind_of_image(channels: int, samples: int) -> str:
@@ -303,7 +263,7 @@ def _kind_of_image(channels: int, samples: int) -> str:
     return f"{kind} with {'1 channel' if channels == 1 else f'{channels} channels'}"
 
 
-def _with_variance(match: Match, planes: Planes, monitor: Monitor) -> Match:
+def _with_variance(match: Match[Model], planes: Planes, monitor: Monitor) -> Match[Model]:
     """The denoisers are told what the image's map of variance means."""
     model = match.model
     # The paper's network is told nothing of the noise.

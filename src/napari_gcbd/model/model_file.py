@@ -22,7 +22,7 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
 from napari_gcbd.learning.network.unet import UNet, widths_of
-from napari_gcbd.model.model import Model
+from napari_gcbd.model.fitted import Fitted, Kind
 from napari_gcbd.model.old_models import UNCHANGED_SINCE, is_intact, migrated
 from napari_gcbd.noise import storing
 from napari_gcbd.paper.dncnn import DnCNN
@@ -35,7 +35,7 @@ MAX_BYTES = 2**30
 _ALTERED = "its numbers do not match its checksum"
 
 
-def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
+def save(model: Fitted, path: str | PathLike[str], overwrite: bool = False) -> None:
     entries = []
     arrays: dict[str, NDArray] = {}
     for number, channel in enumerate(model.denoisers):
@@ -58,7 +58,7 @@ def save(model: Model, path: str | PathLike[str], overwrite: bool = False) -> No
         scratch.write_bytes(to_bytes(arrays, {"gcbd": json.dumps(description)}))
 
 
-def _stored(model: Model, channel: Channel) -> tuple[dict[str, Any], dict[str, NDArray]]:
+def _stored(model: Fitted, channel: Channel) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """One channel's entry in the description, and its arrays."""
     denoiser = model.denoisers[channel]
     network: dict[str, Any] = {"kind": "unet"}
@@ -89,8 +89,7 @@ def _profile_arrays(profile: NoiseProfile) -> dict[str, NDArray]:
     return arrays
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Read a model written by `Model.save` or `gcbd fit`."""
+def read(path: str | PathLike[str], kind: type[Kind]) -> Kind:
     path = Path(path)
     if not path.is_file():
         raise GCBDError(
@@ -102,7 +101,8 @@ def load(path: str | PathLike[str]) -> Model:
         with safe_open(path, "np") as file:
             description = json.loads(file.metadata()["gcbd"])
             if description["format"] <= FORMAT:
-                return _model(description, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                return _model(kind, description, arrays)
     except OSError as error:
         raise GCBDError(f"Cannot read {path}: {error}. Check its permissions.") from error
     except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -116,7 +116,7 @@ def load(path: str | PathLike[str]) -> Model:
     )
 
 
-def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
+def _model(kind: type[Kind], description: dict[str, Any], arrays: dict[str, NDArray]) -> Kind:
     channels, samples = int(description["channels"]), int(description["samples"])
     if not (
         channels > 0 and 0 < len(description["denoisers"]) <= channels * samples <= MAX_CHANNELS
@@ -141,10 +141,12 @@ def _model(description: dict[str, Any], arrays: dict[str, NDArray]) -> Model:
     if not is_intact(description, parts, _checksum(entries, arrays)):
         raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
-    model = Model(denoisers, channels, samples, preset, seed, samplers, readings)
+    if not isinstance(notes := description.get("notes", ""), str):
+        raise ValueError("its notes are not text")
+    model = kind(denoisers, channels, samples, preset, seed, samplers, readings, notes)
     if description["format"] >= UNCHANGED_SINCE and model.fingerprint != description["fingerprint"]:
         raise ValueError(_ALTERED)
-    return model.with_notes(description.get("notes", ""))
+    return model
 
 
 def _checksum(entries: list[dict[str, Any]], arrays: dict[str, NDArray]) -> str:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import moved, stack_axes
-from napari_gcbd.arrays.planes import Planes, region_of
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import region_of
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.denoiser import rolling_bands
 from napari_gcbd.denoiser.channel import ChannelDenoiser

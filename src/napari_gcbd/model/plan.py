@@ -6,7 +6,7 @@ from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from itertools import product, tee
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.containers import is_dask, rewrap
 from napari_gcbd.arrays.mosaic import SITES
 from napari_gcbd.arrays.planes import Planes, result_type
-from napari_gcbd.arrays.spikes.finder import finder_for
+from napari_gcbd.arrays.spikes.masks import finder_for
 from napari_gcbd.arrays.storage import may_share_pixels
 from napari_gcbd.arrays.tiles import HALO, TILE, Box, extent, overlap, within
 from napari_gcbd.checks.trial import Trial
@@ -26,6 +26,7 @@ from napari_gcbd.denoiser.precision import is_worth_checking
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.learning.devices import CPU
 from napari_gcbd.learning.fallback import TileDevice
+from napari_gcbd.model.fitted import Fitted, Match
 from napari_gcbd.model.grid import Grid
 from napari_gcbd.model.patterns import with_patterns
 from napari_gcbd.model.tile import Denoising, Operation, Piece, TileWorker
@@ -35,9 +36,6 @@ from napari_gcbd.options import RunOptions
 from napari_gcbd.progress import Monitor, Stop
 from napari_gcbd.stacks.borrowing import Borrowing
 from napari_gcbd.stacks.stretch import Stretch
-
-if TYPE_CHECKING:
-    from napari_gcbd.model.model import Match
 
 _LAZY = (
     "Not checked yet: the result is lazy. gcbd.judge(image, result) gives its verdict, and "
@@ -56,7 +54,7 @@ class Plan:
     """What was decided for one image, and its tiles. Each can be computed alone."""
 
     def __init__(
-        self, match: "Match", planes: Planes, borrowing: Borrowing, options: RunOptions
+        self, match: Match[Fitted], planes: Planes, borrowing: Borrowing, options: RunOptions
     ) -> None:
         self.match, self.planes, self.borrowing = match, planes.stored, borrowing
         self.options, self.shape = options, self.planes.shape

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays.planes import Planes, as_floats, to_samples_first
-from napari_gcbd.arrays.spikes.finder import finder_for
+from napari_gcbd.arrays.spikes.masks import finder_for
 from napari_gcbd.arrays.tiles import TILE, Box, replaced, spans
 from napari_gcbd.model.tile import TilePlane
 

@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Image, Layer, Points, Shapes
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.plugin.sources import Source
 

@@ -9,7 +9,8 @@ from napari.layers import Image, Shapes
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import as_floats, region_of, to_samples_first
+from napari_gcbd.arrays.planes import as_floats, to_samples_first
+from napari_gcbd.arrays.regions import region_of
 from napari_gcbd.arrays.tiles import Box, extent, middle_of, overlap, replaced, within
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.options import RunOptions

@@ -245,7 +245,7 @@ def export(
     """Write a model as a BioImage.IO package, for Fiji and ilastik."""
     from napari_gcbd.export.package import export_bioimageio
     from napari_gcbd.files.paths import Sources
-    from napari_gcbd.model.model_file import load
+    from napari_gcbd.model.model import load
 
     with _running(locals()) as options:
         Sources([model]).check(out)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.bad_pixels import plateaus
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import moved
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.sampling import spread_windows
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.progress import Monitor

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from napari_gcbd.arrays.bad_pixels import NO_VALID_PIXEL
 from napari_gcbd.arrays.channels import Channel, read_sample, sample_groups, select
 from napari_gcbd.arrays.notes import announce
-from napari_gcbd.arrays.planes import Planes, Region, open_all
+from napari_gcbd.arrays.planes import Planes, open_all
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile

@@ -1,18 +1,17 @@
-"""The spikes of one image, in any part of it."""
+"""What a sample of an image shows of its spikes, and filling them in any part of it."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_gcbd.arrays import tiles
 from napari_gcbd.arrays.channels import read_sample
-from napari_gcbd.arrays.planes import Planes, as_planes
-from napari_gcbd.arrays.spikes.rule import REACH, Candidates, Rule, filled
+from napari_gcbd.arrays.regions import Readable
+from napari_gcbd.arrays.spikes.rule import Candidates, Rule, filled
 from napari_gcbd.arrays.spikes.survey import SHARP, Finding, survey
 from napari_gcbd.progress import Monitor
 
@@ -27,14 +26,14 @@ class SpikeFinder:
     mosaic: bool = False
 
     @staticmethod
-    def of(image: Planes) -> "SpikeFinder":
-        """From a sample of the image as it is stored."""
-        findings, mosaic, raw = {}, image.is_mosaic, image.with_spikes()
+    def of(image: Readable, dtype: np.dtype, mosaic: bool) -> "SpikeFinder":
+        """From a sample of the image as it is stored, with its spikes."""
+        findings = {}
         pixels = math.prod(image.shape) // (image.channels * image.samples)
         for channel in range(image.channels):
-            windows = read_sample([raw], channel, _PIXELS, 2, Monitor("blocks"))
+            windows = read_sample([image], channel, _PIXELS, 2, Monitor("blocks"))
             alike = groupby(sorted((w.values for w in windows), key=np.shape), np.shape)
-            piles = [_as_floats(np.stack(list(pile)), image.dtype) for _, pile in alike]
+            piles = [_as_floats(np.stack(list(pile)), dtype) for _, pile in alike]
             for sample in range(image.samples if piles else 0):
                 greys = [pile[:, sample] for pile in piles]
                 findings[channel, sample] = survey(greys, mosaic, pixels <= _PIXELS)
@@ -101,11 +100,6 @@ class SpikeFinder:
         return found.mask(spikes) if spikes.any() else np.zeros(values.shape, bool)
 
 
-def finder_for(image: Planes) -> SpikeFinder:
-    """One that finds none, where the image is to keep them as part of its noise."""
-    return image.stored.spikes if image.stored.fills_spikes else SpikeFinder({})
-
-
 def _as_floats(part: NDArray, dtype: np.dtype) -> NDArray:
     """With NaN where bad. float32 is twice as fast, where it holds an image of that type."""
     values = np.array(part, "f4" if np.can_cast(dtype, "f4") else "f8", order="C")
@@ -117,32 +111,3 @@ def changed(given: NDArray, despiked: NDArray) -> NDArray:
     """The pixels that `SpikeFinder.filled` has filled."""
     before, after = np.ma.getdata(given), np.ma.getdata(despiked)
     return (before < after) | (before > after)
-
-
-def spikes_in(
-    image: Planes, finder: SpikeFinder, box: tiles.Box, reach: int = REACH
-) -> tuple[NDArray, NDArray]:
-    """A box with its spikes filled, and where they are: at full `reach`, as in the whole plane."""
-    halo = [reach if letter in "YX" and finder else 0 for letter in image.axes]
-    outer, inner = tiles.with_halo(box, halo, image.shape)
-    given = image.fetch(outer)
-    despiked = finder.filled(given, image.axes, image.channel_of(image.plane_of(box)))
-    return despiked[inner], changed(given[inner], despiked[inner])
-
-
-def find_spikes(image: Any, axes: str | None = None) -> NDArray:
-    """The hot pixels and cosmic rays that `denoise` fills, as booleans of the image's shape.
-
-    A spike is sharper than the image's own detail, and lies beyond the tail of its noise. Where
-    the specimen may be as sharp as a pixel, there are none.
-
-    Examples
-    --------
-    >>> mask = gcbd.find_spikes(frame)  # doctest: +SKIP
-    """
-    planes = as_planes(image, axes).stored
-    mask = np.zeros(planes.shape, bool)
-    if finder := planes.spikes.sure:
-        for box in tiles.boxes(planes.shape, tiles.tile_shape(planes.axes, planes.shape)):
-            mask[box] = spikes_in(planes, finder, box)[1]
-    return mask

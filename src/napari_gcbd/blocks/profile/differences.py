@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.arrays.neighbours import moved, stack_axes
-from napari_gcbd.arrays.planes import Planes, Region
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.profile.measure import Measurement, measure
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile, ring

@@ -3,7 +3,8 @@
 from napari_gcbd.denoiser.channel import ChannelDenoiser
 from napari_gcbd.learning.network.base import shipped_name
 from napari_gcbd.learning.network.unet import UNet
-from napari_gcbd.model.model import Match, Model
+from napari_gcbd.model.fitted import Match
+from napari_gcbd.model.model import Model
 from napari_gcbd.model.plan import Plan
 from napari_gcbd.noise.sampler import BareBlocks
 from napari_gcbd.stages.blocks import EDITED

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Region
+from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.profile.curve import Curve
 from napari_gcbd.blocks.profile.measure import measure

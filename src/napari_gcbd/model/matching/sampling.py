@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_gcbd.arrays.planes import Planes, region_of
+from napari_gcbd.arrays.planes import Planes
+from napari_gcbd.arrays.regions import region_of
 
 SURVEYED_PLANES = 5  # the fewest whose median outlasts two odd frames
 _WHOLE, _WINDOW = 288, 96  # windows are whole blocks, so that no block straddles two

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.channels import Channel, sample_groups, select
 from napari_gcbd.arrays.planes import Planes
-from napari_gcbd.arrays.spikes.finder import finder_for
+from napari_gcbd.arrays.spikes.masks import finder_for
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.model.matching import sampling, wording
 from napari_gcbd.model.matching.comparison import (
