@@ -1,5 +1,7 @@
 """The start of the `gcbd` command, and of `python -m napari_gcbd`."""
 
+import atexit
+import gc
 import os
 import signal
 
@@ -7,6 +9,9 @@ import signal
 def main() -> None:
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _leave_at_once)
+    # The collector would search torch's many objects again and again as they load, and at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from napari_gcbd.shell.cli import app
 
     app(prog_name="gcbd")

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from napari_gcbd.checks.excerpts import Excerpt
 from napari_gcbd.checks.findings import Finding, Outcome, rounded
@@ -53,10 +53,16 @@ def lost_contrast(sample: Sample) -> Finding | None:
     return None
 
 
+def _tukey(length: int) -> NDArray:
+    """The window that fades an eighth at each end. scipy.signal takes half a second to import."""
+    from_end = 1 - np.abs(np.linspace(-1, 1, length, dtype="f4"))
+    return np.sin(np.pi / 2 * np.minimum(4 * from_end, 1)) ** 2
+
+
 def lost_wave(sample: Sample) -> Finding | None:
     """A sharp peak in the spectrum of what was removed."""
     planes = sample.lasting()[:2, 0]
-    taper = np.outer(*(signal.windows.tukey(n, 0.25).astype("f4") for n in planes.shape[1:]))
+    taper = np.outer(*map(_tukey, planes.shape[1:]))
     # Padded, so that a wave between two frequencies is not split.
     shape = [fft.next_fast_len(3 * n // 2) for n in taper.shape]
     had, lost = fft.fft2((planes - planes.mean((1, 2), keepdims=True)) * taper, shape)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage, optimize, special
+from scipy import fft, ndimage, special
 
 from napari_gcbd.denoiser.keeping.lattice import Lattice
 from napari_gcbd.learning.network.far import over_its_ring
@@ -96,7 +96,9 @@ def _strongest(steps: NDArray) -> tuple[float, float] | None:
         return -np.log(np.sum(np.abs(steps @ across @ down) ** 2))
 
     start = cycles.reshape(-1, 2)[excess.argmax()]
-    down, across = optimize.minimize(lack, start, bounds=[(n - 1, n + 1) for n in start]).x / side
+    from scipy.optimize import minimize  # slow to import, and seldom needed
+
+    down, across = minimize(lack, start, bounds=[(n - 1, n + 1) for n in start]).x / side
     return float(down), float(across)
 
 
