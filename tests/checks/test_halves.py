@@ -1,5 +1,6 @@
 """Where an image has two halves, the verdict measures on them."""
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from scipy import fft, ndimage
@@ -73,3 +74,13 @@ def test_the_report_shows_what_does_not_repeat_and_the_resolution():
     rings = np.hypot(*np.indices(power.shape)).astype(int) // 4
     resolved = np.argmax(ndimage.mean(power, rings, range(36)) < 14**2 / 6)
     assert float(dict(table.rows)["Input"].split()[0]) == pytest.approx(72 / resolved, rel=0.2)
+
+
+def test_the_improvement_is_not_overstated_where_the_gain_rises_with_depth(shared_data):
+    field = iio.imread(shared_data / "pairs" / "fmd" / "reference" / "Confocal_BPAE_G_1.png")
+    photons = np.stack([field[200 + z : 312 + z, 200:312] / 6 + 2 for z in range(12)])
+    gain = np.linspace(1, 3, len(photons))[:, None, None]
+    stack = gain * np.random.default_rng(0).poisson(photons)
+    result = gcbd.denoise(stack, "ZYX", preset=BASE, verdict=False)
+    (channel,) = gcbd.judge(stack, result, "ZYX").by_channel.values()
+    assert channel.improvement_db == pytest.approx(gain_db(result, stack, gain * photons), abs=3)

@@ -12,8 +12,9 @@ from napari_gcbd.arrays.channels import Channel, select
 from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.regions import Region
 from napari_gcbd.arrays.windows import Window
+from napari_gcbd.blocks.profile.cells import read_cells
 from napari_gcbd.blocks.profile.field import log_field, on_pixels
-from napari_gcbd.blocks.profile.measure import Measurement, log_sigma_at
+from napari_gcbd.blocks.profile.measure import Measurement, is_readable, log_sigma_at, tensors
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.blocks.profile.surest import surest_reading
 from napari_gcbd.checks.excerpts import Excerpt
@@ -79,21 +80,34 @@ def read_noise(excerpts: Sequence[Excerpt], grain: Grain, monitor: Monitor) -> l
         return []
     samples = []
     for number, excerpt in enumerate(excerpts):
-        good = np.array([own.good for own in windows if own.region.image == number])
-        if good.any():
-            samples.append(_sample(excerpt, number, good, found))
+        planes = [own for own in windows if own.region.image == number]
+        if any(own.good.any() for own in planes):
+            samples.append(_sample(excerpt, planes, found))
     return samples
 
 
-def _sample(excerpt: Excerpt, number: int, good: NDArray, found: Measurement) -> Sample:
+def _field(window: Window, found: Measurement) -> NDArray | float:
+    """The factor on the curve's sigma in one plane."""
+    profile, places = found.profile, [own.region for own in found.windows]
+    if window.region in places:
+        cells, most = found.readings[places.index(window.region)], np.inf
+    elif is_readable(window):
+        # It gave no difference. Alone, its detail may pass for noise, so it may only lower sigma.
+        cells, most = read_cells(*tensors(window, profile.units), profile.spectrum), 0
+    else:
+        return 1.0
+    field = log_field(cells, log_sigma_at(profile.curves, cells.level)).clamp(max=most)
+    return on_pixels(field.exp(), *window.good.shape).numpy()
+
+
+def _sample(excerpt: Excerpt, windows: Sequence[Window], found: Measurement) -> Sample:
     profile, units = found.profile, found.profile.units
+    good = np.array([window.good for window in windows])
     known = ~np.isnan(excerpt.noisy + excerpt.result)
     result, good = filled(units.convert(excerpt.result), known), good & known.all(1)
     sigma = profile.sigma(result)
-    for window, cells in zip(found.windows, found.readings, strict=True):
-        if window.region.image == number:
-            field = log_field(cells, log_sigma_at(profile.curves, cells.level))
-            sigma[window.region.plane] *= on_pixels(field.exp(), *good.shape[1:]).numpy()
+    for plane, window in zip(sigma, windows, strict=True):
+        plane *= _field(window, found)
     removed = np.where(good[:, None], units.convert(excerpt.noisy) - result, 0)
     unit = float(units.scale.mean())
     result, removed, sigma = (

@@ -98,11 +98,15 @@ def _in_units(pixels: NDArray, good: NDArray, units: Units) -> Tensor:
     return uploaded(filled(values, np.broadcast_to(good, values.shape)), CPU)
 
 
+def is_readable(window: Window) -> bool:
+    return min(window.good.shape) >= SMALLEST_SIDE and bool(window.counted.any())
+
+
 def measure(
     windows: Sequence[Window], monitor: Monitor, grain: Grain = "auto"
 ) -> Measurement | None:
     """None where no window has noise to read. In doubt, a grain is taken for specimen."""
-    windows = [w for w in windows if min(w.good.shape) >= SMALLEST_SIDE and w.counted.any()]
+    windows = list(filter(is_readable, windows))
     if (units := working_units(windows)) is None:
         return None
     planes = evened([_shown(window, units) for window in windows])
