@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from synthetic import blobs, gain_db, noisy
+from synthetic import BASE, blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
 from napari_gcbd.learning.network.unet import WIDTHS
@@ -24,3 +24,14 @@ def test_a_network_that_is_not_shipped_is_refused():
     assert tuple(WIDTHS) == NETWORKS
     with pytest.raises(gcbd.GCBDError, match="narrow, base, wide"):
         gcbd.Recipe(network="huge")
+
+
+def test_standard_trains_on_past_its_trial_where_that_pays():
+    clean, rng, updates = blobs((256, 256)), np.random.default_rng(0), []
+    outliers = (rng.random(clean.shape) < 0.1) * rng.uniform(-25, 25, clean.shape)
+    image = noisy(clean, sigma=1) + outliers
+    trained = gcbd.denoise(image, verdict=False, progress=updates.append)
+    steps = {update.done for update in updates if update.stage == "denoiser"}
+    assert len(steps) > 2 * gcbd.Recipe().trial_steps
+    untrained = gcbd.denoise(image, preset=BASE, verdict=False)
+    assert gain_db(trained, image, clean) > gain_db(untrained, image, clean) + 3
