@@ -13,10 +13,11 @@ from scipy import ndimage, signal
 import napari_gcbd as gcbd
 
 _SIGMA = 10.0
+_MILLIONS, _TISSUES = 4, 8  # scenes: false objects are so rare that one often has none
 
 
-def denoised(image: np.ndarray | gcbd.Planes) -> np.ndarray:
-    return gcbd.denoise(image, verdict=False, progress=quiet)
+def denoised(image: np.ndarray | gcbd.Planes, preset: str = "standard") -> np.ndarray:
+    return gcbd.denoise(image, preset=preset, verdict=False, progress=quiet)
 
 
 def _smooth(rng: np.random.Generator, shape: tuple[int, ...], width: float) -> np.ndarray:
@@ -79,25 +80,25 @@ def _tint(light: np.ndarray, shapes: np.ndarray) -> float:
     return float(np.sqrt(np.sum((amplitudes - grey) ** 2) / np.sum(3 * grey**2)))
 
 
-def _both(noisy: np.ndarray, truth: np.ndarray, measure: Callable) -> list[float]:
-    """Of the best blur, and of the result."""
-    results, sigma = (
-        (simulated("", noisy, truth).best_blur(), denoised(noisy)),
-        np.std(noisy - truth),
+def _scores(noisy: np.ndarray, truth: np.ndarray, measure: Callable) -> list[float]:
+    """Of the best blur, and of `quick` and `standard`."""
+    results = simulated("", noisy, truth).best_blur(), denoised(noisy, "quick"), denoised(noisy)
+    return [measure((result - truth) / np.std(noisy - truth)) for result in results]
+
+
+def _cases() -> Iterator[tuple[str, str, float, float, float, float]]:
+    rng, flat = np.random.default_rng(1), np.ones((1024, 1024))
+    noises = (
+        ("White noise", SKY * flat, lambda truth: rng.normal(truth, _SIGMA)),
+        ("Five photons", 5 * flat, lambda truth: 1.0 * rng.poisson(truth)),
     )
-    return [measure((result - truth) / sigma) for result in results]
-
-
-def _cases() -> Iterator[tuple[str, str, float, float, float]]:
-    rng, flat = np.random.default_rng(1), np.full((1024, 1024), SKY)
-    noises = {"White noise": rng.normal(flat, _SIGMA), "Five photons": 1.0 * rng.poisson(flat / 20)}
-    for name, noisy in noises.items():
-        truth = flat * round(noisy.mean()) / SKY
-        yield name, "Spots over 0.3 σ in a million pixels", *_both(noisy, truth, false_spots), 12
+    for name, truth, draw in noises:
+        scores = np.mean([_scores(draw(truth), truth, false_spots) for _ in range(_MILLIONS)], 0)
+        yield name, "Spots over 0.3 σ in a million pixels", *scores, 12
     for settings in ((2, 3.5, 0.35), (6, 5, 0), (1, 2.8, 0.2)):
         name = "Dim tissue: {:g} photons, {:g} pixels".format(*settings)
-        scores = _both(*dim_tissue(rng, *settings), false_lines)
-        yield name, "False lines in a million pixels", *scores, 0
+        scores = [_scores(*dim_tissue(rng, *settings), false_lines) for _ in range(_TISSUES)]
+        yield name, "False lines in a million pixels", *np.mean(scores, 0), 0
     for subs, width in ((6, 1.7), (16, 1.3)):
         light, _ = _stars(rng, 320, width, np.geomspace(2.5, 150, 18))
         truth, sky = SKY + np.stack([light] * 3, -1), ndimage.maximum_filter(light, 13) < 0.02
@@ -105,27 +106,21 @@ def _cases() -> Iterator[tuple[str, str, float, float, float]]:
         def detail(error: np.ndarray, sky: np.ndarray = sky) -> float:
             return np.std((error - ndimage.gaussian_filter(error, 4, axes=(0, 1)))[sky])
 
-        scores = _both(truth + stacked_noise(rng, 320, subs), truth, detail)
+        scores = _scores(truth + stacked_noise(rng, 320, subs), truth, detail)
         yield f"A colour stack of {subs}", "The sky's error less its blur of 4, σ", *scores, 0.03
     field = Field(star(3.2), rng, 640)
     truth, radius = SKY + field.light(20, _SIGMA), field.joined(np.hypot(field.u, field.v))
     collar = (radius >= 4) & (radius <= 7)
-    scores = _both(rng.normal(truth, _SIGMA), truth, lambda error: np.std(error[collar]))
+    scores = _scores(rng.normal(truth, _SIGMA), truth, lambda error: np.std(error[collar]))
     yield "Stars of S/N 20", "The error 4 to 7 pixels away, σ", *scores, 0.12
 
 
 def false_structure() -> None:
-    header("Scene", "Measure", "Best blur", "GCBD", "Target", "")
-    for name, measure, blur, ours, target in _cases():
-        digits = 3 if "σ" in measure[-1] else 0
-        row(
-            name,
-            measure,
-            f"{blur:.{digits}f}",
-            f"{ours:.{digits}f}",
-            target,
-            verdict(ours <= target),
-        )
+    header("Scene", "Measure", "Best blur", "`quick`", "**`standard`**", "Target", "")
+    for name, measure, *scores, target in _cases():
+        digits = 3 if "σ" in measure[-1] else 1
+        cells = (f"{score:.{digits}f}" for score in scores)
+        row(name, measure, *cells, f"≤ {target:g}", verdict(scores[-1] <= target))
 
 
 def white_stars() -> None:

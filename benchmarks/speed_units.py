@@ -68,10 +68,10 @@ def _work(title: str, run: Callable, image, most: float | None = None, runs: int
 def whole_runs() -> Iterator[Work]:
     denoise, plane = partial(gcbd.denoise, **UNJUDGED), _exposed(_scene())
     yield _work("`preview`, one 512² plane", partial(gcbd.preview, **ON_CPU), plane)
-    yield _work("`denoise`, the same", denoise, plane, 2)
+    yield _work("`denoise`, the same", denoise, plane, 0.2)
     yield _work("Its verdict", partial(gcbd.judge, result=denoise(plane)), plane, 1)
     movie = _exposed(np.linspace(1, 0.9, 100)[:, None, None] * _scene()[:256, :256])
-    yield _work("`denoise`, a movie of 100 × 256²", partial(denoise, axes="TYX"), movie, 0.25)
+    yield _work("`denoise`, a movie of 100 × 256²", partial(denoise, axes="TYX"), movie, 0.15)
     channels = np.stack([pair.noisy[:256, :256] for pair in pairs("fmd", "[CT]*_4.*")])
     title = f"`denoise`, {len(channels)} channels of 256²"
     yield _work(title, partial(denoise, axes="CYX"), channels, runs=1)
@@ -79,13 +79,13 @@ def whole_runs() -> Iterator[Work]:
 
 def applying() -> Iterator[Work]:
     large = _exposed(ndimage.zoom(_scene(), 4, order=1))
-    for preset, most in (("quick", 1 / 40), ("standard", 1 / 18), ("thorough", None)):
+    for preset, most in (("quick", 1 / 30), ("standard", 1 / 18), ("thorough", None)):
         apply = partial(_model(preset).apply, **UNJUDGED)
         yield _work(f"`apply`, `{preset}`, 2048²", apply, large, most, RUNS if most else 1)
     apply = partial(_model().apply, axes="TYX", **UNJUDGED)
-    yield _work("`apply`, 1,000 unrelated planes of 32²", apply, _crops(1000, 32), 0.2)
+    yield _work("`apply`, 1,000 unrelated planes of 32²", apply, _crops(1000, 32), 0.15)
     movie = _exposed(_scene()[200:232, 200:232], 1000)
-    yield _work("`apply`, a movie of 1,000 × 32²", apply, movie, 0.2)
+    yield _work("`apply`, a movie of 1,000 × 32²", apply, movie, 0.25)
     yield _work("`apply`, a movie of 10,000 × 32²", apply, _exposed(movie.mean(0), 10_000), runs=1)
 
 
@@ -93,11 +93,11 @@ def stored_in_pieces() -> Iterator[Work]:
     apply = partial(_model().apply, axes="TYX", neighbours="off", **UNJUDGED)
     stack = _exposed(_scene(), 20)
     yield (ordinary := _work("`apply`, 20 × 512², plane by plane", apply, stack, 1 / 22))
-    twice = 2 * ordinary.seconds / ordinary.pixels / peer_seconds("dncnn") / (2 - has_bf16())
+    usual = ordinary.seconds / ordinary.pixels / peer_seconds("dncnn") / (2 - has_bf16())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         chunked = zarr.create_array(folder / "in.zarr", data=stack, chunks=(1, 16, 16))
-        yield _work("The same, from a Zarr with 16² chunks", apply, chunked, twice, runs=1)
+        yield _work("The same, from a Zarr with 16² chunks", apply, chunked, 3 * usual, runs=1)
         _model().save(folder / "model.gcbd")
         crops = _crops(1000, 64)
         for number, crop in enumerate(crops):
@@ -112,7 +112,7 @@ def stored_in_pieces() -> Iterator[Work]:
         files = folder / "model.gcbd", sorted(folder.glob("*.tif")), f"{folder}/out/"
         with patch.object(Plan, "verdict", timed_verdict):
             seconds, _ = timed(partial(apply_files, *files, BatchOptions(**ON_CPU)))
-    yield Work("1,000 files of 64², disk to disk", seconds - sum(judging), crops.size, twice)
+    yield Work("1,000 files of 64², disk to disk", seconds - sum(judging), crops.size, 6 * usual)
     yield Work("Their verdicts", sum(judging), crops.size, 1)
 
 

@@ -2,7 +2,7 @@
 
     python training/train_base.py CLEAN_OPEN grey.safetensors --start GREY
     python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start COLOUR
-    python training/train_base.py CLEAN_OPEN wide.safetensors --size wide --start GREY
+    python training/train_base.py CLEAN_OPEN narrow.safetensors --size narrow --start GREY
 
 A run that is stopped resumes from the checkpoint beside its output.
 """

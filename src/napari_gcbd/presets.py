@@ -23,7 +23,7 @@ class Recipe:
     trial_steps: int = 60  # after which tuning ends, unless it clearly pays
     views: int = 1  # shifted copies of the image that are denoised and averaged
     safeguard: bool = True  # training that would add little to the base weights is spared
-    network: str = "base"  # "narrow" and "wide" have no weights of their own, and give it too
+    network: str = "base"  # or "narrow", for grey images. "wide" gives the base network
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
@@ -88,6 +88,7 @@ PRESETS: dict[str, Settings] = {
         gan_steps=100,
         tuning_steps=40,
         tuning_rate=0.008,
+        network="narrow",
     ),
     "standard": Recipe("standard"),
     "thorough": Recipe(

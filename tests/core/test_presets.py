@@ -5,15 +5,19 @@ import pytest
 from synthetic import BASE, blobs, gain_db, noisy
 
 import napari_gcbd as gcbd
+from napari_gcbd.learning.network.base import shipped_name
 from napari_gcbd.learning.network.unet import WIDTHS
 from napari_gcbd.presets import NETWORKS
 
 
-@pytest.mark.parametrize("preset", ["quick", "standard", "thorough"])
-def test_a_preset_has_its_network_and_saves_it(preset, tmp_path):
+@pytest.mark.parametrize(
+    ("preset", "size"), [("quick", "narrow"), ("standard", "base"), ("thorough", "base")]
+)
+def test_a_preset_has_its_network_and_saves_it(preset, size, tmp_path):
     image = noisy(clean := blobs((128, 128)))
     model = gcbd.fit(image, preset=preset)
-    assert [own.network.widths for own in model.denoisers.values()] == [WIDTHS["base"]]
+    assert [own.network.widths for own in model.denoisers.values()] == [WIDTHS[size]]
+    assert all(shipped_name(own.network) for own in model.denoisers.values())
     result = model.apply(image)
     assert gain_db(result, image, clean) > 14
     model.save(tmp_path / "model.gcbd")

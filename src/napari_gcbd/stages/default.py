@@ -85,7 +85,7 @@ class DefaultMethod:
 
     def train_denoiser(self, data: TrainingData, run: Run) -> ChannelDenoiser:
         settings, profile = self.settings, data.blocks.profile
-        network = base_network(len(profile.curves))
+        network = base_network(len(profile.curves), settings.network)
         if data.known or not settings.tuning_steps:
             run.monitor.skip(settings.tuning_steps)
         else:

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from napari_gcbd.learning.devices import seeded
 from napari_gcbd.learning.network.reader import Reader
-from napari_gcbd.learning.network.unet import UNet
+from napari_gcbd.learning.network.unet import WIDTHS, UNet
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -26,7 +26,7 @@ _EVER_SHIPPED = {
         "34a3e19fe1c2",
         "1bcbe7af1f5b",
     ),
-    "narrow_grey": ("df5b35a69bd8",),
+    "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef"),
     "wide_grey": ("964f853ede09",),
     "base_colour": (
         "4e13db225c91",
@@ -58,8 +58,11 @@ def _shipped(build: Callable[[], Network], name: str) -> Network:
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
-def base_network(samples: int) -> UNet:
-    return _shipped(partial(UNet, samples), "base_colour" if samples == 3 else "base_grey")
+def base_network(samples: int, size: str = "base") -> UNet:
+    """A size that has no weights for so many samples gives the base one."""
+    size = size if (size, samples) == ("narrow", 1) else "base"
+    name = f"{size}_{'colour' if samples == 3 else 'grey'}"
+    return _shipped(partial(UNet, samples, WIDTHS[size]), name)
 
 
 def base_reader() -> Reader:
