@@ -9,9 +9,7 @@ import signal
 def main() -> None:
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _leave_at_once)
-    # The collector would search torch's many objects again and again as they load, and at the end.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or the collector searches torch's many objects on the way out
     from napari_gcbd.shell.cli import app
 
     app(prog_name="gcbd")
