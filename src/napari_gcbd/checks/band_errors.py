@@ -116,7 +116,7 @@ def _in_band(powers: NDArray, frequency: float, share: float) -> NDArray:
     # Less far below, where noise that is left would be taken for detail that is lost.
     count = independent(np.hypot(wide, near)) * powers.shape[1]
     leeway = read * np.hypot(np.where(ry < read, *_LEEWAY), _CHANCE * np.sqrt(2 / count))
-    noise = np.minimum(yy, read + (ry - read) / (1 + ((ry - read) / leeway) ** 4)) + 1e-20
+    noise = np.minimum(yy, read + (ry - read) / (1 + ((ry - read) / leeway) ** 4)).clip(1e-20)
     most = np.minimum(_MOST_REMOVED, 1.2 * np.sqrt(rr / noise))  # by Cauchy and Schwarz
     a = 1 - np.clip(rr / np.maximum(ry, 1e-6 * noise), 0, most)
     least = np.where(a > 0, a**2, a) * noise
