@@ -28,7 +28,7 @@ def test_each_fits_every_input_alone(run, tiff, fits_made):
 def test_one_bad_file_is_found_before_training_and_loses_no_other_result(run, tiff):
     Path("bad.tif").write_text("not an image")
     said = run("denoise", tiff("a.tif"), "bad.tif", tiff("c.tif"), "-o", "out", status=1)
-    assert said.index("Skipped bad.tif") < said.index("Training")
+    assert said.index("Skipped bad.tif") < said.index("Fitting on")
     assert "1 of 3 inputs" in said
     assert written() == ["a.tif", "c.tif"]
 
