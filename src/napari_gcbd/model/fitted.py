@@ -1,13 +1,14 @@
 """What a model holds: all that its file, and a plan to apply it, need to know of it."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from napari_gcbd.arrays.channels import Channel
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
+from napari_gcbd.errors import GCBDError
 from napari_gcbd.model.matching.comparison import Outcome
 from napari_gcbd.noise.sampler import Sampler
 
@@ -44,6 +45,17 @@ class Fitted:
     def profiles(self) -> dict[Channel, NoiseProfile]:
         """The noise that images are compared with."""
         return {channel: own.profile for channel, own in self.denoisers.items()} | self.readings
+
+    def with_notes(self, notes: str) -> Self:
+        """The same model, with notes that are saved with it. They do not change its fingerprint.
+
+        Examples
+        --------
+        >>> model.with_notes("Spinning disk, 60×, gain 300").save("scope.gcbd")  # doctest: +SKIP
+        """
+        if not isinstance(notes, str):
+            raise GCBDError(f"A model's notes are text, not {type(notes).__name__}. Give a string.")
+        return replace(self, notes=notes)
 
 
 Kind = TypeVar("Kind", bound=Fitted, covariant=True)

@@ -237,17 +237,6 @@ class Model(Fitted):
         )
         return self.plan_for(as_planes(image, axes, variance), options).result(out)
 
-    def with_notes(self, notes: str) -> "Model":
-        """The same model, with notes that are saved with it. They do not change its fingerprint.
-
-        Examples
-        --------
-        >>> model.with_notes("Spinning disk, 60×, gain 300").save("scope.gcbd")  # doctest: +SKIP
-        """
-        if not isinstance(notes, str):
-            raise GCBDError(f"A model's notes are text, not {type(notes).__name__}. Give a string.")
-        return replace(self, notes=notes)
-
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a `.gcbd` file, whole or not at all."""
         model_file.save(self, path, overwrite)

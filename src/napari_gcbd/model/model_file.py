@@ -141,12 +141,10 @@ def _model(kind: type[Kind], description: dict[str, Any], arrays: dict[str, NDAr
     if not is_intact(description, parts, _checksum(entries, arrays)):
         raise ValueError(_ALTERED)
     preset, seed = str(description["preset"]), int(description["seed"])
-    if not isinstance(notes := description.get("notes", ""), str):
-        raise ValueError("its notes are not text")
-    model = kind(denoisers, channels, samples, preset, seed, samplers, readings, notes)
+    model = kind(denoisers, channels, samples, preset, seed, samplers, readings)
     if description["format"] >= UNCHANGED_SINCE and model.fingerprint != description["fingerprint"]:
         raise ValueError(_ALTERED)
-    return model
+    return model.with_notes(description.get("notes", ""))
 
 
 def _checksum(entries: list[dict[str, Any]], arrays: dict[str, NDArray]) -> str:
