@@ -12,7 +12,7 @@ import napari_gcbd as gcbd
 from napari_gcbd.checks.findings import Outcome
 from napari_gcbd.checks.places import Ruler
 from napari_gcbd.checks.spots import typical_fwhm
-from napari_gcbd.checks.verdict import ADDED, MOVED
+from napari_gcbd.checks.verdict import ADDED, MOVED, REMOVED
 
 Y, X = np.indices((160, 160))
 FLAT = np.full(Y.shape, 100.0)
@@ -206,7 +206,10 @@ def test_noise_that_is_left_does_not_pass_even_if_a_blur_would_do_worse():
 def test_a_still_movie_of_photons_has_no_changes_to_flatten():
     truth = 2 + 40 * np.maximum(texture(1.5)[:96, :96], 0) ** 2
     movie = np.random.default_rng(0).poisson(truth, (24, 96, 96))
-    assert gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX").passed
+    verdict = gcbd.judge(movie, np.broadcast_to(movie.mean(0), movie.shape), "TYX")
+    assert verdict.passed
+    for question in (MOVED, REMOVED):
+        assert verdict.checks[question].outcome == Outcome.PASSED
 
 
 def test_a_fill_value_changes_nothing():

@@ -217,7 +217,7 @@ def test_a_still_movie_of_a_fine_texture_in_photons_gains_about_as_much_as_its_m
 
 
 def test_blocks_of_a_difference_can_be_edited_beside_a_drawn_one():
-    (one, other), clean = photons_of_a_fine_texture(100, 2)
+    _, clean = photons_of_a_fine_texture(100, 2)
     clean[:48, :48] = 10
     one, other = np.random.default_rng(0).poisson(clean, (2, *clean.shape))
     blocks = gcbd.extract_blocks(gcbd.Planes((one + other) / 2, difference=(one - other) / 2))
