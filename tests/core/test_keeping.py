@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 from synthetic import BASE, noisy, not_yet
 
 import napari_gcbd as gcbd
@@ -133,6 +134,15 @@ def test_counts_do_not_go_below_zero_and_keep_their_flux(offset):
     assert result.min() >= 0
     assert result.sum() == pytest.approx(counts.sum(), rel=0.002)
     assert result[sources > 0.01].sum() == pytest.approx(counts[sources > 0.01].sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_chance_gap_between_photons_is_no_blank_area_but_a_margin_is(seed):
+    counts = np.random.default_rng(seed).poisson(0.012, (256, 256))
+    counts[:, :16] = 0
+    result = gcbd.denoise(counts, preset=BASE)
+    assert not result[:, :16].any()
+    assert ndimage.maximum_filter(result, 9)[:, 32:].min() > 0
 
 
 def spots(count):

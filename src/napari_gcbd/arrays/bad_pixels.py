@@ -12,8 +12,9 @@ NO_VALID_PIXEL = "The image has no valid pixel: all are NaN, infinite or masked.
 
 # These sizes are choices. Noise all but never leaves 49 pixels equal.
 PLATEAU_SHAPES = ((7, 7), (1, 49), (49, 1))
-# A few photons in a hundred pixels leave small patches of zero that are no plateau.
-SPARSE_PLATEAU_SHAPES = ((25, 25),)
+# A few photons in a hundred pixels leave patches of zero that are no plateau. Margins and gaps are
+# long, and so are these: the quarter of one that fits in a corner is seldom empty by chance.
+SPARSE_PLATEAU_SHAPES = ((25, 97), (97, 25))
 # Where a saturated core must be the highest and the image fall away; and how far its top may reach.
 CORE_SURROUNDINGS, CORE_REACH = (9, 9), (7, 7)
 FILL_SIDES = (3, 9)  # of the means that fill bad pixels, from near to far
