@@ -41,7 +41,7 @@ WRITERS = {
 
 def suffix_of(path: Path) -> str:
     """The longest known suffix that the name ends in, in lower case; "" if there is none."""
-    return max((s for s in READERS if path.name.lower().endswith(s)), key=len, default="")
+    return max(filter(path.name.lower().endswith, READERS), key=len, default="")
 
 
 def stem_of(path: Path) -> str:

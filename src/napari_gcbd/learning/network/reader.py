@@ -162,8 +162,8 @@ class Reader(nn.Module):
 
         context = ends.embed(signature)
         x = ends.pixels(pixels.contiguous(memory_format=torch.channels_last))
-        x = F.relu_(x + ends.white_pixels(white.contiguous(memory_format=torch.channels_last)))
-        middle = self.to_middle(x) + ends.cells(cells) + ends.white_cells(white_cells)
+        x += ends.white_pixels(white.contiguous(memory_format=torch.channels_last))
+        middle = self.to_middle(F.relu_(x)) + ends.cells(cells) + ends.white_cells(white_cells)
         middle = self.middle(middle, context)
         coarse = self.to_coarse(middle) + ends.blocks(powers / 2)
         for block in self.coarse:
