@@ -21,7 +21,7 @@ class Recipe:
     tuning_steps: int = 650  # at most
     tuning_rate: float = 0.012
     trial_steps: int = 60  # after which tuning ends, unless it clearly pays
-    views: int = 1  # shifted copies of the image that are denoised and averaged
+    views: int = 1  # shifted and turned copies of the image that are denoised and averaged
     safeguard: bool = True  # training that would add little to the base weights is spared
     network: str = "base"  # or "narrow", for grey images. "wide" gives the base network
 

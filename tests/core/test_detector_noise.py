@@ -1,11 +1,15 @@
 """Noises with structure are learned whole, and scenes that resemble them are not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage, stats
 from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms, sigma_at
 
 import napari_gcbd as gcbd
+from napari_gcbd.denoiser.views import SHIFTED, TURNED
 
 SHAPE = (384, 384)
 GAN_ALONE = gcbd.Recipe(tuning_steps=0)
@@ -122,3 +126,23 @@ def test_more_views_denoise_better_and_tiles_still_agree():
     np.testing.assert_allclose(model.apply(image, tile=160), result, atol=0.05)
     with pytest.raises(gcbd.GCBDError, match="at most 8"):
         gcbd.Recipe(views=9)
+
+
+@pytest.mark.parametrize("view", TURNED)
+def test_a_view_is_undone(view):
+    planes = torch.arange(2.0 * 13 * 21).view(2, 13, 21)
+    assert view.undone(view.of(planes), 13, 21).equal(planes)
+
+
+@pytest.mark.parametrize(("along_rows", "views"), [(0, TURNED), (0.7, SHIFTED)])
+def test_views_turn_only_where_the_noise_has_no_direction(along_rows, views):
+    noise = ndimage.gaussian_filter(noisy(np.zeros((192, 192))), (0, along_rows))
+    model = gcbd.fit(blobs(noise.shape) + noise, preset=replace(BASE, views=8))
+    assert [denoiser.views for denoiser in model.denoisers.values()] == [views]
+
+
+def test_turned_views_serve_a_stack_that_is_not_square():
+    clean = np.stack([blobs((72, 101), width=2)] * 4)
+    stack = noisy(clean)
+    one, four = (gcbd.denoise(stack, "ZYX", preset=replace(BASE, views=n)) for n in (1, 4))
+    assert rms(four - clean) < rms(one - clean)

@@ -25,21 +25,18 @@ from napari_gcbd.denoiser.keeping.plane import noise_alone
 from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
+from napari_gcbd.denoiser.views import SHIFTED, TURNED, View
 from napari_gcbd.learning.devices import has_bf16, mixed_precision
 from napari_gcbd.learning.network.inputs import Exposure, local_mean
-from napari_gcbd.learning.network.trunk import padded
 from napari_gcbd.learning.network.unet import WIDTHS, UNet
 from napari_gcbd.presets import MOST_VIEWS
-
-# The network's strides make its errors depend on where the pixel grid starts.
-_SHIFTS = ((0, 0), (3, 5), (6, 3), (5, 6), (1, 4), (4, 1), (2, 2), (7, 7))
 
 
 @dataclass(frozen=True)
 class NetworkOptions:
     """How a network is applied. A model file that does not name one has its default."""
 
-    views: int = 1  # the result is the mean over this many shifted copies of the image
+    views: int = 1  # the result is the mean over this many
     margin: bool = False  # on sigma, where the reader was unsure of it
     # Whether it can borrow from them: "known", "never", or "unlearned" until it is tuned again.
     neighbours: str = "known"
@@ -87,8 +84,9 @@ class ChannelDenoiser:
         return isinstance(self.network, UNet) and self.options.neighbours != "never"
 
     @property
-    def shifts(self) -> Sequence[tuple[int, int]]:
-        return _SHIFTS[: self.options.views]
+    def views(self) -> Sequence[View]:
+        """A noise with a direction would be another noise once turned."""
+        return (TURNED if self.profile.is_white else SHIFTED)[: self.options.views]
 
     def on(self, device: torch.device) -> "ChannelDenoiser":
         """A copy on another device; the model itself stays on the CPU, and can be shared."""
@@ -166,10 +164,10 @@ class ChannelDenoiser:
             field = field * margin(plane, field, self.table, self.profile)
         return Prepared(plane, good, field)
 
-    def exposure(self, prepared: Prepared, shift: tuple[int, int]) -> Exposure:
-        """One view, as a batch of planes."""
+    def exposure(self, prepared: Prepared, view: View) -> Exposure:
+        """As a batch of planes."""
         batch, parts = (-1, len(self.profile.curves)), (prepared.values, prepared.field)
-        plane, field = (padded(part, *shift).unflatten(0, batch) for part in parts)
+        plane, field = (view.of(part).unflatten(0, batch) for part in parts)
         mean = local_mean(plane)
         return Exposure(plane, mean, self.table.maps(mean, field))
 
@@ -184,8 +182,8 @@ class ChannelDenoiser:
 
     def alone(self, prepared: Prepared, lattice: Lattice) -> Tensor:
         """The noise of planes that have no neighbours."""
-        views = [self._predict(prepared, *shift) for shift in self.shifts]
-        noise, sigma = (mean_of(parts) for parts in zip(*views, strict=True))
+        found = [self._predict(prepared, view) for view in self.views]
+        noise, sigma = (mean_of(parts) for parts in zip(*found, strict=True))
         return self.kept(noise, sigma, prepared, lattice)
 
     def prepared(self, values: NDArray) -> tuple[NDArray, NDArray]:
@@ -229,14 +227,13 @@ class ChannelDenoiser:
         working = self.profile.units.convert(values)
         return working.clip(-1e9, 1e9, out=np.empty(values.shape, np.float32))
 
-    def _predict(self, prepared: Prepared, top: int, left: int) -> tuple[Tensor, Tensor]:
+    def _predict(self, prepared: Prepared, view: View) -> tuple[Tensor, Tensor]:
         """The network's noise, and its sigma."""
-        height, width = prepared.values.shape[-2:]
-        plane, mean, maps, _ = self.exposure(prepared, (top, left))
+        plane, mean, maps, _ = self.exposure(prepared, view)
         with mixed_precision(self.device, self.bf16):
             noise = self.network(plane, mean, maps).float()
-        inside = ..., slice(top, top + height), slice(left, left + width)
-        return noise[inside].flatten(0, 1), maps.sigma[inside].flatten(0, 1)
+        size = prepared.values.shape[-2:]
+        return view.undone(noise, *size).flatten(0, 1), view.undone(maps.sigma, *size).flatten(0, 1)
 
 
 def mean_of(parts: Sequence[Tensor]) -> Tensor:

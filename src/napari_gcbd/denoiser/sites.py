@@ -14,7 +14,6 @@ from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
 from napari_gcbd.denoiser.keeping.lattice import Lattice
 from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.network.inputs import Stack
-from napari_gcbd.learning.network.trunk import padded
 from napari_gcbd.learning.network.unet import UNet
 
 
@@ -37,17 +36,17 @@ def noise_of_sites(
     wanted: range,
 ) -> list[Tensor]:
     """In working units, by the first wanted site's network. `gcbd export` traces this."""
-    leader, (height, width), views = denoisers[wanted[0]], planes[0].values.shape[1:], []
+    leader, size, seen = denoisers[wanted[0]], planes[0].values.shape[1:], []
     assert isinstance(leader.network, UNet)
-    for top, left in leader.shifts:
+    for view in leader.views:
         exposures = [
-            d.exposure(own, (top, left))._replace(good=padded(own.good.float(), top, left)[None])
+            d.exposure(own, view)._replace(good=view.of(own.good.float())[None])
             for d, own in zip(denoisers, planes, strict=True)
         ]
         with mixed_precision(leader.device, leader.bf16):
             found = list(leader.network.along(Stack(exposures.__getitem__, SITES), wanted, 1))
-        views.append(torch.cat(found)[..., top : top + height, left : left + width])
+        seen.append(view.undone(torch.cat(found), *size))
     return [
         denoisers[s].kept(noise, denoisers[s].sigma_of(planes[s]), planes[s], lattices[s])
-        for s, noise in zip(wanted, mean_of(views).unbind(), strict=True)
+        for s, noise in zip(wanted, mean_of(seen).unbind(), strict=True)
     ]

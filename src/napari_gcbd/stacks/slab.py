@@ -12,9 +12,9 @@ from torch import Tensor
 from napari_gcbd.arrays.tiles import PILE, widened
 from napari_gcbd.denoiser.channel import ChannelDenoiser, Prepared, mean_of
 from napari_gcbd.denoiser.transfer import download
+from napari_gcbd.denoiser.views import View
 from napari_gcbd.learning.devices import mixed_precision, uploaded
 from napari_gcbd.learning.network.inputs import Exposure, Stack, local_mean
-from napari_gcbd.learning.network.trunk import padded
 from napari_gcbd.learning.network.unet import REACH, UNet
 from napari_gcbd.stacks.stretch import Stretch
 
@@ -34,28 +34,28 @@ def _pile(stretch: Stretch, planes: Sequence[int]) -> _Pile:
 
 
 def _exposures(
-    denoiser: ChannelDenoiser, pile: _Pile, guides: Guides, shift: tuple[int, int]
+    denoiser: ChannelDenoiser, pile: _Pile, guides: Guides, view: View
 ) -> list[Exposure]:
     values, good, _ = pile.prepared
-    noisy, mean, maps, _ = denoiser.exposure(pile.prepared, shift)
+    noisy, mean, maps, _ = denoiser.exposure(pile.prepared, view)
     if guides:
         left = (values - torch.cat([guides(plane) for plane in pile.planes])) * good
-        mean = local_mean(noisy := padded(left, *shift).view(noisy.shape))
-    parts = noisy, mean, maps.sigma, maps.slope, padded(good, *shift).view(noisy.shape)
+        mean = local_mean(noisy := view.of(left).view_as(noisy))
+    parts = noisy, mean, maps.sigma, maps.slope, view.of(good).view_as(noisy)
     return [
         Exposure(a, b, maps._replace(sigma=c, slope=d), None if pile.all_good else e.float())
         for a, b, c, d, e in zip(*(part.split(1) for part in parts), strict=True)
     ]
 
 
-def _view(
-    stretch: Stretch, piles: list[_Pile], guides: Guides, wanted: range, shift: tuple[int, int]
+def _noise_in_view(
+    stretch: Stretch, piles: list[_Pile], guides: Guides, wanted: range, view: View
 ) -> Iterator[Tensor]:
     """For each wanted place in the piles, its noise."""
-    denoiser, (top, left) = stretch.denoiser, shift
+    denoiser = stretch.denoiser
     places = [(i, j) for i, pile in enumerate(piles) for j in range(len(pile.planes))]
     # The first layer reads REACH planes ahead of the last, which looks a few behind.
-    of_pile = lru_cache(REACH + 4)(lambda i: _exposures(denoiser, piles[i], guides, shift))
+    of_pile = lru_cache(REACH + 4)(lambda i: _exposures(denoiser, piles[i], guides, view))
     pattern = uploaded([stretch.pattern or (0, 0, 0)], denoiser.device)
     stack = Stack(lambda at: of_pile(places[at][0])[places[at][1]], len(places), pattern)
     stack = stack._replace(guided=guides is not None)
@@ -66,7 +66,7 @@ def _view(
         stretch.check()
         with mixed_precision(denoiser.device, denoiser.bf16):
             noise = next(predicted)
-        yield noise[0, :, top : top + height, left : left + width]
+        yield view.undone(noise[0], height, width)
 
 
 @torch.inference_mode()
@@ -80,7 +80,7 @@ def noise_in_slab(stretch: Stretch, guides: Guides = None) -> NDArray:
         guides(distinct[around][0]), guides(distinct[around][-1])
     piles = [_pile(stretch, planes) for planes in stretch.piles(distinct[around])]
     inner = range(own.start - around.start, own.stop - around.start)
-    views = [list(_view(stretch, piles, guides, inner, s)) for s in denoiser.shifts]
+    views = [list(_noise_in_view(stretch, piles, guides, inner, v)) for v in denoiser.views]
     predicted = {p: mean_of(seen) for p, *seen in zip(distinct[own], *views, strict=True)}
     del views
     samples, lattice, noise = len(stretch.planes[0]), denoiser.lattice or (), []

@@ -20,6 +20,7 @@ RADIUS = np.hypot(ROW, COLUMN)
 OFF_AXIS = (ROW > 0) & (COLUMN > 0)
 LARGEST = 1e9  # in working units. Its fourth power, which a kurtosis needs, still fits in float32
 _CORRELATED = 3  # coarse power over the finest, which is 1 in white noise. Tuned
+_WHITE = 2  # the strongest frequency's power over the weakest's. White noise reads about 1.5
 _UNSURE = 0.12  # the uncertainty from which detail may have been read as white noise. Tuned
 
 
@@ -58,6 +59,12 @@ class NoiseProfile:
         """Whether neighbours share their noise, other than through banding."""
         power = bands.pool(self.spectrum[0])
         return bool(power[2, 2] > _CORRELATED * power[-1, -1])
+
+    @property
+    def is_white(self) -> bool:
+        """Whether no frequency stands out, in any colour."""
+        power = bands.flat(self.spectrum)[:, 1:]
+        return bool((power.max(1) < _WHITE * power.min(1)).all())
 
     @property
     def keeps_grain(self) -> bool:
