@@ -30,6 +30,7 @@ NOISES = {
     "photons": (lambda rng, x: rng.poisson(x / 300), ""),
     "amplified photons": (lambda rng, x: noisy(rng.gamma(rng.poisson(x / 100)), 0.1), ""),
     "resampled": (lambda rng, x: x + ndimage.gaussian_filter(noisy(0 * x), 0.5), ""),
+    "blurred": (lambda rng, x: x + 3 * ndimage.gaussian_filter(noisy(0 * x), 0.9), ""),
     "hot pixels, which are filled first": (lambda rng, x: noisy(x) + hot(rng, 0.01), ""),
     "jumps": (lambda rng, x: noisy(x) + jumps(rng), "outliers"),
     "clusters": (lambda rng, x: noisy(x) + ndimage.maximum_filter(hot(rng, 0.005), 2), "outliers"),

@@ -10,9 +10,7 @@ from napari_gcbd.blocks.blockset import BlockSet
 from napari_gcbd.blocks.contrasts import kurtoses
 from napari_gcbd.signal import bands
 
-# The least improvement that fine-tuning keeps. On real wide-field and pick-up noise, it made
-# about what `_fine_spectrum_db` gave.
-_FINE_SPECTRUM_DB = 0.1
+_FINE_SPECTRUM_DB = 0.1  # the least improvement that fine-tuning keeps
 # Real photomultipliers and interpolated noise give up to 1.3, and Laplace's distribution gives 2.
 _TAILS = 1.5
 # Over the root of the blocks' number: what chance and faint structure added in small noisy crops.
@@ -59,6 +57,11 @@ def _banding(blocks: BlockSet) -> float:
 
 
 def _fine_spectrum_db(blocks: BlockSet) -> float:
-    """How much better the noise can be predicted from its spectrum than from its bands' means."""
-    spectrum = blocks.profile.spectrum
-    return 10 * np.log10(bands.unpool(bands.pool(spectrum)) / spectrum).mean()
+    """How much better the noise can be predicted from its peaks than from its bands' means.
+
+    A steady fall with frequency is no peak: the base weights infer it from the bands.
+    """
+    spectrum = blocks.profile.spectrum.copy()
+    spectrum[:, 0, 0] = spectrum.max()  # a block lacks its mean
+    peaks = spectrum / np.minimum.accumulate(np.minimum.accumulate(spectrum, 1), 2)
+    return 10 * np.log10(bands.unpool(bands.pool(peaks)) / peaks).mean()
