@@ -21,7 +21,7 @@ _SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
 # The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
 _KINDS = {
     "sky": ((13, 8, 17), (0.02, 0.5)),
-    "tissue": ((6, 2, 2), (0.03, 1.2)),
+    "tissue": ((6, 2, 10), (0.03, 1.2)),
     "scenes": ((14, 4, 12), (0.02, 1.3)),
     "textures": ((1, 1, 1), (0.006, 0.15)),
     "surfaces": ((2, 1, 1), (0.006, 0.15)),
@@ -34,7 +34,7 @@ _FOR_READER = {"busy": ((26, 9, 0), (0.04, 1.2))}
 _FOR_DENOISER = {
     "busy": ((5, 2, 0), (0.15, 1.2)),
     "grainy": ((4, 2, 2), (0.2, 1.2)),
-    "volumes": ((9, 1, 23), (0.025, 1.7)),
+    "volumes": ((11, 1, 34), (0.025, 1.7)),
 }
 
 
@@ -44,10 +44,14 @@ class Scene(NamedTuple):
     level: float  # at which that sigma holds
 
 
-def dim_tissue(rng: Generator, side: int) -> np.ndarray:
-    """Of unit variance: soft, round shapes with no edge, line or spot that could be measured."""
-    width = log_uniform(rng, 2, 10)
-    field = ndimage.gaussian_filter(rng.standard_normal((side, side), "f4"), width, mode="wrap")
+def dim_tissue(rng: Generator, side: int, planes: int = 1) -> np.ndarray:
+    """Of unit variance: soft, round shapes with no edge, line or spot that could be measured.
+
+    It is (planes, side, side), and changes slowly from one to the next.
+    """
+    widths = log_uniform(rng, 1, 8), *[log_uniform(rng, 1.7, 10)] * 2
+    white = rng.standard_normal((3 * planes - 2, side, side), "f4")
+    field = ndimage.gaussian_filter(white, widths, mode="wrap")[:planes]
     field = (field - field.mean()) / field.std()
     field = np.tanh(field * log_uniform(rng, 0.1, 1.5) + rng.uniform(-0.5, 0.5))
     return (field - field.mean()) / field.std()
@@ -100,7 +104,9 @@ class Content:
         nearly_clean = kind != "micrographs" and rng.random() < 0.1
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "tissue":
-            contrast = min(0.3, sigma * log_uniform(rng, 0.08, 1)) * (rng.random() < 0.88)
+            contrast = min(0.3, sigma * log_uniform(rng, 0.08, 1 + (planes > 1))) * (
+                rng.random() < 0.88
+            )
             return Scene((1 + contrast * self._stack(kind, planes, side)).clip(0.05), sigma, 1)
         if kind == "sky":
             sky = sigma * 10 ** rng.uniform(*((-0.9, 1) if rng.random() < 0.3 else (0.3, 2.3)))
@@ -129,6 +135,8 @@ class Content:
             return sections[:: rng.choice([1, -1])]
         if planes == 1:
             return self._still(kind, side)[None]
+        if kind == "tissue" and rng.random() < 0.7:
+            return dim_tissue(rng, side, planes)[:, None] * np.ones((self.channels, 1, 1))
         stills = [self._still(kind, side + 2 * MARGIN)[None] for _ in range(2)]
         draws = Draws(1, planes, side, RandomSource.following(rng))
         return in_motion(draws, *(torch.tensor(s.astype("f4")) for s in stills))[0].numpy()

@@ -10,7 +10,7 @@ from torch import Tensor
 from napari_gcbd.denoiser.scenes import log_uniform
 from napari_gcbd.signal import bands
 
-_FAR = 0.15  # of the detectors
+_FAR, _CMOS = 0.15, 0.2  # of the detectors
 _DARK_PHOTONS = 0.02  # half a photon in a local mean's 25 pixels: the curve never reaches zero
 
 
@@ -28,6 +28,12 @@ def _log_field(rng: Generator, side: int) -> np.ndarray:
     if kind < 0.9:
         return size * np.exp(-(x**2 + y**2) / (2 * rng.uniform(10, 40) ** 2))
     return 0.25 * size * np.cos(along / rng.uniform(2, 8)) * np.cos(across / rng.uniform(2, 8))
+
+
+def _skew_passed(power: np.ndarray) -> np.ndarray:
+    """The share of white noise's skew that is left after the filter h: Σh³ / (Σh²)^1.5."""
+    kernel = np.fft.ifft2(np.sqrt(power)).real
+    return (np.sum(kernel**3, (1, 2)) / np.sum(kernel**2, (1, 2)) ** 1.5).clip(0.2, 1)
 
 
 class SimulatedNoise:
@@ -68,7 +74,9 @@ class SimulatedNoise:
         self.exponent = each(np.where((kind > 0.6) & (kind < 0.78), bent, 1))
         self.sigma = sigma * each(rng.uniform(0.8, 1.2, (crops, channels)))
         self.counted = each(1.0 * (kind < 0.45))
-        self.excess = each(rng.uniform(0, 0.7, crops) * (rng.random(crops) < 0.7) * ~bare)
+        self.excess = each(rng.uniform(0, 1.1, crops) * (rng.random(crops) < 0.7) * ~bare)
+        # Each pixel of a CMOS sensor has its own amplifier, and some are much noisier than others.
+        self.uneven = each(rng.uniform(0.1, 0.5, crops) * (rng.random(crops) < _CMOS) * ~bare)
         self.gain = (self.sigma**2 * self.share / (1 + self.excess**2)).clamp(min=1e-6)
         self.error = each(rng.normal(1, 0.035, crops))
         self.slope_error = each(rng.lognormal(0, 0.2, crops))
@@ -85,6 +93,9 @@ class SimulatedNoise:
         for i in np.flatnonzero(self.stacked):
             self._bases[i], self._drawn[i] = np.eye(3), stacked_spectrum(rng, side)
             self.power[i] = np.tensordot(opponent**2, self._drawn[i], 1)
+        # A filter that spreads each photon over n pixels leaves the skew of n times fewer photons.
+        spread = _skew_passed(self._drawn[:, 0]) ** -rng.uniform(1, 2.6, crops)
+        self.lumps = each(spread * 2 ** (rng.uniform(-0.7, 1.6, crops).clip(0) * ~bare))
         fields = [_log_field(rng, side) * (rng.random() < 0.22) for _ in range(crops)]
         self.field = torch.from_numpy(np.stack(fields)[:, None]).float().exp()
         # Correlated noise resembles scene, so it is measured less well. In colour it comes from a
@@ -123,12 +134,16 @@ class SimulatedNoise:
         return self.sigma_at(level) * self.exponent * self.share / self._base(level)
 
     def draw(self, clean: Tensor) -> Tensor:
-        """Poisson counts with a photomultiplier's excess, plus read noise, then the spectrum."""
-        sigma, white = self.sigma_at(clean), torch.randn_like(clean)
+        """Poisson counts, each with a gamma-distributed gain; read noise; then the spectrum."""
+        sigma = self.sigma_at(clean)
+        white = torch.randn_like(clean) * torch.exp(
+            self.uneven * torch.randn_like(clean) - self.uneven**2
+        )
         gain = self.gain * self.field**2
-        photons = (clean.clamp(min=0) / gain).clamp(max=400)
-        counts = torch.poisson(photons * self.counted)
-        shot = gain * (counts - photons + self.excess * counts.sqrt() * torch.randn_like(clean))
+        photons = (clean.clamp(min=0) / (gain * self.lumps)).clamp(max=400)
+        counts, scatter = torch.poisson(photons * self.counted), self.excess**2 + 1e-6
+        amplified = scatter * torch.from_numpy(self.rng.gamma(counts / scatter)).float()
+        shot = gain * self.lumps.sqrt() * (amplified - photons)
         counted = (shot + self.field * self.sigma * self.floor.sqrt() * white) / sigma
         white = torch.where(
             (self.counted > 0) & (photons < 400) & (self.gain > 1e-6), counted, white

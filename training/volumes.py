@@ -64,19 +64,36 @@ def spots(rng: Generator, step: float) -> np.ndarray:
     return ndimage.gaussian_filter(points, rng.uniform(0, 1.5) / np.array([step, 1, 1]))
 
 
+def filaments(rng: Generator, step: float) -> np.ndarray:
+    """Thinner than the optics resolve, and straight or curled. Flat cells keep them level."""
+    sides, count = np.multiply(_SHAPE, (step, 1, 1)), int(step * log_uniform(rng, 4, 60)) + 2
+    aims = rng.standard_normal((count, 1, 3))
+    aims /= np.linalg.norm(aims, axis=2, keepdims=True)
+    aims = aims + log_uniform(rng, 0.004, 0.06) * rng.standard_normal((count, 800, 3)).cumsum(1)
+    aims[..., 0] *= min(1, log_uniform(rng, 0.2, 2))
+    paths = 0.15 * (aims / np.linalg.norm(aims, axis=2, keepdims=True)).cumsum(1)
+    paths += rng.uniform(0, sides, (count, 1, 3)) - paths[:, 400:401]
+    labelled = np.abs(np.arange(800) - 400) < rng.uniform(40, 600, (count, 1))
+    weights = labelled * rng.lognormal(0, rng.uniform(0, 0.7), (count, 1))
+    points = paths.reshape(-1, 3) + rng.normal(0, 0.3, (weights.size, 3))
+    drawn = np.histogramdd(points, _SHAPE, [(0, n) for n in sides], weights=weights.ravel())[0]
+    return drawn.astype("f4") * _grain(rng, step, 0.3)
+
+
 def grain(rng: Generator, step: float) -> np.ndarray:
     return _grain(rng, step, 0.8)
 
 
-_KINDS = (walls, walls, walls, bodies, bodies, bodies, tubes, tubes, spots, grain)
+_KINDS = {walls: 3, bodies: 3, filaments: 3, tubes: 1, spots: 1, grain: 2}  # with their odds
 
 
 def random_volume(rng: Generator) -> np.ndarray:
     """(planes, height, width), nearly all in 0..1. The optics blur further along the axis."""
-    step = log_uniform(rng, 0.35, 2)
+    step = log_uniform(rng, 0.17, 2)
     volume = np.zeros(_SHAPE, "f4")
-    for weight in (1, log_uniform(rng, 0.1, 1))[: 1 + (rng.random() < 0.35)]:
-        layer = _KINDS[rng.integers(len(_KINDS))](rng, step)
+    kinds = [kind for kind, odds in _KINDS.items() for _ in range(odds)]
+    for weight in (1, log_uniform(rng, 0.1, 1))[: 1 + (rng.random() < 0.4)]:
+        layer = kinds[rng.integers(len(kinds))](rng, step)
         volume += weight * layer / (layer.std() + 1e-9)
     blur = log_uniform(rng, 0.5, 1.8) * np.array([log_uniform(rng, 1, 3.5) / step, 1, 1])
     haze = ndimage.gaussian_filter(volume, blur * rng.uniform(2, 4), truncate=2.5)
