@@ -9,18 +9,18 @@ from stored import BASE, remembered
 
 import napari_gcbd as gcbd
 
-SHORT_PAPER = gcbd.Paper(
-    gan_steps=20, gan_batch=8, depth=8, filters=32, epochs=5, patches_per_epoch=1280, batch=8
-)
+# The published networks, for fewer and smaller steps.
+SHORT_PAPER = gcbd.Paper(gan_steps=600, gan_batch=8, epochs=10, patches_per_epoch=1200, batch=8)
 CASES = ((data.gaussian, 15), (data.gaussian, 25), (data.mixture, 15), (data.mixture, 25))
 
 
-def _psnr(noise, strength: float, preset, every: int = 1) -> float:
-    others, tests = data.paper_protocol(noise, strength, every)
+def _psnr(noise, strength: float, preset) -> float:
+    others, tests = data.paper_protocol(noise, strength)
     learned = gcbd.train_noise_model(
         gcbd.extract_blocks(others, preset=preset, progress=quiet), progress=quiet
     )
-    clean = data.clean_images("train400")[len(others) :] if preset == "thorough" else None
+    given = preset in ("thorough", SHORT_PAPER)
+    clean = data.clean_images("train400")[len(others) :] if given else None
     model = gcbd.train_denoiser(learned, clean, progress=quiet)
     # The check would stop a few of the most textured photographs, and all are to be scored.
     apply = partial(model.apply, check="warn", verdict=False, progress=quiet)
@@ -58,7 +58,7 @@ def generated_noise() -> None:
 
 
 def shortened_paper() -> None:
-    tests = data.paper_protocol(data.gaussian, 25, every=6)[1]
-    header("BSD68, Gaussian 25", "Images", "Noisy", "Best blur", "`paper`, shortened")
-    noisy = np.mean([t.psnr(t.noisy) for t in tests])
-    row("PSNR", len(tests), noisy, blur_psnr(tests), _psnr(data.gaussian, 25, SHORT_PAPER, every=6))
+    tests = data.paper_protocol(data.gaussian, 25)[1]
+    header("BSD68, Gaussian 25", "Noisy", "Best blur", "`paper`, shortened")
+    score = remembered("bsd68_shortened_paper", partial(_psnr, data.gaussian, 25, SHORT_PAPER))
+    row("PSNR", np.mean([t.psnr(t.noisy) for t in tests]), blur_psnr(tests), score)
