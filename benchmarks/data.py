@@ -104,7 +104,7 @@ def mixture(rng: np.random.Generator, shape: tuple[int, ...], s: float) -> np.nd
     return np.select([kind < 0.1, kind < 0.3], [rng.uniform(-s, s, shape), normal], 0.1 * normal)
 
 
-def paper_protocol(noise, strength: float, every: int = 1) -> tuple[list[np.ndarray], list[Pair]]:
+def paper_protocol(noise, strength: float) -> tuple[list[np.ndarray], list[Pair]]:
     """Other noisy images to take blocks from, and noisy BSD68 to score on."""
     rng = np.random.default_rng(0)
     others = [x + noise(rng, x.shape, strength) for x in clean_images("train400")[:200]]
@@ -112,7 +112,7 @@ def paper_protocol(noise, strength: float, every: int = 1) -> tuple[list[np.ndar
         Pair(f"bsd{i}", x + noise(rng, x.shape, strength), x, 255, np.ones(x.shape, bool))
         for i, x in enumerate(clean_images("bsd68"))
     ]
-    return others, tests[::every]
+    return others, tests
 
 
 def blur_psnr(chosen: list[Pair]) -> float:

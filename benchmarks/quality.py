@@ -87,7 +87,7 @@ def crops() -> None:
         ("cafos", "*", (440, 440)),
         ("cc15", "d800_iso6400_3*", (170, 190)),
     )
-    methods = ("noisy", OURS, "bm3d_vst", "dncnn", "tv", "n2v", "reference")
+    methods = ("noisy", "blur", OURS, "bm3d_vst", "dncnn", "tv", "reference")
     figure = Figure(figsize=(1.6 * len(methods), 1.65 * len(shown)), layout="constrained")
     grid = figure.subplots(len(shown), len(methods), subplot_kw={"xticks": [], "yticks": []})
     for axes, (name, pattern, (top, left)) in zip(grid, shown, strict=True):
@@ -96,11 +96,7 @@ def crops() -> None:
         low -= 0.1 * (high - low)
         axes[0].set_ylabel(name)
         for panel, method in zip(axes, methods, strict=True):
-            image = (
-                getattr(pair, method, None)
-                if method not in NAMES
-                else stored.result(method, name, pair)
-            )
+            image = pair.reference if method == "reference" else _result(method, name, pair)
             if image is None:
                 panel.text(0.5, 0.5, "not run", ha="center")
             else:
