@@ -1,6 +1,7 @@
 """Train the denoiser's shipped weights from procedural scenes and the open clean images.
 
     python training/train_base.py CLEAN_OPEN grey.safetensors --start GREY
+    python training/train_base.py CLEAN_OPEN grey.safetensors --start GREY --stacks-only
     python training/train_base.py CLEAN_OPEN colour.safetensors --channels 3 --start COLOUR
     python training/train_base.py CLEAN_OPEN narrow.safetensors --size narrow --start GREY
 
@@ -33,6 +34,7 @@ from napari_gcbd.signal import bands
 _PLANES = ((9, 64, 1), (9, 64, 1), (4, 96, 1))
 _STACKS = ((2, 48, 6), (1, 48, 13), (4, 40, 4), (1, 64, 7), (3, 32, 10), (2, 40, 9), (3, 40, 6))
 _STACKS += ((6, 48, 2),)
+_BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.")  # in the names of layers
 _STACKS_SHARE = 0.45  # of the loss
 _TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.5, 0.15  # shares of the batches
 
@@ -116,21 +118,25 @@ def main(
     rate: float = 0.006,
     seed: int = 0,
     device: str = "cpu",
+    stacks_only: bool = False,
 ) -> None:
+    """--stacks-only trains just the layers that borrow, so single planes stay as they are."""
     torch.manual_seed(seed)
     widths = WIDTHS[size]
     network = started_from(load_file(start), channels, widths) if start else UNet(channels, widths)
     network.to(device, memory_format=torch.channels_last)
+    for name, weight in network.named_parameters():
+        weight.requires_grad_(not stacks_only or any(part in name for part in _BORROWING))
     training = Training(network, output, seed)
     examples = Examples(clean_open, channels, training.rng, reading=False)
 
     def loss_at(step: int) -> Tensor:
         if step % 4 == 0:
             examples.content.renew_one()
-        alone, along = (
-            loss_of(network, examples, *shapes[step % len(shapes)]) for shapes in (_PLANES, _STACKS)
-        )
-        return alone.lerp(along, _STACKS_SHARE)
+        along = loss_of(network, examples, *_STACKS[step % len(_STACKS)])
+        if stacks_only:
+            return along
+        return loss_of(network, examples, *_PLANES[step % len(_PLANES)]).lerp(along, _STACKS_SHARE)
 
     training.run(loss_at, steps, rate)
 

@@ -92,7 +92,6 @@ def test_bright_flashes_leave_no_ghost_in_the_other_frames(white_model):
     assert np.abs(result[[0, 1, 6, 7, 8, 9]] - 100).max() < 3
 
 
-@not_yet("a speck of 3.1, on the border")
 def test_an_empty_movie_gains_no_spots(white_model):
     stack = noisy(np.full((24, 48, 48), 100.0))
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3

@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage
-from synthetic import BASE, blobs, gain_db, noisy, not_yet, rms, sigma_at
+from synthetic import BASE, blobs, gain_db, noisy, rms, sigma_at
 
 import napari_gcbd as gcbd
 
@@ -142,7 +142,6 @@ def test_no_checkerboard_and_lines_keep_their_contrast(lines):
         assert power[nyquist] < 10 * around[nyquist]
 
 
-@not_yet("2.03 times")
 def test_columns_do_not_alternate(lines):
     _, power = lines
     assert power[0, 64] < 2 * power[0, 32:63].max()  # the lines have harmonics all along this row
