@@ -14,6 +14,7 @@ from scipy import ndimage, signal
 from verdict_scenes import SCENES, Scene
 
 import napari_gcbd as gcbd
+from napari_gcbd.denoiser.views import View
 from napari_gcbd.model.plan import Plan
 
 
@@ -49,7 +50,7 @@ def network_alone(name: str, factor: float = 1, white: bool = False) -> np.ndarr
         spectrum = np.ones_like(denoiser.profile.spectrum)
         denoiser = replace(denoiser, profile=replace(denoiser.profile, spectrum=spectrum))
     with torch.inference_mode():
-        told = (denoiser.exposure(own._replace(field=factor * own.field), (0, 0)) for own in read)
+        told = (denoiser.exposure(own._replace(field=factor * own.field), View()) for own in read)
         noise = torch.cat([denoiser.network(*exposure[:3]) for exposure in told]).numpy()
     noise = noise[..., : planes.shape[2], : planes.shape[3]] * denoiser.profile.units.scale
     return (planes - noise).reshape(scene.noisy.shape)

@@ -20,7 +20,7 @@ from napari_gcbd.learning.randomness import RandomSource
 _SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
 # The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
 _KINDS = {
-    "sky": ((13, 8, 17), (0.02, 0.5)),
+    "sky": ((13, 8, 45), (0.02, 0.5)),
     "tissue": ((6, 2, 10), (0.03, 1.2)),
     "scenes": ((14, 4, 12), (0.02, 1.3)),
     "textures": ((1, 1, 1), (0.006, 0.15)),

@@ -25,7 +25,7 @@ _EVER_SHIPPED = {
         "e61ebb23ef3a",
         "34a3e19fe1c2",
         "1bcbe7af1f5b",
-        "bff1f7f9e353",
+        "1caff8ac305d",
     ),
     "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef"),
     "wide_grey": ("964f853ede09",),
