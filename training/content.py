@@ -104,9 +104,8 @@ class Content:
         nearly_clean = kind != "micrographs" and rng.random() < 0.1
         sigma = log_uniform(rng, low / 5 if nearly_clean else low, high)
         if kind == "tissue":
-            contrast = min(0.3, sigma * log_uniform(rng, 0.08, 1 + (planes > 1))) * (
-                rng.random() < 0.88
-            )
+            most = 2 if planes > 1 else 1  # sigmas
+            contrast = min(0.3, sigma * log_uniform(rng, 0.08, most)) * (rng.random() < 0.88)
             return Scene((1 + contrast * self._stack(kind, planes, side)).clip(0.05), sigma, 1)
         if kind == "sky":
             sky = sigma * 10 ** rng.uniform(*((-0.9, 1) if rng.random() < 0.3 else (0.3, 2.3)))
