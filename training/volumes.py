@@ -84,16 +84,15 @@ def grain(rng: Generator, step: float) -> np.ndarray:
     return _grain(rng, step, 0.8)
 
 
-_KINDS = {walls: 3, bodies: 3, filaments: 3, tubes: 1, spots: 1, grain: 2}  # with their odds
+_KINDS = (*[walls, bodies, filaments] * 3, tubes, spots, grain, grain)
 
 
 def random_volume(rng: Generator) -> np.ndarray:
     """(planes, height, width), nearly all in 0..1. The optics blur further along the axis."""
     step = log_uniform(rng, 0.17, 2)
     volume = np.zeros(_SHAPE, "f4")
-    kinds = [kind for kind, odds in _KINDS.items() for _ in range(odds)]
     for weight in (1, log_uniform(rng, 0.1, 1))[: 1 + (rng.random() < 0.4)]:
-        layer = kinds[rng.integers(len(kinds))](rng, step)
+        layer = _KINDS[rng.integers(len(_KINDS))](rng, step)
         volume += weight * layer / (layer.std() + 1e-9)
     blur = log_uniform(rng, 0.5, 1.8) * np.array([log_uniform(rng, 1, 3.5) / step, 1, 1])
     haze = ndimage.gaussian_filter(volume, blur * rng.uniform(2, 4), truncate=2.5)

@@ -83,7 +83,7 @@ class ChannelDenoiser:
     def can_borrow(self) -> bool:
         return isinstance(self.network, UNet) and self.options.neighbours != "never"
 
-    @property
+    @cached_property
     def views(self) -> Sequence[View]:
         """A noise with a direction would be another noise once turned."""
         return (TURNED if self.profile.is_white else SHIFTED)[: self.options.views]

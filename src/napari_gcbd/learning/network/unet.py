@@ -30,6 +30,7 @@ from napari_gcbd.signal.bands import SIGNATURE_LENGTH
 
 WIDTHS = {"narrow": (32, 48, 64), "base": (48, 80, 112), "wide": (80, 112, 144)}
 REACH = max(OFFSETS) + 6  # planes on each side: the pooling's, and one more for each block
+BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.")  # in the names of layers for stacks
 _CHANGES = 3  # of `Pooled`
 _PLAIN_CHANGE = 8.0  # sigmas, from where one of those drops out of the head's sum
 
