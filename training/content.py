@@ -18,24 +18,35 @@ from napari_gcbd.denoiser.sequences import MARGIN, in_motion
 from napari_gcbd.learning.randomness import RandomSource
 
 _SCENE_SIDE, _TEXTURE_SIDE, _VOLUMES = 192, 160, 120
-# The odds in grey planes, colour planes and stacks; and the noise on a scene of height one.
+_TISSUE = (1.7, 10)  # pixels: the blur that makes its shapes
+# The odds in grey planes, colour planes, stacks and movies, which are the stacks that have a guide;
+# and the noise on a scene of height one.
 _KINDS = {
-    "sky": ((13, 8, 45), (0.02, 0.5)),
-    "tissue": ((6, 2, 10), (0.03, 1.2)),
-    "scenes": ((14, 4, 12), (0.02, 1.3)),
-    "textures": ((1, 1, 1), (0.006, 0.15)),
-    "surfaces": ((2, 1, 1), (0.006, 0.15)),
-    "micrographs": ((8, 2, 5), (0.025, 0.4)),
-    "photographs": ((4, 22, 2), (0.005, 0.12)),
+    "sky": ((22, 11, 30, 62), (0.02, 0.5)),
+    "tissue": ((6, 2, 14, 8), (0.03, 1.2)),
+    "scenes": ((14, 4, 10, 14), (0.02, 1.3)),
+    "textures": ((1, 1, 1, 1), (0.006, 0.15)),
+    "surfaces": ((2, 1, 1, 1), (0.006, 0.15)),
+    "micrographs": ((8, 2, 4, 6), (0.025, 0.4)),
+    "photographs": ((4, 22, 2, 2), (0.005, 0.12)),
+    "volumes": ((11, 1, 50, 16), (0.025, 1.7)),
 }
 # Specimen that looks like noise. Here the noise is over the scene's fine detail. The reader must
 # tell it by its form. The denoiser must keep even a formless grain, unless told it is noise.
-_FOR_READER = {"busy": ((26, 9, 0), (0.04, 1.2))}
+_FOR_READER = {"busy": ((26, 9, 0, 0), (0.04, 1.2))}
 _FOR_DENOISER = {
-    "busy": ((5, 2, 0), (0.15, 1.2)),
-    "grainy": ((4, 2, 2), (0.2, 1.2)),
-    "volumes": ((11, 1, 34), (0.025, 1.7)),
+    "busy": ((5, 2, 0, 0), (0.15, 1.2)),
+    "grainy": ((4, 2, 2, 2), (0.2, 1.2)),
 }
+# What lies under a sky's objects, its height in sigmas, and its share. Where nearly all are flat,
+# the network learns to keep faint objects on a flat ground alone.
+_GROUNDS = (
+    ("tissue", (0.001, 0.01), 0.3),
+    ("tissue", (0.08, 1.5), 0.22),
+    ("haze", (0.3, 8), 0.2),
+    ("scenes", (0.3, 12), 0.18),
+    ("micrographs", (1, 12), 0.1),
+)
 
 
 class Scene(NamedTuple):
@@ -44,12 +55,14 @@ class Scene(NamedTuple):
     level: float  # at which that sigma holds
 
 
-def dim_tissue(rng: Generator, side: int, planes: int = 1) -> np.ndarray:
+def dim_tissue(
+    rng: Generator, side: int, planes: int = 1, sizes: tuple[float, float] = _TISSUE
+) -> np.ndarray:
     """Of unit variance: soft, round shapes with no edge, line or spot that could be measured.
 
     It is (planes, side, side), and changes slowly from one to the next.
     """
-    widths = log_uniform(rng, 1, 8), *[log_uniform(rng, 1.7, 10)] * 2
+    widths = log_uniform(rng, 1, 8), *[log_uniform(rng, *sizes)] * 2
     white = rng.standard_normal((3 * planes - 2, side, side), "f4")
     field = ndimage.gaussian_filter(white, widths, mode="wrap")[:planes]
     field = (field - field.mean()) / field.std()
@@ -68,7 +81,7 @@ class Content:
             "textures": lambda: textured_scene(rng, _TEXTURE_SIDE, channels),
             "volumes": lambda: random_volume(rng),
         }
-        counts = {"scenes": 400, "textures": 120, "volumes": _VOLUMES * (not reading)}
+        counts = {"scenes": 400, "textures": 120, "volumes": _VOLUMES}
         self.images = {
             kind: [make() for _ in range(counts[kind] // channels)]
             for kind, make in self.made.items()
@@ -83,9 +96,9 @@ class Content:
         if images := self.images[kind]:
             images[self.rng.integers(len(images))] = self.made[kind]()
 
-    def kinds(self, count: int, planes: int) -> np.ndarray:
+    def kinds(self, count: int, planes: int, movies: bool) -> np.ndarray:
         """As near to their odds as so few can be."""
-        column = 2 if planes > 1 else int(self.channels == 3)
+        column = 2 + movies if planes > 1 else int(self.channels == 3)
         ends = np.cumsum([odds[column] for odds, _ in self.odds.values()])
         places = (np.arange(count) + self.rng.random(count)) / count * ends[-1]
         return np.array(list(self.odds))[np.searchsorted(ends, places, "right")]
@@ -109,10 +122,8 @@ class Content:
             return Scene((1 + contrast * self._stack(kind, planes, side)).clip(0.05), sigma, 1)
         if kind == "sky":
             sky = sigma * 10 ** rng.uniform(*((-0.9, 1) if rng.random() < 0.3 else (0.3, 2.3)))
-            under, height = [("tissue", 0), ("tissue", 0.4), ("scenes", 1), ("scenes", 5)][
-                rng.choice(4, p=[0.55, 0.2, 0.15, 0.1])
-            ]
-            ground = sigma * height * rng.uniform(0.2, 1) * self._stack(under, planes, side)
+            under, heights, _ = _GROUNDS[rng.choice(len(_GROUNDS), p=[g[2] for g in _GROUNDS])]
+            ground = sigma * log_uniform(rng, *heights) * self._stack(under, planes, side)
             return Scene((sky + ground).clip(sky / 4), sigma, sky)
         clean = self._stack(kind, planes, side).clip(0)
         if kind != "photographs" and rng.random() < 0.15:  # bright-field, or haze
@@ -141,7 +152,8 @@ class Content:
         return in_motion(draws, *(torch.tensor(s.astype("f4")) for s in stills))[0].numpy()
 
     def _still(self, kind: str, side: int) -> np.ndarray:
-        if kind == "tissue":
-            return dim_tissue(self.rng, side) * self.rng.uniform(0.6, 1, (self.channels, 1, 1))
+        if kind in ("tissue", "haze"):
+            shapes = dim_tissue(self.rng, side, sizes=(7, 30) if kind == "haze" else _TISSUE)
+            return shapes * self.rng.uniform(0.6, 1, (self.channels, 1, 1))
         crop = random_crop(self.rng, self.images[kind], side)
         return crop[self.rng.permutation(self.channels)] if self.rng.random() < 0.5 else crop

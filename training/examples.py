@@ -22,6 +22,7 @@ from napari_gcbd.signal import bands
 # The share of crops, in grey and in colour, that go through each step.
 _STEPS = {
     pipelines.unruly_pixels: (0.07, 0.02),
+    pipelines.cold_pixels: (0.06, 0.02),
     pipelines.smoothed_by_a_camera: (0.02, 0.35),
     pipelines.clipped: (0.07, 0.05),
     pipelines.coarse_steps: (0.1, 0.05),
@@ -73,9 +74,9 @@ class Examples:
             RandomSource.following(rng),
         )
 
-    def batch(self, count: int, side: int, planes: int = 1) -> Batch:
+    def batch(self, count: int, side: int, planes: int = 1, movies: bool = False) -> Batch:
         rng, draws = self.rng, Draws(count, planes, side, self.random)
-        kinds = self.content.kinds(count, planes)
+        kinds = self.content.kinds(count, planes, movies)
         has_objects = (kinds == "sky") | (rng.random(count) < _WITH_OBJECTS * (planes > 1))
         kinds = kinds[np.argsort(~has_objects, kind="stable")]
         parts = zip(*(self.content.scene(kind, planes, side) for kind in kinds), strict=True)

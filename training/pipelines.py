@@ -45,6 +45,12 @@ def smoothed_by_a_camera(rng: Generator, crop: Crop) -> Crop:
     return _remeasured(Crop(clean, both[1], crop.sigma))
 
 
+def cold_pixels(rng: Generator, crop: Crop) -> Crop:
+    """A few read far too low, as when a CMOS amplifier flips between the reset and the reading."""
+    cold = rng.random(crop.noisy.shape) < log_uniform(rng, 2e-4, 2e-3)
+    return crop._replace(noisy=crop.noisy - cold * rng.uniform(3, 9, cold.shape) * crop.sigma)
+
+
 def coarse_steps(rng: Generator, crop: Crop) -> Crop:
     step = np.quantile(crop.sigma, 0.2) * log_uniform(rng, 0.4, 2.5)
     origin = rng.uniform(0, step)

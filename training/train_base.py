@@ -26,7 +26,7 @@ from napari_gcbd.denoiser.sequences import guide
 from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.network.far import FarNoise
 from napari_gcbd.learning.network.inputs import Exposure, NoiseMaps, Stack, local_mean
-from napari_gcbd.learning.network.unet import WIDTHS, UNet, widths_of
+from napari_gcbd.learning.network.unet import BORROWING, WIDTHS, UNet, widths_of
 from napari_gcbd.signal import bands
 
 # Crops, their side, and planes. Large crops teach the coarse levels what lies away from an edge,
@@ -34,7 +34,6 @@ from napari_gcbd.signal import bands
 _PLANES = ((9, 64, 1), (9, 64, 1), (4, 96, 1))
 _STACKS = ((2, 48, 6), (1, 48, 13), (4, 40, 4), (1, 64, 7), (3, 32, 10), (2, 40, 9), (3, 40, 6))
 _STACKS += ((6, 48, 2),)
-_BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.")  # in the names of layers
 _STACKS_SHARE = 0.45  # of the loss
 _TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.5, 0.15  # shares of the batches
 
@@ -73,10 +72,12 @@ def _damaged(draws: Draws, noisy: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def loss_of(network: UNet, examples: Examples, count: int, side: int, planes: int) -> Tensor:
-    batch, rng = examples.batch(count, side, planes), examples.rng
+    rng = examples.rng
+    guided = planes > 3 and rng.random() < _GUIDED
+    batch = examples.batch(count, side, planes, guided)
     draws, device = Draws(count, planes, side, examples.random), network.head.weight.device
     noisy, clean, detector, good = batch.noisy, batch.clean, batch.detector, None
-    if guided := planes > 3 and rng.random() < _GUIDED:
+    if guided:
         model = guide(draws, batch.ground, clean - batch.ground, batch.sigma)
         noisy, clean = noisy - model, clean - model
     if planes > 1 and rng.random() < _DAMAGED:
@@ -126,7 +127,7 @@ def main(
     network = started_from(load_file(start), channels, widths) if start else UNet(channels, widths)
     network.to(device, memory_format=torch.channels_last)
     for name, weight in network.named_parameters():
-        weight.requires_grad_(not stacks_only or any(part in name for part in _BORROWING))
+        weight.requires_grad_(not stacks_only or any(part in name for part in BORROWING))
     training = Training(network, output, seed)
     examples = Examples(clean_open, channels, training.rng, reading=False)
 

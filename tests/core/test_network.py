@@ -109,3 +109,13 @@ def test_only_detail_that_the_truth_lacks_is_invented():
     sigma = torch.ones_like(spot)
     assert invented(spot, 0 * spot, sigma) == invented(-spot, 0 * spot, sigma) > 0
     assert invented(-spot, spot, sigma) == invented(0.5 * spot, spot, sigma) == 0
+
+
+def test_a_star_excuses_no_dark_rim():
+    y, x = np.indices((32, 32)) - 16
+    star, rim = (
+        torch.tensor(np.exp(-(y**2 + (x - at) ** 2) / 4)).float().view(1, 1, 1, 32, 32)
+        for at in (0, 3)
+    )
+    sigma = torch.ones_like(star)
+    assert invented(-2 * rim, 3 * star, sigma) > 100 * invented(2 * rim, 3 * star, sigma)

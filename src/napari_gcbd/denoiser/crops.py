@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -20,7 +21,7 @@ from napari_gcbd.noise.moments import fourier_power
 
 SIDE = 64
 BATCH, STACKS = 12, 2
-_SKIES = 2  # of a batch's crops hold objects on a plain ground
+_SKIES = 2  # of a batch's crops hold objects on a smooth ground
 _PLANES, _STACK_SIDE = 6, SIDE - 2 * MARGIN
 PLENTY = 2**20  # pixels of the user's clean images, from which little else is needed
 
@@ -74,7 +75,9 @@ class Crops:
         skies = Draws(times * _SKIES, 1, SIDE, random)
         # Some grounds are bright, which leaves room for dark objects.
         ground = self._sky + self._span * skies.uniform(-0.7, 0.7).clamp(min=0)
-        first = self._with_objects(skies, ground.expand(-1, -1, -1, SIDE, SIDE))
+        # Most have hills, or tuning would unlearn keeping objects that lie on one.
+        hills = skies.sometimes(0.7) * skies.scale(0.2, 8) * F.softplus(skies.field())
+        first = self._with_objects(skies, ground + hills * self._table.sigma(ground))
         generic = torch.cat([pool.crops(times * n, SIDE, random) for pool, n in self._generic])
         contrast = random.uniform(len(generic), 1, 1, 1, low=-1, high=0.4).exp()
         passed = self._passed.crops(times * (BATCH - self.generic_places.stop), SIDE, random)

@@ -15,7 +15,7 @@ _SHAPED = 1.5  # the strength from which ellipticity can be measured too
 _TRACKED = 0.5  # the strength from which an object that moves is placed in each plane
 _MOVING = 0.01  # a mean squared step, over twice the square of the object's width
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
-_NEARBY, _EXCESS = 5, 1.5  # pixels; and how many times the truth's detail there is not invented
+_NEARBY, _EXCESS = 7, 1.5  # pixels; and how many times the truth's detail there is not invented
 _UNSEEN, _FAINT = 0.03, 0.2  # sigmas. Below the second, a square alone would hardly count a wisp
 
 
@@ -58,13 +58,16 @@ def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
 
 
 def invented(error: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
-    """How far the result's detail goes beyond what the truth has nearby."""
+    """How far the result's detail goes beyond what the truth has nearby.
+
+    Bright and dark are counted apart, or a star would excuse a dark rim beside it.
+    """
     total = torch.zeros_like(error)
     for width in _BACKGROUNDS:
         true = (clean - blurred(clean, width)) / sigma
-        most = sliding(torch.maximum, F.pad(true.abs(), (_NEARBY // 2,) * 4), (_NEARBY,) * 2)
-        shown = true + error - blurred(error, width)
-        beyond = F.relu(shown.abs() - _EXCESS * most - _UNSEEN)
+        shown, both = true + error - blurred(error, width), torch.stack([true, -true]).relu()
+        bright, dark = sliding(torch.maximum, F.pad(both, (_NEARBY // 2,) * 4), (_NEARBY,) * 2)
+        beyond = F.relu(shown.abs() - _EXCESS * bright.where(shown > 0, dark) - _UNSEEN)
         total = total + beyond * (beyond + _FAINT)
     return total.mean((1, 2, 3, 4))
 

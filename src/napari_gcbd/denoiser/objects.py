@@ -16,6 +16,7 @@ MOST = 8  # in a crop
 OWN_NOISE = 1 / 3  # the share of an object's shot noise that a likelihood ratio counts against it
 _EACH = (1, MOST, 1, 1)
 _DARK = 0.35  # of the crops
+_NARROWEST_DARK = 0.7  # pixels. A narrower dark spot is likelier to be a cold pixel
 # The S/N from which an object must measure as in the input. A line's is that of 32 pixels.
 _MEASURABLE, _MEASURABLE_LINE, _LINE = 6.0, 10.0, 32
 
@@ -45,7 +46,9 @@ def _paths(draws: Draws) -> Tensor:
     return start + speed * draws.scale(0.7, 1.4, _EACH) * carried.lerp(walked, wander)
 
 
-def _shapes(draws: Draws, x: Tensor, y: Tensor, focus: Tensor) -> tuple[Tensor, Tensor]:
+def _shapes(
+    draws: Draws, x: Tensor, y: Tensor, focus: Tensor, dark: Tensor
+) -> tuple[Tensor, Tensor]:
     """exp(−ρᵖ / 2) for an elliptical radius ρ, which may be bent; and the arcs' lengths."""
     kind = draws.uniform(0, 1).lerp(draws.uniform(0, 1, _EACH), draws.sometimes(0.2, _EACH))
 
@@ -57,6 +60,7 @@ def _shapes(draws: Draws, x: Tensor, y: Tensor, focus: Tensor) -> tuple[Tensor, 
 
     # Many are nearly as narrow as a pixel, since those are the likeliest to be taken for noise.
     seeing = 0.45 * torch.exp(2.7 * draws.uniform(0, 1) ** 2) * each(0.92, 1.08)
+    seeing = seeing.maximum(_NARROWEST_DARK * dark)
     one = torch.ones_like(kind)
     width = focus * by_kind(seeing, each(0.9, 3.5), each(2, 8), each(0.6, 2.2))
     length = width * by_kind(each(1, 1.2), each(1, 3), each(1, 1.5), each(10, 70) / width)
@@ -104,7 +108,8 @@ def objects(draws: Draws, samples: int, power: Tensor, deepest: Tensor) -> Objec
     centres, changing = _paths(draws), draws.sometimes(0.6) * draws.sometimes(0.8, _EACH)
     x, y = draws.pixels - centres[..., :1, :], draws.pixels[:, None] - centres[..., 1:, :]
     course = 1 - (draws.planes > 1) * changing * (1 - draws.course(_EACH))
-    shapes, lengths = _shapes(draws, x, y, 1 + draws.sometimes(0.25) * (1 - course))
+    dark = (draws.sometimes(_DARK) - draws.sometimes(0.08, _EACH)).abs() * (deepest > 1)
+    shapes, lengths = _shapes(draws, x, y, 1 + draws.sometimes(0.25) * (1 - course), dark)
     norms = shapes.square().sum((3, 4), keepdim=True).sqrt().add_(1e-6)
     units = shapes / norms
     spectra = torch.view_as_real(torch.fft.rfft2(units)).square().sum(-1)
@@ -120,7 +125,6 @@ def objects(draws: Draws, samples: int, power: Tensor, deepest: Tensor) -> Objec
     spread_out = course.square().sum(1, keepdim=True).clamp(min=1) ** (draws.sometimes(0.5) / 2)
     tints = draws.uniform(0.1, 1, (1, MOST, samples, 1)) ** draws.uniform(-0.7, 1.5).clamp(min=0)
     heights = heights / spread_out * F.normalize(tints, dim=3)
-    dark = (draws.sometimes(_DARK) - draws.sometimes(0.08, _EACH)).abs() * (deepest > 1)
     heights = heights.lerp(-heights.minimum(deepest), dark)[..., 0]
     light = (heights.mT @ shapes.flatten(3)).unflatten(3, shapes.shape[3:])
     return Objects(light.maximum(-deepest), _templates(units, x, y), heights.abs() * scale[..., 0])
