@@ -146,14 +146,18 @@ def white_stars() -> None:
         row("A raw mosaic", peak, *(f"{tint:.0%}" for tint in tints))
 
 
-def _kept(source: Source, snr: float, seed: int) -> tuple[float, float]:
-    """By the best blur and by the result, as shares of the input's matched amplitude."""
+def _kept(source: Source, snr: float, seed: int, hills: float = 0) -> tuple[float, float]:
+    """By the best blur and by the result, as shares of the input's matched amplitude.
+
+    The ground has smooth `hills` of so many sigmas.
+    """
     rng = np.random.default_rng([seed, 2])
     field = Field(source, rng, min(14 * source.cell, 720))
-    truth = SKY + field.light(snr, _SIGMA)
-    noisy = rng.normal(truth, _SIGMA)
+    light = field.light(snr, _SIGMA)
+    ground = SKY + hills * _SIGMA * _smooth(np.random.default_rng(seed), light.shape, 12)
+    noisy = rng.normal(truth := ground + light, _SIGMA)
     images = noisy, simulated("", noisy, truth).best_blur(), denoised(noisy)
-    before, *after = (np.sum(field.cut(image - SKY) * field.profiles) for image in images)
+    before, *after = (np.sum(field.cut(image - ground) * field.profiles) for image in images)
     return after[0] / before, after[1] / before
 
 
@@ -162,8 +166,9 @@ def amplitudes() -> None:
     cases += [(f"Cell, radius {radius}", small_cell(radius), 7) for radius in (4, 7)]
     cases += [("Inclined disc, scale 2.5", galaxy(2.5), 7)]
     cases += [("Line, 32 × 2.5", trail(32, 2.5), 14), ("Arc, 64 × 3.5", trail(64, 3.5, 60), 20)]
-    header("Matched amplitude", "S/N", "Bright", "Dark", "")
+    header("Matched amplitude", "S/N", "Bright", "Dark", "On a nebula", "")
     for seed, (name, source, snr) in enumerate(cases):
         kept = [_kept(source, sign * snr, seed) for sign in (1, -1)]
+        kept.append(_kept(source, snr, seed, hills=2))
         met = all(0.93 <= ours <= 1.05 for _, ours in kept)
         row(name, snr, *(f"{ours:.0%} ({blur:.0%})" for blur, ours in kept), verdict(met))

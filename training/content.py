@@ -22,8 +22,8 @@ _TISSUE = (1.7, 10)  # pixels: the blur that makes its shapes
 # The odds in grey planes, colour planes, stacks and movies, which are the stacks that have a guide;
 # and the noise on a scene of height one.
 _KINDS = {
-    "sky": ((22, 11, 30, 62), (0.02, 0.5)),
-    "tissue": ((6, 2, 14, 8), (0.03, 1.2)),
+    "sky": ((22, 11, 55, 62), (0.02, 0.5)),
+    "tissue": ((12, 3, 16, 12), (0.03, 1.2)),
     "scenes": ((14, 4, 10, 14), (0.02, 1.3)),
     "textures": ((1, 1, 1, 1), (0.006, 0.15)),
     "surfaces": ((2, 1, 1, 1), (0.006, 0.15)),

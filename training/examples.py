@@ -118,7 +118,8 @@ class Examples:
         sigma = _each_plane(detector.sigma_at, clean)
         room = (clean / sigma)[:count].mean((1, 2, 3, 4), keepdim=True)
         power = torch.tensor(detector.power[:count, None, :1, :, : side // 2 + 1]).float()
-        drawn = objects(Draws(count, planes, side, self.random), self.channels, power, 0.9 * room)
+        ground = (clean / sigma.mean((1, 2, 3, 4), keepdim=True))[:count]
+        drawn = objects(Draws(count, planes, side, self.random), ground, power, 0.9 * room)
         # Where photons are few, an object's own noise is most of what it must stand out of.
         boost = float(present.any()) * (1 + 1 / room.clamp(min=0.1))
         light = torch.zeros_like(clean)

@@ -52,9 +52,9 @@ def resized(trained: UNet, widths: tuple[int, ...]) -> UNet:
     """
     network, weights = UNet(trained.channels, widths), trained.state_dict()
     ranks = _ranked(weights)
-    network.pooling.load_state_dict(trained.pooling.state_dict())  # it has one size
     for name, target in network.state_dict().items():
-        if name.startswith("pooling"):
+        if name.startswith(("pooling", "blending")):  # they have one size
+            target.copy_(weights[name])
             continue
         source, target = _writes_first(name, weights[name]), _writes_first(name, target).zero_()
         for axis, channels in enumerate(_channels(name)):

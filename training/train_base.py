@@ -26,7 +26,7 @@ from napari_gcbd.denoiser.sequences import guide
 from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.network.far import FarNoise
 from napari_gcbd.learning.network.inputs import Exposure, NoiseMaps, Stack, local_mean
-from napari_gcbd.learning.network.unet import BORROWING, WIDTHS, UNet, widths_of
+from napari_gcbd.learning.network.unet import BORROWING, WIDTHS, UNet
 from napari_gcbd.signal import bands
 
 # Crops, their side, and planes. Large crops teach the coarse levels what lies away from an edge,
@@ -39,8 +39,8 @@ _TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.5, 0.15  # shares of the batches
 
 
 def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, ...]) -> UNet:
-    """Layers that the weights lack begin at zero."""
-    network = UNet(channels, widths_of(weights))
+    """Layers that the weights lack begin by doing nothing."""
+    network = UNet(channels, UNet.for_weights(channels, weights).widths)
     network.load_state_dict(network.state_dict() | weights)
     return network if network.widths == widths else resized(network, widths)
 

@@ -39,7 +39,7 @@ def test_stars_have_no_collar(round_stars):
     assert rms(error[(radius >= 4) & (radius <= 7)]) < 0.12
 
 
-@not_yet("0.0025")
+@not_yet("0.0020")
 def test_stars_sprout_no_tails(round_stars):
     radius, error = round_stars
     assert np.mean(np.abs(error[radius > 10]) > 0.2) < 0.001

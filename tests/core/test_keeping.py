@@ -30,7 +30,7 @@ def before_and_after(model, profile, sources, snr):
     ("fwhm", "cell", "count"),
     [
         (3.2, 32, 12),
-        pytest.param(1.2, 24, 14, marks=not_yet("86% of the flux")),
+        pytest.param(1.2, 24, 14, marks=not_yet("88% of the flux")),
         (14, 72, 6),
     ],
 )
@@ -66,6 +66,17 @@ def test_faint_spots_keep_their_amplitude(white_model, snr):
     spots = np.exp(-np.sum(np.square(grid(32, 12)), 0) / (2 * 1.36**2))
     before, after = (np.sum(a * spots) for a in before_and_after(white_model, spots, 144, snr))
     assert 0.93 < after / before < 1.05
+
+
+@not_yet("87% and 84%")
+@pytest.mark.parametrize(("size", "height"), [(8, 10), (20, 40)], ids=["tissue", "nebula"])
+def test_faint_spots_keep_their_amplitude_on_an_uneven_ground(white_model, size, height):
+    spots = np.exp(-np.sum(np.square(grid(32, 12)), 0) / (2 * 1.36**2))
+    ground = ndimage.gaussian_filter(noisy(0 * spots, seed=7), size)
+    ground = 300 + height * ground / ground.std()
+    image = noisy(ground + 10 * 7 * spots * np.sqrt(144 / np.sum(spots**2)))
+    before, after = image - ground, white_model.apply(image, check="off") - ground
+    assert 0.93 < np.sum(after * spots) / np.sum(before * spots) < 1.05
 
 
 def test_a_hot_pixel_that_was_removed_stays_out():
@@ -168,7 +179,6 @@ def test_a_faint_stars_flash_shows_in_its_own_frame_alone(light_curve):
     np.testing.assert_allclose(np.delete(light_curve, 7), 0, atol=0.05)
 
 
-@not_yet("94.5%")
 def test_a_faint_stars_flash_keeps_its_height(light_curve):
     assert light_curve[7] == pytest.approx(1, abs=0.05)
 

@@ -68,14 +68,14 @@ def test_no_drift_is_found_where_there_is_none(clean):
     assert not measure_drift(frames, torch.full((1, 48, 48), 10.0), frames.isfinite()).any()
 
 
-@not_yet("-0.102 dB")
+@not_yet("a loss of over 0.1 dB")
 def test_moving_spots_lose_nothing_against_the_network(white_model):
     clean = np.stack([100 + 40 * (spot(8 + 2 * t, 12) + spot(30, 40 - t)) for t in range(16)])
     plan = planned(white_model, noisy(clean))
     assert gain_db(plan.result(), by_network(plan), clean) > -0.1
 
 
-@not_yet("68% of the quickest moves")
+@not_yet("65% of the quickest moves")
 def test_diffusing_spots_are_not_pulled_to_their_mean_places(white_model):
     steps = np.random.default_rng(5).normal(0, 0.7, (24, 4, 2))
     paths = np.array([[12, 12], [12, 36], [36, 12], [36, 36]]) + steps.cumsum(0)
@@ -84,7 +84,7 @@ def test_diffusing_spots_are_not_pulled_to_their_mean_places(white_model):
     assert np.sum(np.diff(result, 4, axis=0) * moves) > 0.85 * np.sum(moves**2)
 
 
-@not_yet("a speck of 6.7")
+@not_yet("a speck of 14.1")
 def test_bright_flashes_leave_no_ghost_in_the_other_frames(white_model):
     clean = np.full((10, 48, 48), 100.0)
     clean[3], clean[4] = 100 + 300 * spot(14, 15), 100 + 200 * (spot(15, 14) + spot(34, 32))
@@ -92,7 +92,7 @@ def test_bright_flashes_leave_no_ghost_in_the_other_frames(white_model):
     assert np.abs(result[[0, 1, 6, 7, 8, 9]] - 100).max() < 3
 
 
-@not_yet("a speck of 3.8")
+@not_yet("a speck of 9.5")
 def test_an_empty_movie_gains_no_spots(white_model):
     stack = noisy(np.full((24, 48, 48), 100.0))
     assert np.abs(planned(white_model, stack).result() - 100).max() < 3
@@ -120,7 +120,7 @@ def test_faint_flashes_keep_their_height(white_model, width):
     assert np.sum(after * added) > 0.9 * np.sum(before * added)
 
 
-@pytest.mark.parametrize("width", [pytest.param(1.3, marks=not_yet("6%, as the input has")), 3])
+@pytest.mark.parametrize("width", [1.3, 3])
 def test_faint_flashes_stay_in_their_own_frames(white_model, width):
     added, _, after = faint_flashes(white_model, width)
     assert abs(np.sum(after[1:] * added[:-1])) < 0.05 * np.sum(added**2)

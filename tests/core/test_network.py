@@ -1,5 +1,7 @@
 """The denoiser's network and its loss, apart from any image that a user gives."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -66,6 +68,26 @@ def test_nothing_is_borrowed_from_bad_pixels(network):
     torch.testing.assert_close(among[1], again[1], atol=1e-5, rtol=0)
 
 
+def test_blending_helps_with_what_changes_slowly(network):
+    field = np.random.default_rng(0).normal(size=(8, 1, 1, 96, 96))
+    field = ndimage.gaussian_filter(field, (4, 0, 0, 2, 2))
+    clean, noise = torch.tensor(field / field.std()).float(), planes(8, 96)
+    exposures, without = list(map(exposure, clean + torch.stack(noise))), deepcopy(network)
+    without.blending = None
+    left = [(along(own, exposures) - torch.cat(noise)).std() for own in (network, without)]
+    assert left[0] < 0.97 * left[1]
+
+
+def test_an_object_in_one_plane_is_kept_on_a_textured_ground(network):
+    ground = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 14, (160, 160)), 8)
+    y, x = np.indices(ground.shape) % 32 - 15.5
+    spots = torch.tensor(np.exp(-(y**2 + x**2) / (2 * 1.3**2))).float()
+    noisy = [torch.tensor(ground).float() + own for own in planes(7, 160)]
+    noisy[3] += (light := 8 * 5 * spots / spots.norm())  # 25 of S/N 8
+    lost = along(network, list(map(exposure, noisy)))[3]
+    assert (lost * spots).sum() < 0.07 * (light * spots).sum()
+
+
 def test_a_guide_helps_with_what_stands_still(network):
     grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 3, (64, 64)), 1)
     clean, noise = torch.tensor(grain).float()[None, None], planes(5, 64)
@@ -94,13 +116,25 @@ def test_white_noise_has_no_far_part():
 
 def test_a_measurable_object_costs_the_square_of_the_light_that_it_loses():
     draws = Draws(400, 1, 64, RandomSource(0))
-    light, templates, strength = objects(draws, 1, torch.ones(64, 33), torch.tensor(1e9))
+    flat = torch.zeros(1, 1, 1, 64, 64)
+    light, templates, strength = objects(draws, flat, torch.ones(64, 33), torch.tensor(1e9))
     alone = (strength > 0).sum((1, 2, 3)) == 1
     measurable = strength.amax((1, 2, 3)) >= 1
     cost = mismeasured(light, templates, strength) / light.square().mean((1, 2, 3, 4))
     assert (alone & measurable).sum() > 10
     assert (light[alone & measurable].sum((1, 2, 3, 4)) < 0).any()
     torch.testing.assert_close(cost[alone], measurable[alone].float(), atol=0.01, rtol=0)
+
+
+def test_an_object_must_stand_out_of_a_texture_but_not_of_a_level():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 10, (64, 64)), 2)
+    ground, white = torch.tensor(texture).float().view(1, 1, 1, 64, 64), torch.ones(64, 33)
+    flat, level, rough = (
+        objects(Draws(50, 1, 64, RandomSource(0)), own, white, torch.tensor(0.0))
+        for own in (0 * ground, 0 * ground + 64, ground)
+    )
+    torch.testing.assert_close(level.light, flat.light)
+    assert rough.light.sum() / rough.strength.sum() > 1.5 * flat.light.sum() / flat.strength.sum()
 
 
 def test_only_detail_that_the_truth_lacks_is_invented():

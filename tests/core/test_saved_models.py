@@ -9,7 +9,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
-from synthetic import blobs, gain_db, not_yet, rms
+from synthetic import blobs, gain_db, rms
 
 import napari_gcbd as gcbd
 from napari_gcbd.checks.report.origin import of_denoiser
@@ -24,6 +24,7 @@ FINGERPRINTS = {
     "format1_paper": "bb45ae793212",
     "format6_tuned": "33e356138ba0",
     "format7_specimen": "1278e4409c74",
+    "format8_blending": "0addea7a9c2b",
 }
 EVERY = [*SHIPPED, *TUNED, *FINGERPRINTS]
 KINDS = {"plane": (1, "ZYX"), "z-stack": (8, "ZYX"), "movie": (12, "TYX")}
@@ -82,9 +83,7 @@ def test_a_released_model_file_gives_its_result(name, brief_tuning):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", GAINS_DB)
-def test_a_migrated_model_is_no_worse_than_it_was(name, kind, brief_tuning, request):
-    if kind == "z-stack" and name in ("format3_stack", "format4_default"):
-        request.applymarker(not_yet("0.33 and 0.41 dB less"))
+def test_a_migrated_model_is_no_worse_than_it_was(name, kind, brief_tuning):
     model, (planes, axes) = gcbd.load(SAVED / f"{name}.gcbd"), KINDS[kind]
     image, clean = exposed(model, planes)
     now = gain_db(model.apply(image, axes, check="off", device="cpu"), image, clean)

@@ -104,7 +104,7 @@ def test_a_plane_of_a_deep_lazy_stack_reads_only_its_slab_and_the_reach_beyond(w
     result = white_model.apply(lazy, "ZYX", neighbours="Z", check="off")
     stack.reads.clear()
     result[5].compute()
-    assert sorted(index[0].start for index in stack.reads) == [*range(45 + 9)]
+    assert sorted(index[0].start for index in stack.reads) == [*range(45 + 10)]
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ class Crops:
         sigma, step = self._table.sigma(ground), SIDE // draws.side
         room = ((ground - self._low) / sigma).mean((1, 2, 3, 4), keepdim=True).clamp(min=0)
         power = self._power[::step, : SIDE // 2 + 1 : step]
-        drawn = objects(draws, ground.shape[2], power, room + 1)
+        drawn = objects(draws, ground / sigma.mean((1, 2, 3, 4), keepdim=True), power, room + 1)
         light = sigma * drawn.light
         drawn = drawn.under(self._table.sigma(ground + OWN_NOISE * light) / sigma)
         return Clean(ground + light, 0 * light, drawn.templates, drawn.strength)

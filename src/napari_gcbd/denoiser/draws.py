@@ -51,10 +51,14 @@ class Draws:
         )
         return broad.lerp(fine, self.uniform(0, 1) ** 2)
 
-    def course(self, shape: tuple[int, ...] = ONE) -> Tensor:
-        """From 0 to 1 in each plane: one flash, one that fades, a step, a line, or flicker."""
+    def course(self, shape: tuple[int, ...] = ONE, only_flashes: float = 0) -> Tensor:
+        """From 0 to 1 in each plane: one flash, one that fades, a step, a line, or flicker.
+
+        A share of the stacks has `only_flashes`.
+        """
         when = self.uniform(0, self.planes, shape).floor() - (self.planes - 1) / 2
-        since, kind = self.time - when, self.uniform(0, 1, shape)
+        since = self.time - when
+        kind = self.uniform(0, 1, shape) * (1 - self.sometimes(only_flashes))
         fading = torch.exp(-since.clamp(min=0) / self.scale(0.7, 12, shape))
         step = torch.where(kind < 0.48, since >= 0, since <= 0) * fading.where(kind < 0.4, 1)
         line = bell((since + self.uniform(-0.5, 0.5, shape)) / self.scale(0.6, 4, shape))

@@ -16,6 +16,8 @@ MOST = 8  # in a crop
 OWN_NOISE = 1 / 3  # the share of an object's shot noise that a likelihood ratio counts against it
 _EACH = (1, MOST, 1, 1)
 _DARK = 0.35  # of the crops
+_MOST_CLUTTER = 9  # times the noise's variance, that a texture counts for
+_FLASHING = 0.5  # of the stacks that change. An object in one plane alone is the hardest to keep
 _NARROWEST_DARK = 0.7  # pixels. A narrower dark spot is likelier to be a cold pixel
 # The S/N from which an object must measure as in the input. A line's is that of 32 pixels.
 _MEASURABLE, _MEASURABLE_LINE, _LINE = 6.0, 10.0, 32
@@ -103,19 +105,36 @@ def _signal_to_noise(draws: Draws) -> Tensor:
     return present * faint.where(kind < 0.75, bright)
 
 
-def objects(draws: Draws, samples: int, power: Tensor, deepest: Tensor) -> Objects:
-    """For noise of this `rfft2` power. Dark ones take at most `deepest` sigmas from a pixel."""
+def _clutter(ground: Tensor) -> Tensor:
+    """The `rfft2` power of the ground's brightness, in the mean plane."""
+    still = ground.mean((1, 2), keepdim=True)
+    taper = torch.hann_window(ground.shape[-1], device=ground.device)
+    taper = taper * taper[:, None]
+    waves = torch.fft.rfft2(taper * (still - still.mean((3, 4), keepdim=True)))
+    return torch.view_as_real(waves).square().sum(-1) * ground.shape[2] / taper.square().sum()
+
+
+def objects(draws: Draws, ground: Tensor, power: Tensor, deepest: Tensor) -> Objects:
+    """For noise of this `rfft2` power, on a ground in sigmas. Dark ones take at most `deepest`.
+
+    To be measurable, one that stands still must stand out of the ground's texture too. To keep a
+    fainter one, the network would have to sharpen every knot of the texture into a spot.
+    """
+    samples = ground.shape[2]
     centres, changing = _paths(draws), draws.sometimes(0.6) * draws.sometimes(0.8, _EACH)
     x, y = draws.pixels - centres[..., :1, :], draws.pixels[:, None] - centres[..., 1:, :]
-    course = 1 - (draws.planes > 1) * changing * (1 - draws.course(_EACH))
+    course = 1 - (draws.planes > 1) * changing * (1 - draws.course(_EACH, _FLASHING))
     dark = (draws.sometimes(_DARK) - draws.sometimes(0.08, _EACH)).abs() * (deepest > 1)
     shapes, lengths = _shapes(draws, x, y, 1 + draws.sometimes(0.25) * (1 - course), dark)
     norms = shapes.square().sum((3, 4), keepdim=True).sqrt().add_(1e-6)
     units = shapes / norms
     spectra = torch.view_as_real(torch.fft.rfft2(units)).square().sum(-1)
-    passed = (spectra * power).sum((3, 4), keepdim=True) / (
-        spectra.sum((3, 4), keepdim=True) + 1e-9
+    clutter = _clutter(ground) * (1 - (draws.planes > 1) * changing)
+    total, noise, clear = (
+        (spectra * part).sum((3, 4), keepdim=True) + 1e-9
+        for part in (1, power, power.square() / (power + clutter + 1e-9))
     )
+    passed = noise / total * (noise / clear).clamp(max=_MOST_CLUTTER)
     least = _MEASURABLE_LINE * (lengths / _LINE).clamp(min=1).sqrt()
     least = least.where(lengths > 0, _MEASURABLE)
     scale = norms / (least * passed.sqrt().clamp(min=0.1))  # from a height to a strength

@@ -21,7 +21,7 @@ from napari_gcbd.blocks.profile.noise_profile import Basis, NoiseProfile, Units
 from napari_gcbd.denoiser.channel import ChannelDenoiser, NetworkOptions
 from napari_gcbd.errors import GCBDError
 from napari_gcbd.files.atomic import whole_file
-from napari_gcbd.learning.network.unet import UNet, widths_of
+from napari_gcbd.learning.network.unet import UNet
 from napari_gcbd.model.fitted import Fitted, Kind
 from napari_gcbd.model.old_models import UNCHANGED_SINCE, is_intact, migrated
 from napari_gcbd.noise import storing
@@ -30,7 +30,7 @@ from napari_gcbd.presets import Paper
 from napari_gcbd.signal import bands
 from napari_gcbd.version import __version__
 
-FORMAT = 7
+FORMAT = 8
 MAX_BYTES = 2**30
 _ALTERED = "its numbers do not match its checksum"
 
@@ -178,7 +178,7 @@ def _network(entry: dict[str, Any], samples: int, weights: dict[str, NDArray]) -
     network: nn.Module
     with torch.device("meta"):  # nothing is allocated on the description's word
         if entry["kind"] == "unet":
-            network = UNet(samples, widths_of(weights))
+            network = UNet.for_weights(samples, weights)
         else:
             within_limits = Paper(depth=entry["depth"], filters=entry["filters"])
             network = DnCNN(samples, within_limits.depth, within_limits.filters)

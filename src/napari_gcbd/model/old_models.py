@@ -19,7 +19,7 @@ from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.learning.fallback import run_stage
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.network.base import base_network, name_of
-from napari_gcbd.learning.network.unet import BORROWING, UNet, widths_of
+from napari_gcbd.learning.network.unet import BORROWING, UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import DOUBLINGS, KNOTS, MomentMatched, fourier_power
 from napari_gcbd.noise.sampler import Sampler
@@ -69,7 +69,7 @@ def _with_neighbours(entry: Entry, arrays: Arrays) -> tuple[Entry, Arrays]:
         weights = {name: w.numpy() for name, w in base_network(samples).state_dict().items()}
     else:
         with torch.device("meta"):
-            layers = UNet(samples, widths_of(weights)).state_dict()
+            layers = UNet.for_weights(samples, weights).state_dict()
         added = (name for name in layers if any(part in name for part in _ADDED_IN_6))
         weights |= {name: np.zeros(layers[name].shape, np.float32) for name in added}
         borrowed = any(name.startswith("merger.") for name in arrays)

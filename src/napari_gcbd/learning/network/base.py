@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from napari_gcbd.learning.devices import seeded
 from napari_gcbd.learning.network.reader import Reader
-from napari_gcbd.learning.network.unet import WIDTHS, UNet
+from napari_gcbd.learning.network.unet import UNet
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -26,8 +26,9 @@ _EVER_SHIPPED = {
         "34a3e19fe1c2",
         "1bcbe7af1f5b",
         "1caff8ac305d",
+        "e1f4f518dea7",
     ),
-    "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef"),
+    "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef", "6579929fc6bf"),
     "wide_grey": ("964f853ede09",),
     "base_colour": (
         "4e13db225c91",
@@ -37,6 +38,7 @@ _EVER_SHIPPED = {
         "8cdc5e724487",
         "34ca696192b4",
         "cc5c2b1035ea",
+        "1443f4ca07ff",
     ),
 }
 
@@ -52,10 +54,11 @@ def shipped_name(network: torch.nn.Module) -> str:
     return name_of({name: weight.cpu().numpy() for name, weight in network.state_dict().items()})
 
 
-def _shipped(build: Callable[[], Network], name: str) -> Network:
+def _shipped(build: Callable[[dict[str, torch.Tensor]], Network], name: str) -> Network:
+    weights = load_file(Path(__file__).with_name(f"{name}.safetensors"))
     with seeded(0):
-        network = build()
-    network.load_state_dict(load_file(Path(__file__).with_name(f"{name}.safetensors")))
+        network = build(weights)
+    network.load_state_dict(weights)
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
@@ -63,8 +66,8 @@ def base_network(samples: int, size: str = "base") -> UNet:
     """A size that has no weights for so many samples gives the base one."""
     size = size if (size, samples) == ("narrow", 1) else "base"
     name = f"{size}_{'colour' if samples == 3 else 'grey'}"
-    return _shipped(partial(UNet, samples, WIDTHS[size]), name)
+    return _shipped(partial(UNet.for_weights, samples), name)
 
 
 def base_reader() -> Reader:
-    return _shipped(Reader, "reader")
+    return _shipped(lambda _: Reader(), "reader")

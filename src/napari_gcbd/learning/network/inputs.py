@@ -1,6 +1,6 @@
 """What the denoiser sees: differences over the local sigma, so gain and offset pass through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -37,6 +37,10 @@ class Stack(NamedTuple):
     length: int
     pattern: Tensor | None = None  # (n, 3): a `FixedPattern`
     guided: Tensor | bool = False  # whether each is a movie less its guide, and so mostly zero
+
+    def around(self, planes: Sequence[int]) -> list[int]:
+        """Consecutive planes, and one more on each side. An end stands for the plane beyond."""
+        return [max(planes[0] - 1, 0), *planes, min(planes[-1] + 1, self.length - 1)]
 
 
 def local_mean(image: Tensor) -> Tensor:

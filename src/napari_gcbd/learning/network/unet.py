@@ -1,7 +1,8 @@
 """The default denoiser: a small U-Net for single planes and for stacks.
 
 In a stack, it starts from a weighted mean of the nearest planes, and each block first adds a mix of
-(plane before − this, plane after − this). A plane alone is the same network with no neighbours.
+(plane before − this, plane after − this). Last, neighbouring results are blended. A plane alone is
+the same network with no neighbours.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
@@ -13,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_gcbd.arrays.tiles import spans
+from napari_gcbd.learning.network.blending import Blending
 from napari_gcbd.learning.network.far import RINGS
 from napari_gcbd.learning.network.inputs import (
     Exposure,
@@ -29,15 +31,10 @@ from napari_gcbd.learning.network.trunk import CONTEXT, Block
 from napari_gcbd.signal.bands import SIGNATURE_LENGTH
 
 WIDTHS = {"narrow": (32, 48, 64), "base": (48, 80, 112), "wide": (80, 112, 144)}
-REACH = max(OFFSETS) + 6  # planes on each side: the pooling's, and one more for each block
-BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.")  # in the names of layers for stacks
+REACH = max(OFFSETS) + 7  # planes on each side: the pooling's, then each block's and the blending's
+BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.", "blending.")  # in names of such layers
 _CHANGES = 3  # of `Pooled`
 _PLAIN_CHANGE = 8.0  # sigmas, from where one of those drops out of the head's sum
-
-
-def widths_of(weights: Mapping[str, Sized]) -> tuple[int, ...]:
-    """Those of the `UNet` that the weights are for."""
-    return tuple(len(weights[f"encode.{level}.first.weight"]) for level in range(3))
 
 
 def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Conv2d | nn.Linear:
@@ -49,7 +46,9 @@ def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Conv2d | nn.Linear:
 class UNet(nn.Module):
     """Predicts the noise, at a half, a quarter and an eighth of the size."""
 
-    def __init__(self, channels: int = 1, widths: tuple[int, ...] = WIDTHS["base"]) -> None:
+    def __init__(
+        self, channels: int = 1, widths: tuple[int, ...] = WIDTHS["base"], blends: bool = True
+    ) -> None:
         super().__init__()
         self.channels, self.widths = channels, widths
         cell, finest = 4 * channels, widths[0]  # the ends work on cells of 2×2 pixels
@@ -74,6 +73,13 @@ class UNet(nn.Module):
             nn.ModuleList(_zeroed(nn.Conv2d(2 * width, width, 1, bias=False)) for width in widths)
             for _ in range(2)
         )
+        self.blending = Blending() if blends else None
+
+    @staticmethod
+    def for_weights(channels: int, weights: Mapping[str, Sized]) -> "UNet":
+        """One that they fit. Those of models before format 8 have no blending."""
+        widths = tuple(len(weights[f"encode.{level}.first.weight"]) for level in range(3))
+        return UNet(channels, widths, "blending.head.weight" in weights)
 
     def forward(self, noisy: Tensor, mean: Tensor, maps: NoiseMaps) -> Tensor:
         """Of planes that have no neighbours."""
@@ -105,9 +111,14 @@ class UNet(nn.Module):
         for level in (2, 1, 0):
             x = block(x, self.decode[level], self.decode_mix[level])
             x = up(x, skips[level - 1], level - 1) if level else x
+        noises = layer(lambda at: self._head(x.take(at), seen.take(at), ends))
         for at in spans(len(wanted), at_once):
             planes = wanted[at]
-            yield from self._head(x.take(planes), seen.take(planes), ends).chunk(len(planes))
+            if self.blending and stack.length > 1:
+                noise = self.blending(stack, noises, _for_each(context, planes), planes)
+            else:
+                noise = noises.take(planes)
+            yield from noise.chunk(len(planes))
 
     def _seen(self, stack: Stack, context: Tensor, planes: Sequence[int]) -> Tensor:
         """For each sample: the features; then the sigma that they are in, and what pooling took."""
@@ -186,7 +197,7 @@ def _mixed_block(
     """Of consecutive planes."""
     if stack.length == 1:
         return block(source.take(planes), context)
-    around = [max(planes[0] - 1, 0), *planes, min(planes[-1] + 1, stack.length - 1)]
+    around = stack.around(planes)
     window = source.take(around, but=2)
     crops = len(window) // len(around)
     steps = _where_good(window[crops:] - window[:-crops], stack, around)
