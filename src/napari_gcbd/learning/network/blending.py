@@ -54,10 +54,8 @@ class Blending(nn.Module):
         window, exposures = noises.take(around, but=2), [stack.exposure(t) for t in around]
         results, crops = joined([e.noisy for e in exposures]) - window, len(exposures[0].noisy)
         result, noise = results[crops:-crops], window[crops:-crops]
-        sigma, ones = (
-            joined([e.maps.sigma for e in exposures[1:-1]]),
-            torch.ones_like(noise[:crops]),
-        )
+        sigma = joined([e.maps.sigma for e in exposures[1:-1]])
+        ones = torch.ones_like(noise[:crops])
         sides = (joined([ones * shared_pixels(stack, t, t + o) for t in planes]) for o in (-1, 1))
         usable = torch.stack(list(sides), 1)
         changes = torch.stack([results[: -2 * crops], results[2 * crops :]], 1) - result[:, None]
