@@ -33,10 +33,15 @@ _KINDS = {
 }
 # Specimen that looks like noise. Here the noise is over the scene's fine detail. The reader must
 # tell it by its form. The denoiser must keep even a formless grain, unless told it is noise.
-_FOR_READER = {"busy": ((26, 9, 0, 0), (0.04, 1.2))}
-_FOR_DENOISER = {
+FOR_READER = _KINDS | {"busy": ((42, 12, 0, 0), (0.04, 1.2))}
+FOR_DENOISER = _KINDS | {
     "busy": ((5, 2, 0, 0), (0.15, 1.2)),
     "grainy": ((4, 2, 2, 2), (0.2, 1.2)),
+}
+# Simulated scenes are soon learnt. A wider network has room for the variety of real ones.
+FOR_WIDE = FOR_DENOISER | {
+    "micrographs": ((12, 2, 6, 6), (0.025, 0.4)),
+    "photographs": ((22, 22, 2, 2), (0.01, 0.15)),
 }
 # What lies under a sky's objects, its height in sigmas, and its share. Where nearly all are flat,
 # the network learns to keep faint objects on a flat ground alone.
@@ -71,9 +76,8 @@ def dim_tissue(
 
 
 class Content:
-    def __init__(self, folder: Path, channels: int, rng: Generator, reading: bool) -> None:
-        self.rng, self.channels = rng, channels
-        self.odds = _KINDS | (_FOR_READER if reading else _FOR_DENOISER)
+    def __init__(self, folder: Path, channels: int, rng: Generator, odds: dict) -> None:
+        self.rng, self.channels, self.odds = rng, channels, odds
         # Enlarged ones stand for the soft pixels of a camera at full size, or of a microscope.
         scales = (1.6, 1, 0.8, 0.6, 0.4) if channels == 1 else (3, 2, 1.4, 1, 0.6)
         self.made = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pipelines
 import torch
-from content import Content
+from content import FOR_READER, Content
 from scipy import ndimage
 from simulated_noise import SimulatedNoise
 from torch import Tensor
@@ -66,11 +66,11 @@ def _each_plane(function, stacks: Tensor) -> Tensor:
 
 
 class Examples:
-    def __init__(self, folder: Path, channels: int, rng: np.random.Generator, reading: bool):
+    def __init__(self, folder: Path, channels: int, rng: np.random.Generator, odds: dict):
         self.rng, self.channels = rng, channels
-        self.steps = (_OUTLIERS if reading else {}) | _STEPS
+        self.steps = (_OUTLIERS if odds is FOR_READER else {}) | _STEPS
         self.content, self.random = (
-            Content(folder, channels, rng, reading),
+            Content(folder, channels, rng, odds),
             RandomSource.following(rng),
         )
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import typer
+from content import FOR_DENOISER, FOR_WIDE
 from examples import Batch, Examples
 from resizing import resized
 from resumable import Training
@@ -26,7 +27,7 @@ from napari_gcbd.denoiser.sequences import guide
 from napari_gcbd.learning.devices import mixed_precision
 from napari_gcbd.learning.network.far import FarNoise
 from napari_gcbd.learning.network.inputs import Exposure, NoiseMaps, Stack, local_mean
-from napari_gcbd.learning.network.unet import BORROWING, WIDTHS, UNet
+from napari_gcbd.learning.network.unet import WIDTHS, UNet, widths_of
 from napari_gcbd.signal import bands
 
 # Crops, their side, and planes. Large crops teach the coarse levels what lies away from an edge,
@@ -34,13 +35,14 @@ from napari_gcbd.signal import bands
 _PLANES = ((9, 64, 1), (9, 64, 1), (4, 96, 1))
 _STACKS = ((2, 48, 6), (1, 48, 13), (4, 40, 4), (1, 64, 7), (3, 32, 10), (2, 40, 9), (3, 40, 6))
 _STACKS += ((6, 48, 2),)
+_BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.", "blending.")  # in names of such layers
 _STACKS_SHARE = 0.45  # of the loss
 _TOLD_FAR, _GUIDED, _DAMAGED = 0.35, 0.5, 0.15  # shares of the batches
 
 
 def started_from(weights: dict[str, Tensor], channels: int, widths: tuple[int, ...]) -> UNet:
     """Layers that the weights lack begin by doing nothing."""
-    network = UNet(channels, UNet.for_weights(channels, weights).widths)
+    network = UNet(channels, widths_of(weights))
     network.load_state_dict(network.state_dict() | weights)
     return network if network.widths == widths else resized(network, widths)
 
@@ -127,9 +129,10 @@ def main(
     network = started_from(load_file(start), channels, widths) if start else UNet(channels, widths)
     network.to(device, memory_format=torch.channels_last)
     for name, weight in network.named_parameters():
-        weight.requires_grad_(not stacks_only or any(part in name for part in BORROWING))
+        weight.requires_grad_(not stacks_only or any(part in name for part in _BORROWING))
     training = Training(network, output, seed)
-    examples = Examples(clean_open, channels, training.rng, reading=False)
+    odds = FOR_WIDE if size == "wide" else FOR_DENOISER
+    examples = Examples(clean_open, channels, training.rng, odds)
 
     def loss_at(step: int) -> Tensor:
         if step % 4 == 0:

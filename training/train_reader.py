@@ -11,6 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 import typer
+from content import FOR_READER
 from examples import Batch, Examples, block_power
 from resumable import Training
 from safetensors.torch import load_file
@@ -128,7 +129,7 @@ def main(
     if start:
         reader.load_state_dict(reader.state_dict() | load_file(start))
     training = Training(reader, output, seed)
-    grey, colour = (Examples(clean_open, n, training.rng, reading=True) for n in (1, 3))
+    grey, colour = (Examples(clean_open, n, training.rng, FOR_READER) for n in (1, 3))
 
     def loss_at(step: int) -> Tensor:
         if step % 8 == 0:

@@ -19,7 +19,7 @@ from napari_gcbd.denoiser.tuning import fine_tune
 from napari_gcbd.learning.fallback import run_stage
 from napari_gcbd.learning.loop import Run
 from napari_gcbd.learning.network.base import base_network, name_of
-from napari_gcbd.learning.network.unet import BORROWING, UNet
+from napari_gcbd.learning.network.unet import UNet
 from napari_gcbd.noise import storing
 from napari_gcbd.noise.moments import DOUBLINGS, KNOTS, MomentMatched, fourier_power
 from napari_gcbd.noise.sampler import Sampler
@@ -33,7 +33,7 @@ Arrays = dict[str, NDArray]
 UNCHANGED_SINCE = 6  # the first format whose arrays, and so fingerprint, stay as they are
 _GUESSED = 0.3  # an uncertainty at which matching takes a level for one that the model has not seen
 
-_ADDED_IN_6 = ("_far.", *BORROWING)  # in the names of layers
+_ADDED_IN_6 = ("_far.", "pooling.", "_mix.", "_beside.", "_pattern.")  # in the names of layers
 _RECIPE, _SCENES = Recipe(), 40
 _tuned_again = WeakKeyDictionary[nn.Module, nn.Module]()
 

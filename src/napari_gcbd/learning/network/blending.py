@@ -14,28 +14,35 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from napari_gcbd.learning.network.inputs import Stack, asinh, local_mean, shared_pixels
+from napari_gcbd.learning.network.inputs import (
+    Stack,
+    asinh,
+    local_mean,
+    shared_pixels,
+    unless_plain,
+)
 from napari_gcbd.learning.network.layer import Layer, joined
 from napari_gcbd.learning.network.trunk import Block
 
-_EVIDENCE, _WIDTH, _CELL = 14, 32, 4
+_EVIDENCE, _WIDTH = 14, 32
+_GATED = 4  # pixels along the side of a square that has one gate
 _LEFT = 0.25  # sigmas: about the noise that is left in a result's changes
 _PLAIN_CHANGE = 4  # sigmas, at which a single pixel's gates are half shut
 
 
-def _in_cells(parts: Tensor) -> Tensor:
-    """The mean over the samples too, of (n, parts, samples, height, width)."""
-    return F.avg_pool2d(parts.mean(2), _CELL)
+def _averaged(parts: Tensor) -> Tensor:
+    """Over each square and its samples, of (n, parts, samples, height, width)."""
+    return F.avg_pool2d(parts.mean(2), _GATED)
 
 
 def _evidence(changes: Tensor, detail: Tensor, noise: Tensor, usable: Tensor) -> Tensor:
     """Of images in sigmas. Noise bends from plane to plane, and a specimen goes straight on."""
     changes = torch.cat([changes, changes.sum(1, keepdim=True)], 1) / _LEFT
-    means, powers = _in_cells(changes), _in_cells(changes.square())
-    own = _in_cells(torch.stack([detail / _LEFT, noise], 1).square())
+    means, powers = _averaged(changes), _averaged(changes.square())
+    own = _averaged(torch.stack([detail / _LEFT, noise], 1).square())
     logs = torch.cat([powers, (powers - means.square()).relu(), own], 1).mul(20).add(1).log() / 2
-    removed = _CELL * _in_cells(noise[:, None])
-    return torch.cat([asinh(means), logs - 1, asinh(removed), _in_cells(usable)], 1)
+    removed = _GATED * _averaged(noise[:, None])
+    return torch.cat([asinh(means), logs - 1, asinh(removed), _averaged(usable)], 1)
 
 
 class Blending(nn.Module):
@@ -63,7 +70,7 @@ class Blending(nn.Module):
         seen = _evidence(changes, (result - local_mean(result)) / sigma, noise / sigma, usable)
         x = self.block(self.stem(seen.contiguous(memory_format=torch.channels_last)), context)
         cells = self.head(x).float().tanh().contiguous() / 2
-        gates = F.interpolate(cells, scale_factor=float(_CELL), mode="bilinear")[:, :, None]
-        changes = changes / ((changes / _PLAIN_CHANGE).square().square() + 1)
+        gates = F.interpolate(cells, scale_factor=float(_GATED), mode="bilinear")[:, :, None]
+        changes = unless_plain(changes, _PLAIN_CHANGE)
         broad = local_mean(changes.flatten(1, 2)).view_as(changes) * usable
         return noise - sigma * (gates * torch.cat([changes, broad], 1)).sum(1)

@@ -61,6 +61,11 @@ def in_sigmas(difference: Tensor, sigma: Tensor) -> Tensor:
     return _LINEAR_RANGE * asinh(difference / (_LINEAR_RANGE * sigma))
 
 
+def unless_plain(change: Tensor, limit: float) -> Tensor:
+    """The change, but half of it at the limit and next to none beyond."""
+    return change / ((change / limit).square().square() + 1)
+
+
 def features(noisy: Tensor, mean: Tensor, maps: NoiseMaps) -> list[Tensor]:
     """Each pixel less its local mean; that mean's slopes; the curve's slope; and any far noise."""
     edged = F.pad(mean, (0, 1, 0, 1), mode="replicate")

@@ -24,6 +24,7 @@ from napari_gcbd.learning.network.inputs import (
     in_sigmas,
     local_mean,
     shared_pixels,
+    unless_plain,
 )
 from napari_gcbd.learning.network.layer import Layer, joined
 from napari_gcbd.learning.network.pooling import OFFSETS, Pooling
@@ -32,7 +33,6 @@ from napari_gcbd.signal.bands import SIGNATURE_LENGTH
 
 WIDTHS = {"narrow": (32, 48, 64), "base": (48, 80, 112), "wide": (80, 112, 144)}
 REACH = max(OFFSETS) + 7  # planes on each side: the pooling's, then each block's and the blending's
-BORROWING = ("pooling.", "_mix.", "_beside.", "_pattern.", "blending.")  # in names of such layers
 _CHANGES = 3  # of `Pooled`
 _PLAIN_CHANGE = 8.0  # sigmas, from where one of those drops out of the head's sum
 
@@ -41,6 +41,10 @@ def _zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Conv2d | nn.Linear:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
+
+
+def widths_of(weights: Mapping[str, Sized]) -> tuple[int, ...]:
+    return tuple(len(weights[f"encode.{level}.first.weight"]) for level in range(3))
 
 
 class UNet(nn.Module):
@@ -78,8 +82,7 @@ class UNet(nn.Module):
     @staticmethod
     def for_weights(channels: int, weights: Mapping[str, Sized]) -> "UNet":
         """One that they fit. Those of models before format 8 have no blending."""
-        widths = tuple(len(weights[f"encode.{level}.first.weight"]) for level in range(3))
-        return UNet(channels, widths, "blending.head.weight" in weights)
+        return UNet(channels, widths_of(weights), "blending.head.weight" in weights)
 
     def forward(self, noisy: Tensor, mean: Tensor, maps: NoiseMaps) -> Tensor:
         """Of planes that have no neighbours."""
@@ -170,8 +173,7 @@ class UNet(nn.Module):
         # The gate lets the network leave a bright source alone without having to reproduce it.
         noise = torch.sigmoid(outputs[:, 0]) * seen[:, 0] + outputs[:, 1]
         if len(ends) > 1:
-            terms = seen[:, 4 : outputs.shape[1] + 2]
-            terms = terms / ((terms / _PLAIN_CHANGE).square().square() + 1)
+            terms = unless_plain(seen[:, 4 : outputs.shape[1] + 2], _PLAIN_CHANGE)
             noise = noise + (outputs[:, 2:] * terms).sum(1)
         return seen[:, -2] * noise + seen[:, -1]
 
