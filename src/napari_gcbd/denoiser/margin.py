@@ -11,8 +11,9 @@ from torch import Tensor
 from napari_gcbd.blocks.profile.field import on_pixels
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.blocks.profile.table import NoiseTable
-from napari_gcbd.learning.network.reader import CELL, mean_around
+from napari_gcbd.learning.network.reader import CELL
 from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.signal.filters import mean_around
 
 _EXPECTED, _MOST = 0.04, 0.12  # uncertainties. The base weights are trained to bear the first
 _UP, _DOWN = 3.0, 5.0  # in log sigma, for each unit of uncertainty

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_gcbd.signal.sliding import sliding
+from napari_gcbd.signal.sliding import sliding, sliding_mean
 
 LEVELS = 4  # cells of 1, 2, 4 and 8 pixels. Tiles start on multiples of 8, so they share them
 CELL = 2 ** (LEVELS - 1)
@@ -29,6 +29,11 @@ def box(values: Tensor, side: int) -> Tensor:
     rows = sliding(torch.add, F.pad(ones.expand(1, height, 1), (0, 0, half, half)), (side, 1))
     columns = sliding(torch.add, F.pad(ones.expand(1, 1, width), (half, half)), (1, side))
     return sliding(torch.add, F.pad(values, (half,) * 4), (side, side)) / (rows * columns)
+
+
+def mean_around(values: Tensor, side: int) -> Tensor:
+    """The mean over a square, with the edges repeated."""
+    return sliding_mean(_edged(values, side // 2), side)
 
 
 def highest(values: Tensor, side: int) -> Tensor:

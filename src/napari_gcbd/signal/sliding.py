@@ -1,6 +1,7 @@
 """Sums and extremes over a sliding window, in a few whole-array steps of numpy or torch."""
 
 from collections.abc import Callable
+from operator import add
 from typing import Any
 
 
@@ -18,6 +19,10 @@ def sliding(combine: Callable[[Any, Any], Any], values: Any, shape: tuple[int, i
             run *= 2
         values = result
     return values
+
+
+def sliding_mean(values: Any, side: int) -> Any:
+    return sliding(add, values, (side, side)) / side**2
 
 
 def _cut(values: Any, axis: int, start: int, stop: int | None) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.blocks.profile.noise_profile import NoiseProfile
 from napari_gcbd.signal import bands
-from napari_gcbd.signal.sliding import sliding
+from napari_gcbd.signal.sliding import sliding_mean
 from napari_gcbd.stacks.runs import PlaneRun
 
 _SCALES = (2, 6)  # pixels pooled: spots and filaments, and what is too faint to show that finely
@@ -25,26 +25,21 @@ def _pooled(values: NDArray, side: int) -> NDArray:
     return reduce(np.add, (rows[..., i::side] for i in range(side))) / side**2
 
 
-def _mean(values: NDArray, side: int) -> NDArray:
-    return sliding(np.add, values, (side, side)) / side**2
-
-
 def _bumps(pooled: NDArray) -> NDArray:
-    return _mean(pooled[..., 3:-3, 3:-3], 3) - _mean(pooled, 9)
+    return sliding_mean(pooled[..., 3:-3, 3:-3], 3) - sliding_mean(pooled, 9)
 
 
 def _significance(run: PlaneRun, profile: NoiseProfile, scale: int, chance: NDArray) -> NDArray:
     """Features of one size in standard errors, (planes, height, width); zero near bad pixels."""
     pooled = _pooled(run.values, scale)
     # Against the noisiest of the planes, so that a feature counts the same in each of them.
-    level = _mean(pooled[..., 3:-3, 3:-3], 3).max(0, keepdims=True)
+    level = sliding_mean(pooled[..., 3:-3, 3:-3], 3).max(0, keepdims=True)
     error = profile.sigma(level).mean(1) * _bumps(_pooled(chance, scale)).std()
     bumps = _bumps(pooled).mean(1) / error
     if run.good.all():
         return bumps
-    return np.where(
-        _mean(_pooled(np.asarray(run.good.all(1), np.float32), scale), 9) > 0.999, bumps, np.nan
-    )
+    good = sliding_mean(_pooled(np.asarray(run.good.all(1), np.float32), scale), 9)
+    return np.where(good > 0.999, bumps, np.nan)
 
 
 def _shares_in_next(bumps: NDArray) -> Iterator[NDArray]:

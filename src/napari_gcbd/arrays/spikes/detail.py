@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from napari_gcbd.arrays.spikes.pixels import Pixels
 from napari_gcbd.arrays.spikes.rule import WING_SHARE, Rule
-from napari_gcbd.signal.sliding import sliding
+from napari_gcbd.signal.sliding import sliding, sliding_mean
 
 _MOST_LEVELS, _MOST_PEAKS = 2**16, 500  # which bound the time
 _WING = 2.5  # sigmas. Noise gives four such wings to one hot pixel in 400,000
@@ -15,17 +15,13 @@ _SHOWS = 1.3  # sigmas in a mean of 25 pixels: six standard errors
 _PLATEAU = 4  # pixels on each side of an edge
 
 
-def _mean(values: NDArray, side: int) -> NDArray:
-    return sliding(np.add, values, (side, side)) / side**2
-
-
 def photon_and_sigma(piles: Sequence[NDArray]) -> tuple[float | None, float]:
     """The most that the variance rises with the level, if that varies; and the darker sigma."""
     parts, stride = [np.empty((3, 0))], 1 + sum(pile.size for pile in piles) // _MOST_LEVELS | 1
     for values in (pile for pile in piles if min(pile.shape[1:]) >= 5):
         inner = values[:, 1:-1, 1:-1]
-        level, finest = _mean(inner, 3), np.diff(np.diff(inner, 2, 1), 2, 2) / 6
-        each = (25 * _mean(values, 5) - 9 * level) / 16, level, finest
+        level, finest = sliding_mean(inner, 3), np.diff(np.diff(inner, 2, 1), 2, 2) / 6
+        each = (25 * sliding_mean(values, 5) - 9 * level) / 16, level, finest
         parts.append(np.array([part.ravel()[::stride] for part in each], np.float64))
     known = np.concatenate(parts, 1)
     ring, level, finest = known[:, np.isfinite(known).all(0)]
@@ -68,7 +64,7 @@ def wider_detail(piles: Sequence[NDArray], sigma: float, rule: Rule) -> tuple[in
     shown, sharp, least = 0, 0, float(rule.limit(np.asarray(sigma)))
     for values in (pile for pile in piles if min(pile.shape[1:]) >= 17):
         middle = _median_down(_median_down(values).mT)
-        detail = _mean(middle[:, 5:-5, 5:-5], 5) - _mean(middle, 15)
+        detail = sliding_mean(middle[:, 5:-5, 5:-5], 5) - sliding_mean(middle, 15)
         shown += int(np.sum(np.abs(detail) > _SHOWS * sigma))
         # A detector's own borders run along its rows or columns, so an edge must cross both.
         sharp += int(np.sum(_steps_down(middle, least) & _steps_down(middle.mT, least).mT))

@@ -11,6 +11,7 @@ from torch import Tensor
 from napari_gcbd.learning.network.base import base_reader
 from napari_gcbd.learning.network.reader import CELL, Belief, Reader, Votes, blind, conditioning
 from napari_gcbd.learning.network.trunk import padded
+from napari_gcbd.signal.filters import box
 
 SMALLEST_SIDE = 9  # of a plane that can be read: more than the reader's stride of 8
 _STEEPNESS = 8  # a tenth of bad pixels nearby more than halves a cell's weight. Tuned
@@ -43,7 +44,7 @@ def _usable(good: Tensor, shape: torch.Size) -> Tensor:
     margins = (0, shape[-1] - good.shape[-1], 0, shape[-2] - good.shape[-2])
     inside = F.avg_pool2d(F.pad(torch.ones_like(good[:1, :1]), margins), CELL)
     share = F.avg_pool2d(F.pad(good.amin(1, keepdim=True), margins, value=1.0), CELL)
-    return inside * F.avg_pool2d(share, 3, 1, 1, count_include_pad=False) ** _STEEPNESS
+    return inside * box(share, 3) ** _STEEPNESS
 
 
 @torch.inference_mode()

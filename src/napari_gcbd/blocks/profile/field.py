@@ -9,6 +9,7 @@ from torch import Tensor
 
 from napari_gcbd.blocks.profile.cells import Reading
 from napari_gcbd.learning.network.reader import CELL
+from napari_gcbd.signal.filters import box, highest
 
 # Tuned:
 _WIDTHS = (9, 3)  # of the boxes, in cells. Twice over, they smooth by 15 pixels and by 5
@@ -16,13 +17,6 @@ _IGNORED = 0.05  # in log sigma: a smaller error costs the denoiser nothing
 _SIGNIFICANT = 2.0  # uncertainties. Nearby cells err alike, so smoothing does not lessen them
 _GUESSING = 0.2, 0.3  # uncertainties, from where a cell counts less to where it does not count
 _PRIOR_WEIGHT = 0.2**-2  # of no departure; it outweighs what is read on a star or in dense texture
-
-
-def _smoothed(cells: Tensor, width: int) -> Tensor:
-    for kernel in ((1, width), (width, 1)) * 2:
-        margins = (kernel[0] // 2, kernel[1] // 2)
-        cells = F.avg_pool2d(cells, kernel, 1, margins, count_include_pad=False)
-    return cells
 
 
 def log_field(reading: Reading, expected: Tensor) -> Tensor:
@@ -34,8 +28,8 @@ def log_field(reading: Reading, expected: Tensor) -> Tensor:
     weight, left = reading.weight * trust.clamp_(0, 1), reading.log_sigma - expected
     field = torch.zeros_like(left)
     for width in _WIDTHS:
-        sums = _smoothed(torch.cat([weight * (left - field), weight, reading.usable]), width)
-        total, mass, usable = sums.chunk(3)
+        parts = torch.cat([weight * (left - field), weight, reading.usable])
+        total, mass, usable = box(box(parts, width), width).chunk(3)
         mean = total / (mass + _PRIOR_WEIGHT * usable + 1e-6)
         least = (_SIGNIFICANT**2 * (usable + 1e-6) / (mass + 1e-9)).clamp_(min=_IGNORED**2)
         field += mean * (1 - least / (mean.square() + 1e-12)).clamp_(min=0)
@@ -44,7 +38,7 @@ def log_field(reading: Reading, expected: Tensor) -> Tensor:
 
 def widened(log_field: Tensor) -> Tensor:
     """Smoothing blurs a border, and too low a sigma on its noisier side leaves false peaks."""
-    return F.max_pool2d(log_field, 3, 1, 1)
+    return highest(log_field, 3)
 
 
 def on_pixels(cells: Tensor, height: int, width: int) -> Tensor:

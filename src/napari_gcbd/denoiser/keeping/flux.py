@@ -5,12 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.signal.filters import CELL, LEVELS, doubled, highest, highest_in_cells, pyramid
+from napari_gcbd.signal.sliding import sliding_mean
 
 _ROUNDING = 0.999  # of a pixel's height over the floor is all that may go, since units are rounded
 
 
 def _smoothed(cells: Tensor) -> Tensor:
-    return F.avg_pool2d(F.pad(cells, (2,) * 4), 5, 1)
+    return sliding_mean(F.pad(cells, (2,) * 4), 5)
 
 
 def _share(values: Tensor, weight: Tensor) -> Tensor:

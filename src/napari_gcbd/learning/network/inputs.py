@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.learning.network.far import FarNoise
+from napari_gcbd.signal.filters import mean_around
 
 _LINEAR_RANGE = 6.0
 
@@ -45,10 +46,7 @@ class Stack(NamedTuple):
 
 def local_mean(image: Tensor) -> Tensor:
     """5×5 mean, at which the curve of noise against level is read."""
-    padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
-    height, width = image.shape[-2:]
-    rows = sum(padded[..., i : i + height, :] for i in range(1, 5)) + padded[..., :height, :]
-    return (sum(rows[..., i : i + width] for i in range(1, 5)) + rows[..., :width]) / 25
+    return mean_around(image, 5)
 
 
 def asinh(x: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from napari_gcbd.learning.network.inputs import asinh
 from napari_gcbd.learning.network.trunk import CONTEXT, Block
 from napari_gcbd.learning.network.whitening import whitened
 from napari_gcbd.signal import bands
+from napari_gcbd.signal.filters import mean_around
 
 CELL = 4  # pixels along the side of each place that is read
 _BANDS = bands.BANDS**2
@@ -44,17 +45,6 @@ class Belief(NamedTuple):
 
     log_odds: Tensor  # that the spectrum which the reader was told suits better than a white one
     weight: Tensor
-
-
-def mean_around(cells: Tensor, side: int) -> Tensor:
-    padded = F.pad(cells, (side // 2,) * 4, mode="replicate")
-    return F.avg_pool2d(F.avg_pool2d(padded, (1, side), 1), (side, 1), 1)
-
-
-def _less_its_neighbours(image: Tensor) -> Tensor:
-    padded = F.pad(image, (1, 1, 1, 1), mode="replicate")
-    rows = (padded[..., :-2, :] + padded[..., 2:, :]).add_(padded[..., 1:-1, :])
-    return image.add((rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1]), alpha=-1 / 9)
 
 
 def _enlarged(cells: Tensor) -> Tensor:
@@ -143,7 +133,7 @@ class Reader(nn.Module):
     ) -> tuple[Cells, Belief, Votes | None]:
         """`signature` is a `conditioning`. The cells that are `usable` vote."""
         ends = self._ends(int(image.shape[1]))
-        level, fine = F.avg_pool2d(image, CELL), _less_its_neighbours(image)
+        level, fine = F.avg_pool2d(image, CELL), image - mean_around(image, 3)
         own = F.avg_pool2d(fine.abs(), CELL).add_(_LEAST_SCALE)
         grey = own.mean(1, keepdim=True)
         near, wide = mean_around(grey, 3), mean_around(grey, 9)
