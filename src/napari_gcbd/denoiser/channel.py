@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from napari_gcbd.arrays.bad_pixels import filled, plateaus, saturated_cores
+from napari_gcbd.arrays.tiles import middle_of, whole_box
 from napari_gcbd.arrays.windows import Window
 from napari_gcbd.blocks.profile.cells import SMALLEST_SIDE, in_cells, read_cells
 from napari_gcbd.blocks.profile.field import log_field, on_pixels, widened
@@ -22,7 +23,7 @@ from napari_gcbd.blocks.profile.table import NoiseTable
 from napari_gcbd.denoiser import precision, rolling_bands
 from napari_gcbd.denoiser.keeping.lattice import Lattice
 from napari_gcbd.denoiser.keeping.plane import noise_alone
-from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice
+from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice, taken_for_noise
 from napari_gcbd.denoiser.margin import margin
 from napari_gcbd.denoiser.transfer import download, upload
 from napari_gcbd.denoiser.views import SHIFTED, TURNED, View
@@ -30,6 +31,8 @@ from napari_gcbd.learning.devices import has_bf16, mixed_precision
 from napari_gcbd.learning.network.inputs import Exposure, local_mean
 from napari_gcbd.learning.network.unet import WIDTHS, UNet
 from napari_gcbd.presets import MOST_VIEWS
+
+TRIED_SIDE = 256  # of a plane's middle, where it is seen which waves the network keeps
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,14 @@ class ChannelDenoiser:
         return rolling_bands.bands_in(np.where(good, planes, np.nan), self.rolling) * good
 
     def lattice_of(self, values: NDArray) -> Lattice:
-        return find_lattice(values) if self.lattice is None else self.lattice
+        return self.erased(find_lattice(values), values) if self.lattice is None else self.lattice
+
+    def erased(self, lattice: Lattice, values: NDArray) -> Lattice:
+        """Those of a plane's waves that must be given back. Its middle is tried without that."""
+        values = values[middle_of(whole_box(values.shape), "SYX", TRIED_SIDE)]
+        if not lattice or np.isnan(values).any(0).all():
+            return lattice
+        return taken_for_noise(lattice, values, self._noise_in(values, None, ()))
 
     def _noise_in(self, values: NDArray, variance: NDArray | None, lattice: Lattice) -> NDArray:
         known, good = self.prepared(values)

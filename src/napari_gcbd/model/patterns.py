@@ -12,9 +12,10 @@ from napari_gcbd.arrays.planes import Planes
 from napari_gcbd.arrays.regions import region_of
 from napari_gcbd.arrays.tiles import TILE
 from napari_gcbd.denoiser import rolling_bands
-from napari_gcbd.denoiser.channel import ChannelDenoiser
+from napari_gcbd.denoiser.channel import TRIED_SIDE, ChannelDenoiser
 from napari_gcbd.denoiser.keeping.lattice import Lattice
 from napari_gcbd.denoiser.keeping.spectral_peaks import find_lattice, merged
+from napari_gcbd.learning.devices import within_memory
 from napari_gcbd.learning.network.unet import UNet
 from napari_gcbd.model.matching.sampling import planes_per_channel, surveyed_planes
 from napari_gcbd.progress import Monitor
@@ -42,18 +43,36 @@ def _grey(planes: Planes, plane: tuple[int, ...], channel: Channel) -> NDArray:
     return np.concatenate(strips, axis=1)
 
 
-def _lattice(planes: Planes, channel: Channel, rolling: Lattice, monitor: Monitor) -> Lattice:
-    """Of the first, middle and last planes; or of one, if they are large."""
+def _searched(planes: Planes, channel: Channel) -> list[tuple[int, ...]]:
+    """The first, middle and last planes; or one, if they are large."""
     surveyed = list(surveyed_planes(planes, channel.index))
     large = planes.height * planes.width > TILE**2
+    return [surveyed[len(surveyed) // 2]] if large else surveyed[::2]
+
+
+def _lattice(planes: Planes, channel: Channel, rolling: Lattice, monitor: Monitor) -> Lattice:
     found = []
-    for plane in [surveyed[len(surveyed) // 2]] if large else surveyed[::2]:
+    for plane in _searched(planes, channel):
         monitor.check()
         grey = _grey(planes, plane, channel)
         found.append(
             find_lattice(grey - rolling_bands.bands_in(grey, rolling) if rolling else grey)
         )
     return merged(found)
+
+
+def _erased(
+    planes: Planes, channel: Channel, denoiser: ChannelDenoiser, lattice: Lattice, monitor: Monitor
+) -> Lattice:
+    def tried(side: int) -> Lattice:
+        found, spans = [], [_middle(length, side) for length in (planes.height, planes.width)]
+        for plane in _searched(planes, channel):
+            monitor.check()
+            values = planes.read(region_of(plane, *spans))[channel.span]
+            found.append(denoiser.erased(lattice, values))
+        return merged(found)
+
+    return within_memory(tried, TRIED_SIDE, TRIED_SIDE // 2)[0] if lattice else ()
 
 
 def _rolling(planes: Planes, channel: Channel, monitor: Monitor) -> Lattice:
@@ -96,7 +115,9 @@ def with_patterns(
             "cannot be told whether it is in the specimen or comes from the detector: look for it "
             "in a blank image."
         )
+    if apart and is_stack:
+        return denoisers | {c: replace(own, lattice=None) for c, own in told.items()}
     return denoisers | {
-        c: replace(own, lattice=None if apart and is_stack else lattices[c])
+        c: replace(own, lattice=_erased(planes, c, own, lattices[c], monitor))
         for c, own in told.items()
     }

@@ -6,6 +6,7 @@ ridges. A lattice keeps its phase in every direction, and is a peak.
 
 import math
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ _OVER_RIDGE = 18.0  # the same, over the level along any line through the peak
 # A ridge's median power over that of the lines round it; and its whole power over a peak's, from
 # where that is taken for one more harmonic of the same pick-up.
 _RIDGE, _DWARFED = 3.0, 300.0
+# A wave counts as kept if the removed noise has under this power over its level, and under this
+# share of the input's. Chance reaches the first once in a thousand.
+_TAKEN, _TAKEN_SHARE = 7.0, 0.25
 _MOST_TRIED = 2048
 _NEAR, _FAR = 3, 32  # bins, between which those levels are read
 _FEWEST_CYCLES = 8  # over the plane
@@ -52,9 +56,13 @@ def _spectrum(values: NDArray, good: NDArray) -> NDArray:
     return fft.rfft2(np.divide(detail, limit or 1, out=detail), shape)
 
 
+def _sides(spectrum: NDArray) -> NDArray:
+    return np.array([len(spectrum), 2 * (spectrum.shape[1] - 1)])
+
+
 def _at(spectrum: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
     """For bins anywhere in the plane of frequencies."""
-    height, width = len(spectrum), 2 * (spectrum.shape[1] - 1)
+    height, width = _sides(spectrum)
     columns = columns % width
     mirrored = columns > width // 2
     found = spectrum[np.where(mirrored, -rows, rows) % height, np.minimum(columns, width - columns)]
@@ -67,12 +75,15 @@ def _powers_around(spectrum: NDArray, rows: NDArray, columns: NDArray) -> NDArra
     return np.abs(_TO_BETWEEN @ around @ _TO_BETWEEN.T) ** 2
 
 
-def _level(spectrum: NDArray, places: NDArray) -> float:
-    """The mean power that the median at these places implies."""
+def _powers_at(spectrum: NDArray, places: NDArray) -> NDArray:
     bins = np.rint(places).astype(int)
     down, across = (np.rint(4 * (places - bins)).astype(int) + 2).T
-    powers = _powers_around(spectrum, *bins.T)[np.arange(len(bins)), down, across]
-    return float(np.median(powers)) / math.log(2)
+    return _powers_around(spectrum, *bins.T)[np.arange(len(bins)), down, across]
+
+
+def _level(spectrum: NDArray, places: NDArray) -> float:
+    """The mean power that the median at these places implies."""
+    return float(np.median(_powers_at(spectrum, places))) / math.log(2)
 
 
 def _candidates(spectrum: NDArray) -> list[tuple[float, NDArray]]:
@@ -90,15 +101,22 @@ def _candidates(spectrum: NDArray) -> list[tuple[float, NDArray]]:
     return sorted(zip(between.max(1)[high], places[high], strict=True), key=lambda c: -c[0])
 
 
+def _steps_from(place: NDArray) -> NDArray:
+    far = int(np.clip(0.8 * np.hypot(*place), _NEAR, _FAR))
+    return np.r_[-far : 1 - _NEAR, _NEAR : far + 1]
+
+
+def _level_around(spectrum: NDArray, place: NDArray) -> float:
+    steps = _steps_from(place)[::3]
+    return _level(spectrum, place + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2))
+
+
 def _is_peak(spectrum: NDArray, power: float, place: NDArray) -> bool:
     """Lines run down, across and towards zero, where every edge in the scene makes a ridge."""
-    radius = np.hypot(*place)
-    far = int(min(_FAR, 0.8 * radius))
-    steps = np.r_[-far : 1 - _NEAR, _NEAR : far + 1][:, None]
-    lines = [steps * way for way in ((1, 0), (0, 1), place / radius)]
-    area = np.stack(np.meshgrid(steps[::3], steps[::3]), axis=-1).reshape(-1, 2)
-    on_no_ridge = all(power > _OVER_RIDGE * _level(spectrum, place + line) for line in lines)
-    return on_no_ridge and power > _OVER_AREA * _level(spectrum, place + area)
+    ways = (1, 0), (0, 1), place / np.hypot(*place)
+    lines = (place + _steps_from(place)[:, None] * way for way in ways)
+    on_no_ridge = all(power > _OVER_RIDGE * _level(spectrum, line) for line in lines)
+    return on_no_ridge and power > _OVER_AREA * _level_around(spectrum, place)
 
 
 def _pick_up(spectrum: NDArray) -> float:
@@ -122,7 +140,7 @@ def find_lattice(values: NDArray) -> Lattice:
     if min(grey.shape) < _SMALLEST_SIDE or not (good := np.isfinite(grey)).any():
         return ()
     spectrum = _spectrum(grey, good)
-    sides = np.array([len(spectrum), 2 * (spectrum.shape[1] - 1)])
+    sides = _sides(spectrum)
     found: list[tuple[float, float]] = []
     candidates = _candidates(spectrum)
     least = _pick_up(spectrum) / _DWARFED if candidates else 0
@@ -137,6 +155,23 @@ def find_lattice(values: NDArray) -> Lattice:
         if len(found) == _MOST:
             break
     return tuple(found)
+
+
+def _excesses(grey: NDArray, lattice: Lattice) -> NDArray:
+    """Each frequency's power, over the level round it."""
+    spectrum = _spectrum(grey, np.isfinite(grey))
+    places = np.multiply(lattice, _sides(spectrum))
+    levels = [_level_around(spectrum, place) + 1e-30 for place in places]
+    return _powers_at(spectrum, places) / levels
+
+
+def taken_for_noise(lattice: Lattice, values: NDArray, noise: NDArray) -> Lattice:
+    """Not the waves that the network has left in the result, as it does a grid of spots.
+
+    To give those back would only draw ripples of noise between the spots.
+    """
+    given, taken = (_excesses(part.mean(0), lattice) for part in (values, noise + 0 * values))
+    return tuple(compress(lattice, taken >= np.minimum(_TAKEN, _TAKEN_SHARE * given)))
 
 
 def merged(lattices: Iterable[Lattice]) -> Lattice:
