@@ -51,8 +51,8 @@ def busy_crop(
     """With its tones bent. Some lie under shadows and outlines, or beside a plain ground."""
     if (kind := rng.random()) < 0.08:
         return stippled(rng, side, samples)
-    if kind < 0.3:
-        crop = (granules if kind < 0.22 else speckled)(rng, side)
+    if kind < 0.24:
+        crop = (granules if kind < 0.16 else speckled)(rng, side)
         crop = ((crop - crop.min()) / (np.ptp(crop) + 1e-9))[None].repeat(samples, 0)
     else:
         crop = _coarsely_sampled(rng, images[rng.choice(list(_REAL), p=[*_REAL.values()])], side)

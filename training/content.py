@@ -33,7 +33,7 @@ _KINDS = {
 }
 # Specimen that looks like noise. Here the noise is over the scene's fine detail. The reader must
 # tell it by its form. The denoiser must keep even a formless grain, unless told it is noise.
-FOR_READER = _KINDS | {"busy": ((42, 12, 0, 0), (0.04, 1.2))}
+FOR_READER = _KINDS | {"busy": ((26, 9, 0, 0), (0.04, 1.2))}
 FOR_DENOISER = _KINDS | {
     "busy": ((5, 2, 0, 0), (0.15, 1.2)),
     "grainy": ((4, 2, 2, 2), (0.2, 1.2)),
