@@ -17,8 +17,8 @@ from napari_gcbd.learning import network
 
 # The script, its steps and its learning rate.
 RECIPES = {
-    "base_grey": (train_base.main, 4_000, 0.0012),
-    "narrow_grey": (partial(train_base.main, size="narrow"), 3_500, 0.0015),
+    "base_grey": (train_base.main, 2_000, 0.0006),
+    "narrow_grey": (partial(train_base.main, size="narrow"), 3_200, 0.0012),
     "base_colour": (partial(train_base.main, channels=3), 1_200, 0.0005),
     "reader": (train_reader.main, 19_500, 0.003),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage, signal
-from synthetic import BASE, noisy, not_yet, rms
+from synthetic import BASE, noisy, rms
 
 import napari_gcbd as gcbd
 
@@ -39,7 +39,6 @@ def test_stars_have_no_collar(round_stars):
     assert rms(error[(radius >= 4) & (radius <= 7)]) < 0.12
 
 
-@not_yet("0.0020")
 def test_stars_sprout_no_tails(round_stars):
     radius, error = round_stars
     assert np.mean(np.abs(error[radius > 10]) > 0.2) < 0.001

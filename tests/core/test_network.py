@@ -152,4 +152,6 @@ def test_a_star_excuses_no_dark_rim():
         for at in (0, 3)
     )
     sigma = torch.ones_like(star)
-    assert invented(-2 * rim, 3 * star, sigma) > 100 * invented(2 * rim, 3 * star, sigma)
+    dark = invented(-0.5 * rim, 3 * star, sigma)
+    assert dark > 0.5 * invented(-0.5 * rim, 0 * star, sigma)
+    assert dark > 100 * invented(0.5 * star, 3 * star, sigma)

@@ -8,14 +8,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_gcbd.denoiser.draws import blurred
-from napari_gcbd.signal.sliding import sliding
+from napari_gcbd.signal.filters import highest
 
-_MEASURED, _INVENTED = 14.0, 15.0  # weights, beside the squared error's 1
+_MEASURED, _INVENTED = 20.0, 15.0  # weights, beside the squared error's 1
 _SHAPED = 1.5  # the strength from which ellipticity can be measured too
 _TRACKED = 0.5  # the strength from which an object that moves is placed in each plane
 _MOVING = 0.01  # a mean squared step, over twice the square of the object's width
 _BACKGROUNDS = (1.5, 4.0)  # pixels. Detail is what lies over each of these blurs
 _NEARBY, _EXCESS = 7, 1.5  # pixels; and how many times the truth's detail there is not invented
+# Weights, beside that of other invented detail. With none on a halo, faint stars gain 3% of flux;
+# with that of a rim, narrow ones lose 10%.
+_RIM, _HALO = 4.0, 1.0
 _UNSEEN, _FAINT = 0.03, 0.2  # sigmas. Below the second, a square alone would hardly count a wisp
 
 
@@ -47,8 +50,9 @@ def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
     lost = templates @ removed.flatten(3).mT[:, :, None]  # (stacks, planes, objects, 6, samples)
     colour, in_plane = F.normalize(strength, dim=3), strength.norm(dim=3, keepdim=True)
     in_colour, news = (lost @ colour[..., None])[..., 0], _news(templates, in_plane)
-    needed = 1 + (_SHAPED - 1) * (torch.arange(6, device=lost.device) >= 4)
-    each = in_colour.square() * (news >= needed)
+    is_shape = torch.arange(6, device=lost.device) >= 4
+    needed = 1 + (_SHAPED - 1) * is_shape
+    each = in_colour.square() * (news >= needed) * (1 + is_shape)
     # The flux in each colour that shows it, less what the line above has counted.
     colours = (lost[:, :, :, 0] - in_colour[..., :1] * colour).square() * (news * colour >= 1)
     together = (in_colour * F.normalize(in_plane * (news < 1), dim=1)).sum(1).square()
@@ -57,19 +61,34 @@ def mismeasured(removed: Tensor, templates: Tensor, strength: Tensor) -> Tensor:
     return total / removed[0].numel()
 
 
+def _extremes(images: Tensor) -> Tensor:
+    """The highest value nearby, of the images and of their negatives."""
+    both = torch.stack([images, -images])
+    return highest(both.flatten(0, -3), _NEARBY).view_as(both)
+
+
+def _cost(beyond: Tensor) -> Tensor:
+    beyond = F.relu(beyond - _UNSEEN)
+    return beyond * (beyond + _FAINT)
+
+
 def invented(error: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
     """How far the result's detail goes beyond what the truth has nearby.
 
-    Bright and dark are counted apart, or a star would excuse a dark rim beside it.
+    A star's own detail has a dark ring, which would excuse a dark rim. So beside an object, the
+    error must also be under the truth's height over its ground.
     """
     total = torch.zeros_like(error)
     for width in _BACKGROUNDS:
         true = (clean - blurred(clean, width)) / sigma
-        shown, both = true + error - blurred(error, width), torch.stack([true, -true]).relu()
-        bright, dark = sliding(torch.maximum, F.pad(both, (_NEARBY // 2,) * 4), (_NEARBY,) * 2)
-        beyond = F.relu(shown.abs() - _EXCESS * bright.where(shown > 0, dark) - _UNSEEN)
-        total = total + beyond * (beyond + _FAINT)
-    return total.mean((1, 2, 3, 4))
+        added, (bright, dark) = error - blurred(error, width), _extremes(true).relu()
+        shown = true + added
+        total = total + _cost(shown.abs() - _EXCESS * bright.where(shown > 0, dark))
+    up, down = (_extremes(clean) + torch.stack([-clean, clean])) / sigma
+    lopsided = (bright - dark) / (bright + dark + _FAINT)
+    rim = _cost(added.abs().minimum(error.abs()) - down.where(lopsided > 0, up))
+    weight = torch.where(lopsided * added < 0, _RIM, _HALO)
+    return (total + weight * lopsided.square() * rim).mean((1, 2, 3, 4))
 
 
 def stack_loss(

@@ -55,18 +55,18 @@ def _shapes(
     kind = draws.uniform(0, 1).lerp(draws.uniform(0, 1, _EACH), draws.sometimes(0.2, _EACH))
 
     def by_kind(star: Tensor, disc: Tensor, cell: Tensor, arc: Tensor) -> Tensor:
-        return star.where(kind < 0.52, disc.where(kind < 0.67, cell.where(kind < 0.85, arc)))
+        return star.where(kind < 0.5, disc.where(kind < 0.69, cell.where(kind < 0.85, arc)))
 
     def each(low: float, high: float) -> Tensor:
         return draws.scale(low, high, _EACH)
 
     # Many are nearly as narrow as a pixel, since those are the likeliest to be taken for noise.
     seeing = 0.45 * torch.exp(2.7 * draws.uniform(0, 1) ** 2) * each(0.92, 1.08)
-    seeing = seeing.maximum(_NARROWEST_DARK * dark)
     one = torch.ones_like(kind)
-    width = focus * by_kind(seeing, each(0.9, 3.5), each(2, 8), each(0.6, 2.2))
-    length = width * by_kind(each(1, 1.2), each(1, 3), each(1, 1.5), each(10, 70) / width)
-    power = by_kind(2 * one, each(1, 2.2), each(3, 9), 2 * one)
+    width = by_kind(seeing, each(0.4, 3), each(2, 8), each(0.6, 2.2))
+    width = focus * width.maximum(_NARROWEST_DARK * dark)
+    length = width * by_kind(each(1, 1.2), each(1.2, 3.5), each(1, 1.5), each(10, 70) / width)
+    power = by_kind(2 * one, each(0.9, 1.8), each(3, 9), 2 * one)
     is_arc, angle = kind >= 0.85, draws.uniform(0, torch.pi, _EACH)
     angle = angle * (1 - is_arc * draws.sometimes(0.15, _EACH))  # along a row
     bend = is_arc * draws.sometimes(0.5, _EACH) * each(0.001, 0.03)
@@ -74,7 +74,7 @@ def _shapes(
     ends = (along / length).square()
     squared = ends.where(~is_arc, ends**3) + ((across - bend * along.square()) / width).square()
     fall = torch.exp(power / 2 * (squared + 0.1).log())
-    wings = draws.uniform(-0.05, 0.12).clamp(min=0) * (kind < 0.52)
+    wings = draws.uniform(-0.05, 0.12).clamp(min=0) * (kind < 0.5)
     core, near, far = (torch.exp(-(fall / (2 * n**2)).clamp(max=30)) for n in (1, 2, 4.5))
     shapes = core.lerp(near + far / 40, wings)
     return shapes, is_arc * (2 * length).clamp(max=draws.side)
