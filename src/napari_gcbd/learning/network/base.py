@@ -40,6 +40,7 @@ _EVER_SHIPPED = {
         "34ca696192b4",
         "cc5c2b1035ea",
         "1443f4ca07ff",
+        "e598bbd9f4aa",
     ),
 }
 
