@@ -29,7 +29,7 @@ _EVER_SHIPPED = {
         "e1f4f518dea7",
         "97d3c66e0fe3",
     ),
-    "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef", "6579929fc6bf", "79669f07de36"),
+    "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef", "6579929fc6bf", "ac657c98f18b"),
     "wide_grey": ("964f853ede09",),
     "base_colour": (
         "4e13db225c91",
