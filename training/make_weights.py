@@ -19,6 +19,7 @@ from napari_gcbd.learning import network
 RECIPES = {
     "base_grey": (train_base.main, 2_000, 0.0006),
     "narrow_grey": (partial(train_base.main, size="narrow"), 3_200, 0.0012),
+    "wide_grey": (partial(train_base.main, size="wide"), 9_000, 0.002),
     "base_colour": (partial(train_base.main, channels=3), 3_000, 0.0008),
     "reader": (train_reader.main, 19_500, 0.003),
 }

@@ -23,7 +23,7 @@ class Recipe:
     trial_steps: int = 60  # after which tuning ends, unless it clearly pays
     views: int = 1  # shifted and turned copies of the image that are denoised and averaged
     safeguard: bool = True  # training that would add little to the base weights is spared
-    network: str = "base"  # or "narrow", for grey images. "wide" gives the base network
+    network: str = "base"  # or "narrow" or "wide", for grey images
 
     def __post_init__(self) -> None:
         _check_numbers(self, may_be_zero=("gan_steps", "tuning_steps"))
@@ -98,6 +98,7 @@ PRESETS: dict[str, Settings] = {
         tuning_steps=3_000,
         tuning_rate=0.012,
         views=4,
+        network="wide",
     ),
     "paper": Paper(),
 }

@@ -11,7 +11,7 @@ from napari_gcbd.presets import NETWORKS
 
 
 @pytest.mark.parametrize(
-    ("preset", "size"), [("quick", "narrow"), ("standard", "base"), ("thorough", "base")]
+    ("preset", "size"), [("quick", "narrow"), ("standard", "base"), ("thorough", "wide")]
 )
 def test_a_preset_has_its_network_and_saves_it(preset, size, tmp_path):
     image = noisy(clean := blobs((128, 128)))

@@ -30,7 +30,7 @@ _EVER_SHIPPED = {
         "97d3c66e0fe3",
     ),
     "narrow_grey": ("df5b35a69bd8", "c8eef4e649ef", "6579929fc6bf", "ac657c98f18b"),
-    "wide_grey": ("964f853ede09",),
+    "wide_grey": ("964f853ede09", "fceb69831694"),
     "base_colour": (
         "4e13db225c91",
         "9982b40389a7",
@@ -65,9 +65,8 @@ def _shipped(build: Callable[[dict[str, torch.Tensor]], Network], name: str) -> 
 
 
 def base_network(samples: int, size: str = "base") -> UNet:
-    """A size that has no weights for so many samples gives the base one."""
-    size = size if (size, samples) == ("narrow", 1) else "base"
-    name = f"{size}_{'colour' if samples == 3 else 'grey'}"
+    """Colour has one size."""
+    name = "base_colour" if samples == 3 else f"{size}_grey"
     return _shipped(partial(UNet.for_weights, samples), name)
 
 
