@@ -83,6 +83,9 @@ class Monitor:
             raise Cancelled("Cancelled.")
 
     def note(self, sentence: str) -> None:
+        """An empty one is passed over."""
+        if not sentence:
+            return
         if self.progress is None:
             print(f"gcbd: {printable(sentence)}", file=sys.stderr)
         else:

@@ -39,3 +39,8 @@ def test_standard_trains_on_past_its_trial_where_that_pays():
     assert len(steps) > 2 * gcbd.Recipe().trial_steps
     untrained = gcbd.denoise(image, preset=BASE, verdict=False)
     assert gain_db(trained, image, clean) > gain_db(untrained, image, clean) + 3
+
+
+def test_a_recipe_that_trains_nothing_prints_no_empty_note(capsys):
+    gcbd.fit(noisy(blobs((64, 64))), preset=BASE)
+    assert "gcbd: " not in capsys.readouterr().err.splitlines()

@@ -153,14 +153,12 @@ class Model(Fitted):
         match = self._match(planes, options, found)
         if options.check != "off" and match.outcome != "same":
             monitor.note(match.sentence)
-        if match.variance_note:
-            monitor.note(match.variance_note)
+        monitor.note(match.variance_note)
         for sentence in finder_for(planes).doubts if options.spikes == "remove" else ():
             monitor.note(sentence)
         able = {c: d.profile for c, d in match.model.denoisers.items() if d.can_borrow}
         borrowing = choose_borrowing(planes, able, options.neighbours, monitor)
-        if borrowing.sentence:
-            monitor.note(borrowing.sentence)
+        monitor.note(borrowing.sentence)
         as_saved = self if self.channels == planes.channels else self.for_each_site()
         for channel in borrowing.patterns:
             if (own := as_saved.denoisers[channel]).options.neighbours == "unlearned":

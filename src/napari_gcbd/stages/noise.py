@@ -108,8 +108,8 @@ def train_noise_model(
     method, steps = method_for(settings), settings.gan_steps if kind == "gan" else 1
     monitor = Monitor("noise", progress, stop, total=steps * len(blocks.sets), sure=0)
     run = Run(choose_device(device), monitor)
-    if kind == "gan" and (note := method.forecast(list(blocks.sets.values()), run, with_gan=True)):
-        monitor.note(note)
+    if kind == "gan":
+        monitor.note(method.forecast(list(blocks.sets.values()), run, with_gan=True))
 
     def sampler_for(channel: Channel, found: BlockSet) -> Sampler:
         if kind == "gan" and channel not in blocks.known:
