@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from synthetic import BASE, blobs, noisy
 
@@ -9,6 +11,12 @@ from napari_gcbd.model.plan import Plan
 def white_model():
     """The base weights, told of white noise of sigma 10."""
     return gcbd.fit(noisy(blobs((128, 128))), preset=BASE)
+
+
+@pytest.fixture
+def in_float32(monkeypatch):
+    """For comparing one plane's tiles: bf16 rounds differently in a tile of another size."""
+    monkeypatch.setattr("napari_gcbd.denoiser.precision.SMALLEST_PLANE", math.inf)
 
 
 @pytest.fixture(autouse=True)

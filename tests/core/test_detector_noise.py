@@ -117,13 +117,13 @@ def test_texture_that_is_missing_in_places_is_kept():
     assert gain_db(gcbd.denoise(image, preset=BASE), image, clean) > -0.1
 
 
-def test_more_views_denoise_better_and_tiles_still_agree():
+def test_more_views_denoise_better_and_tiles_still_agree(in_float32):
     clean = blobs((301, 299), width=2)
     image, recipe = noisy(clean), gcbd.Recipe(gan_steps=0, tuning_steps=0, views=4)
     model = gcbd.fit(image, preset=recipe)
     result = model.apply(image)
     assert rms(result - clean) < rms(gcbd.denoise(image, preset=BASE) - clean)
-    np.testing.assert_allclose(model.apply(image, tile=160), result, atol=0.05)
+    np.testing.assert_allclose(model.apply(image, tile=160), result, atol=1e-3)
     with pytest.raises(gcbd.GCBDError, match="at most 8"):
         gcbd.Recipe(views=9)
 

@@ -49,6 +49,14 @@ def test_bf16_agrees_with_float32_on_any_offset(monkeypatch, offset, neighbours)
     assert 0 < rms(results[0] - results[1]) < 0.01 * 10
 
 
+@pytest.mark.parametrize("views", [1, 4])
+def test_tiles_in_bf16_differ_by_rounding_alone(monkeypatch, views):
+    monkeypatch.setattr(channel, "has_bf16", lambda _: True)
+    image = noisy(blobs((256, 256), width=2))
+    model = gcbd.fit(image, preset=replace(BASE, views=views))
+    assert rms(model.apply(image, tile=160) - model.apply(image)) < 0.001 * 10
+
+
 def test_many_small_planes_take_bf16_and_agree_with_float32(monkeypatch):
     stack = noisy(np.tile(blobs((64, 64)), (128, 1, 1)))
     results = []

@@ -3,7 +3,7 @@
 import imageio.v3 as iio
 import numpy as np
 from scipy import ndimage
-from synthetic import BASE, gain_db, not_yet, noisy
+from synthetic import BASE, gain_db, noisy, not_yet
 
 import napari_gcbd as gcbd
 

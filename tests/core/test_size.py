@@ -123,9 +123,7 @@ def little_memory(monkeypatch):
     return limit
 
 
-def test_out_of_memory_takes_smaller_tiles(white_model, little_memory, monkeypatch):
-    # This bound is float32's: bf16 rounds differently in a tile of another size.
-    monkeypatch.setattr("napari_gcbd.denoiser.precision.SMALLEST_PLANE", math.inf)
+def test_out_of_memory_takes_smaller_tiles(white_model, little_memory, in_float32):
     image = noisy(blobs((400, 400)))
     expected = white_model.apply(image)
     little_memory(360**2)
