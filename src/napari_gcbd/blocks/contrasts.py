@@ -11,7 +11,9 @@ _HEAVY = 6.0  # twice a Gaussian's kurtosis
 def standard_moment(values: NDArray, order: int) -> float:
     """3 is the skew, and 4 the kurtosis. `scipy.stats` would add a second to every start."""
     centred = values.astype(np.float64) - values.mean()
-    return float(np.mean(centred**order) / (np.mean(centred**2) ** (order / 2) or np.nan))
+    squares = centred**2  # numpy's higher powers are far slower
+    moment = np.mean(squares * centred ** (order - 2))
+    return float(moment / (squares.mean() ** (order / 2) or np.nan))
 
 
 def kurtoses(blocks: NDArray) -> NDArray:

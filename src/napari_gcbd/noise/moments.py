@@ -49,7 +49,8 @@ def _quantile_tables(values: NDArray) -> NDArray:
     """
     rng, weight, tables = np.random.default_rng(0), special.softmax(-(KNOTS**2) / 2), []
     for _ in range(DOUBLINGS + 1):
-        table = np.quantile(values, special.ndtr(KNOTS))
+        # For this many quantiles, sorting first is quicker than numpy's partition.
+        table = np.quantile(np.sort(values), special.ndtr(KNOTS))
         table -= table @ weight
         tables.append(table / np.sqrt(table**2 @ weight + 1e-12))
         values = rng.choice(values, (2, 100_000)).sum(0)

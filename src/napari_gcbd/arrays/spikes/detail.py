@@ -33,7 +33,7 @@ def photon_and_sigma(piles: Sequence[NDArray]) -> tuple[float | None, float]:
     octaves = np.log2(np.fmax(4 * (ring - ground) / sigma, 1)).clip(0, 60).astype(int)
     count = np.bincount(octaves)
     rise, variance, square = (
-        np.bincount(octaves, own) / count for own in (level - ground, finest**2, finest**4)
+        np.bincount(octaves, own) / count for own in (level - ground, finest**2, (finest**2) ** 2)
     )
     slopes = (variance + 2 * np.sqrt((square - variance**2) / count) - sigma**2) / rise
     slopes = slopes[(count >= 16) & (rise > sigma / 4) & np.isfinite(slopes)]

@@ -6,6 +6,7 @@ ridges. A lattice keeps its phase in every direction, and is a peak.
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -142,14 +143,13 @@ def find_lattice(values: NDArray) -> Lattice:
     spectrum = _spectrum(grey, good)
     sides = _sides(spectrum)
     found: list[tuple[float, float]] = []
-    candidates = _candidates(spectrum)
-    least = _pick_up(spectrum) / _DWARFED if candidates else 0
-    for power, place in (each for each in candidates if each[0] > least):
+    least = cache(lambda: _pick_up(spectrum) / _DWARFED)  # few planes need it
+    for power, place in _candidates(spectrum):
         frequency = (place / sides + 0.5) % 1 - 0.5
         # No optics resolve alternate pixels: that pattern is the camera's.
         alternates = np.abs(2 * frequency - np.rint(2 * frequency)).max() < 2 * _ALTERNATING
         cycles = frequency * sides
-        possible = not alternates and np.hypot(*cycles) >= _FEWEST_CYCLES
+        possible = not alternates and np.hypot(*cycles) >= _FEWEST_CYCLES and power > least()
         if possible and _is_new(frequency, found) and _is_peak(spectrum, power, cycles):
             found.append((float(frequency[0]), float(frequency[1])))
         if len(found) == _MOST:

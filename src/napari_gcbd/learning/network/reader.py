@@ -64,10 +64,11 @@ def _band_powers(opponent: Tensor) -> Tensor:
     """(n, samples · 49, height / 8, width / 8): of each place's block."""
     dct, pool = (_constant(matrix, opponent) for matrix in (bands.DCT, bands.POOL))
     padded = F.pad(opponent, (4, 4, 4, 4), mode="reflect")
-    across = padded.unfold(3, bands.SIZE, 8) @ dct.T
-    power = (across.unfold(2, bands.SIZE, 8) @ dct.T).square_()
-    pooled = (power @ pool.T).transpose(-1, -2) @ pool.T
-    return pooled.flatten(4).permute(0, 1, 4, 2, 3).flatten(1, 2)
+    across = padded.unfold(3, bands.SIZE, 8).contiguous() @ dct.T
+    # Whole rows of blocks are multiplied from the left, which spares a transposed copy.
+    power = (dct @ across.flatten(3).unfold(2, bands.SIZE, 8).transpose(-1, -2)).square_()
+    pooled = (pool @ power).unflatten(4, (-1, bands.SIZE)) @ pool.T
+    return pooled.permute(0, 1, 3, 5, 2, 4).flatten(1, 3)
 
 
 def _form(white: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
