@@ -10,7 +10,7 @@ from stored import BASE, remembered
 import napari_gcbd as gcbd
 
 # The published networks, for fewer and smaller steps.
-SHORT_PAPER = gcbd.Paper(gan_steps=600, gan_batch=8, epochs=10, patches_per_epoch=1200, batch=8)
+SHORT_PAPER = gcbd.Paper(gan_steps=600, gan_batch=8, epochs=10, patches_per_epoch=4000, batch=4)
 CASES = ((data.gaussian, 15), (data.gaussian, 25), (data.mixture, 15), (data.mixture, 25))
 
 
