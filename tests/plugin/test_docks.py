@@ -203,7 +203,7 @@ def test_console_runs_each_stage_in_the_background(viewer, noisy, done):
 
 def test_console_takes_every_argument_of_its_functions(viewer, noisy, model, done, until):
     layer, heard = viewer.add_image(noisy(48, 48)), []
-    blocks = gcbd.extract_blocks(layer, preset=gcbd.Recipe(gan_steps=0, tuning_steps=0))
+    blocks = gcbd.extract_blocks(layer, preset=gcbd.Recipe(gan_steps=1, tuning_steps=1))
     given = {
         **{"image": layer, "images": [layer], "axes": "YX", "variance": np.ones((48, 48))},
         **{"model": model, "blocks": blocks, "noise": gcbd.train_noise_model(blocks)},

@@ -37,7 +37,8 @@ _PAPER = spec.CiteEntry(
 def write_package(graph: PlaneGraph, folder: Path, package: Path, monitor: Monitor) -> None:
     """Each file of weights is run before it is packed, at another size than it was traced at."""
     side = 2 * graph.halo + _LEAST_INSIDE * graph.step
-    noisy = example_image(graph, side)
+    # Over the smallest tile, so that BioImage.IO can test it in tiles too.
+    noisy = example_image(graph, side + graph.step)
     with torch.no_grad():
         denoised = graph(torch.from_numpy(noisy)).numpy()
     scales = np.concatenate([d.profile.units.scale for d in graph.model.denoisers.values()])
@@ -66,9 +67,11 @@ def _pack(description: spec.ModelDescr, folder: Path, package: Path) -> None:
     """In the spelling of format 0.5.3, which programs with an older bioimageio.spec read too."""
     folder.mkdir()
     save_bioimageio_package_as_folder(description, output_path=folder)
-    written = cast(dict, read_yaml(folder / "rdf.yaml"))
+    (saved,) = folder.glob("*.yaml")  # its name depends on the library's version
+    rdf = saved.replace(folder / "rdf.yaml")
+    written = cast(dict, read_yaml(rdf))
     older = {"format_version": "0.5.3", "documentation": "README.md", "covers": ["cover.png"]}
-    write_yaml(written | older, folder / "rdf.yaml")
+    write_yaml(written | older, rdf)
     with ZipFile(package, "w", ZIP_DEFLATED) as archive:
         for file in sorted(folder.iterdir()):
             archive.write(file, file.name)
