@@ -37,7 +37,7 @@ _PAPER = spec.CiteEntry(
 def write_package(graph: PlaneGraph, folder: Path, package: Path, monitor: Monitor) -> None:
     """Each file of weights is run before it is packed, at another size than it was traced at."""
     side = 2 * graph.halo + _LEAST_INSIDE * graph.step
-    # Over the smallest tile, so that BioImage.IO can test it in tiles too.
+    # bioimageio.spec refuses a test image that is no larger than the smallest tile.
     noisy = example_image(graph, side + graph.step)
     with torch.no_grad():
         denoised = graph(torch.from_numpy(noisy)).numpy()
